@@ -1,0 +1,103 @@
+"""`labkit check` and `labkit grade`. What is slow to import is imported inside them."""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from labkit.errors import LabkitError
+
+if TYPE_CHECKING:
+    from labkit.grading.intake import Submission
+
+Timeout = Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long one cell may run.")]
+CELL_SECONDS = 30
+
+
+def check(
+    notebook: Annotated[Path, typer.Argument(help="Your notebook, or the zip that you will hand in.")],
+    seed: Annotated[int | None, typer.Option(min=0, help="Use this seed's data, not a new one's.")] = None,
+    timeout: Timeout = CELL_SECONDS,
+) -> None:
+    """Run your notebook as the grader will, on data that it has not seen.
+
+    Exits with 1 unless every step is passed or attested.
+    """
+    from labkit.grading import batch, intake, sandbox, scores, terminal
+    from labkit.grading.jobs import Settings
+    from labkit.grading.limits import Limits
+    from labkit.grading.pool import Pool
+    from labkit.grading.results import Outcome
+
+    if notebook.is_dir():
+        raise LabkitError(f"{notebook} is a folder. Give one notebook, or the zip that you will hand in.")
+    settings = Settings(batch.new_seed() if seed is None else seed, Limits(timeout), confined=not sandbox.obstacle())
+    with Pool(1) as pool, tempfile.TemporaryDirectory(prefix="labkit-") as scratch, terminal.waiting(notebook):
+        pool.warm(1)
+        submissions = _collect([notebook], Path(scratch), one_learner=True)
+        runnable = [each for each in submissions if each.row.outcome == Outcome.GRADED]
+        runnable = [intake.with_neighbours(each) if each.path == notebook.resolve() else each for each in runnable]
+        jobs = (batch.job_for(each, settings) for each in runnable if each.row.outcome == Outcome.GRADED)
+        results = [graded.result for graded in pool.grade(jobs)]
+    results += [each.row for each in runnable or submissions if each.row.outcome != Outcome.GRADED]
+    if not terminal.show_check(scores.score(results), settings.seed):
+        raise typer.Exit(1)
+
+
+def grade(
+    paths: Annotated[list[Path], typer.Argument(help="Notebooks, folders, zips, or Canvas or Moodle downloads.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the grades and feedback go.")],
+    jobs: Annotated[int | None, typer.Option(min=1, help="Notebooks at once.", show_default="one a core")] = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="The data's seed.", show_default="unguessable, and kept in DIR")
+    ] = None,
+    timeout: Timeout = CELL_SECONDS,
+    memory: Annotated[int, typer.Option(min=256, metavar="MB", help="How much memory one notebook may use.")] = 2048,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Grade on this Dask scheduler.")] = None,
+    unconfined: Annotated[
+        bool, typer.Option("--unconfined", help="Run notebooks with all your own rights. Only for work that you trust.")
+    ] = False,
+) -> None:
+    """Grade what a class handed in. Run it again to resume, or to grade what has changed.
+
+    Exits with 1 if a fault of the grader's left a notebook without a score.
+    """
+    from labkit.grading import batch, confinement, terminal
+    from labkit.grading.cluster import Cluster
+    from labkit.grading.jobs import Settings
+    from labkit.grading.limits import MB, Limits
+    from labkit.grading.pool import Pool
+    from labkit.grading.results import Outcome
+
+    started = time.monotonic()
+    if not unconfined and not cluster:
+        confinement.require([*paths, out])
+    settings = Settings(batch.open_folder(out, paths, seed), Limits(timeout, memory * MB), confined=not unconfined)
+    with (
+        Cluster(cluster) if cluster else Pool(jobs) as workers,
+        tempfile.TemporaryDirectory(prefix="labkit-") as scratch,
+    ):
+        if isinstance(workers, Pool):
+            workers.warm(2)
+        submissions = _collect(paths, Path(scratch))
+        with batch.exclusive(out):
+            run = batch.Batch(out, submissions, settings)
+            terminal.follow(run.run(workers.grade), len(run.todo))
+            run.remove_replaced()
+            from labkit.grading.reports import write_reports
+
+            scores = write_reports(out)
+    terminal.show_summary(run, scores, time.monotonic() - started)
+    if any(each.result.outcome == Outcome.GRADER_ERROR for each in scores):
+        raise typer.Exit(1)
+
+
+def _collect(paths: list[Path], scratch: Path, *, one_learner: bool = False) -> "list[Submission]":
+    from labkit.grading.intake import collect
+
+    submissions = collect(paths, scratch, one_learner=one_learner)
+    if not submissions:
+        raise LabkitError(f"There is nothing to grade in {', '.join(map(str, paths))}.")
+    return submissions

@@ -1,0 +1,84 @@
+"""What one submission may use, and how a whole process tree is held to it."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+MB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Limits:
+    cell_seconds: int = 30
+    memory: int = 2048 * MB
+    disk: int = 1024 * MB
+    files: int = 20_000
+    processes: int = 32
+    threads: int = 512
+    output: int = 5 * MB
+
+    @property
+    def notebook_seconds(self) -> int:
+        return max(60, 10 * self.cell_seconds)
+
+    @property
+    def stage_seconds(self) -> int:
+        """For one drill, or for the checks."""
+        return max(20, 2 * self.cell_seconds)
+
+    def breach(self, tree: list[psutil.Process], folder: Path, *, held_for_it: int = 0) -> str:
+        """The limit that these processes and their folder are over, in words, or "" if none.
+
+        `held_for_it` is memory that the grader holds on their behalf, such as output not yet read.
+        """
+        if len(tree) > self.processes:
+            return f"ran more than {self.processes} processes"
+        memory, threads, disk = held_for_it, 0, 0
+        for process in tree:
+            with suppress(psutil.Error, OSError):
+                # Forked processes share pages, which their resident sizes would count once each.
+                shares_pages = len(tree) > 1 and sys.platform == "linux"
+                memory += process.memory_full_info().pss if shares_pages else process.memory_info().rss
+                threads += process.num_threads()
+                disk += sum(_deleted_file_sizes(process.pid))
+        if memory > self.memory:
+            return f"used more than {self.memory // MB:,} MB of memory"
+        if threads > self.threads:
+            return f"ran more than {self.threads} threads"
+        try:
+            for count, size in enumerate(_sizes(folder), 1):
+                disk += size
+                if count > self.files:
+                    return f"made more than {self.files:,} files"
+        except OSError:
+            return "made a folder that the grader cannot measure"
+        return f"wrote more than {self.disk // MB:,} MB" if disk > self.disk else ""
+
+
+def _sizes(root: Path) -> Iterator[int]:
+    folders = [str(root)]
+    while folders:
+        # Files come and go while they are counted.
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folders.pop()) as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    status = entry.stat(follow_symlinks=False)
+                    if stat.S_ISDIR(status.st_mode):
+                        folders.append(entry.path)
+                    yield status.st_size
+
+
+def _deleted_file_sizes(pid: int) -> Iterator[int]:
+    """A deleted file fills the disk for as long as it is open."""
+    if sys.platform == "linux":
+        with os.scandir(f"/proc/{pid}/fd") as descriptors:
+            for descriptor in descriptors:
+                with suppress(FileNotFoundError):
+                    if (status := descriptor.stat()).st_nlink == 0:
+                        yield status.st_size

@@ -1,0 +1,93 @@
+"""The three stages of grading a submission, each of which runs in a process of its own."""
+
+import json
+import os
+import pickle
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from labkit.grading.limits import Limits
+
+
+@dataclass(frozen=True)
+class Stage:
+    """All that a stage's process is told. It passes through the template, so it holds nothing a learner wrote."""
+
+    name: Literal["notebook", "drill", "judge"]
+    root: Path  # the submission's private folder
+    unit: int
+    seed: int
+    limits: Limits
+    confined: bool
+    step: str = ""  # of a drill
+
+    @property
+    def folder(self) -> Path:
+        """This stage's own: its home and its temporary files."""
+        return self.root / (self.name + self.step)
+
+    @property
+    def work(self) -> Path:
+        """Two levels down, to leave room for a learner's ../data."""
+        return self.folder / "files" / "work"
+
+    @property
+    def attempts(self) -> Path:
+        return self.root / "attempts"
+
+    @property
+    def drills(self) -> Path:
+        return self.root / "drills"
+
+    @property
+    def log(self) -> Path:
+        return self.root / f"{self.folder.name}.log"
+
+    @property
+    def verdicts(self) -> Path:
+        return self.folder / "verdicts.json"
+
+    @property
+    def writable(self) -> list[Path]:
+        # A notebook that could write the drills' folder could forge their evidence.
+        return [self.folder, self.attempts, *([] if self.name == "notebook" else [self.drills])]
+
+    @property
+    def measured(self) -> Path:
+        """What counts as its use of the disk. The judge is not stopped for what a learner left."""
+        return self.folder if self.name == "judge" else self.root
+
+    def prepare(self) -> None:
+        for folder in (self.work, self.folder / "tmp", self.attempts, self.drills):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def run(self) -> None:
+        os.chdir(self.work)
+        tempfile.tempdir = str(self.folder / "tmp")
+        os.environ.update(dict.fromkeys(("HOME", "USERPROFILE"), str(self.folder)))
+        os.environ.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), tempfile.tempdir))
+        os.environ.update(LABKIT_SEED=str(self.seed), LABKIT_HOME=str(self.attempts), LABKIT_GRADING="1")
+        if self.name == "notebook":
+            from labkit.grading import kernel
+
+            kernel.serve(self.folder, self.limits)
+            return
+
+        from labkit.course import judging, units
+
+        unit = units()[self.unit]
+        attempt = judging.last_attempt(self.attempts, unit)
+        if self.name == "judge":
+            verdicts = judging.judge_unit(unit, attempt, self.drills, self.seed)
+            as_json = {step: verdict.to_json() for step, verdict in verdicts.items()}
+            self.verdicts.write_text(json.dumps(as_json), encoding="utf-8")
+        elif attempt is not None:
+            step = next(step for step in unit.steps if step.number == self.step)
+            judging.run_drill(unit, step, attempt, self.drills, self.seed)
+
+
+if __name__ == "__main__":
+    pickle.loads(bytes.fromhex(sys.argv[1])).run()

@@ -1,0 +1,67 @@
+"""A worker's own process: it reads jobs, drives each through its stages, and writes what came of it."""
+
+import gc
+import logging
+import os
+import pickle
+import sys
+import threading
+from itertools import count
+from pathlib import Path
+from queue import SimpleQueue
+from typing import BinaryIO
+
+from labkit.grading.jobs import Graded, Job
+from labkit.grading.pool import remove_tree
+from labkit.grading.processes import Launcher, Spawner
+
+
+def main(scratch: Path, *, fork: bool) -> None:
+    gc.disable()  # while importing, which makes no garbage
+    # Optional imports that grading never uses. jsonschema's takes longer than all the others together.
+    sys.modules.update(dict.fromkeys(("rfc3987_syntax", "debugpy")))  # type: ignore[arg-type]
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    from labkit.grading import pipeline
+
+    launcher: Launcher = Spawner()
+    if fork:
+        from labkit.grading.template import Template
+
+        launcher = Template(scratch)  # first, before this process has a thread or has seen a submission
+    gc.enable()
+    # Taken off the standard streams, so that a stray print cannot garble a reply.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    jobs: SimpleQueue[Job] = SimpleQueue()
+    threading.Thread(target=_receive, args=(requests, jobs, launcher), daemon=True).start()
+    _reply(replies, None)
+    for number in count():
+        job, root = jobs.get(), scratch / str(number)
+        try:
+            graded = pipeline.grade(job, launcher, root, last_try=False)
+        except pipeline.Killed:
+            remove_tree(root)
+            graded = pipeline.grade(job, launcher, root, last_try=True)
+        _reply(replies, graded)
+        remove_tree(root)
+
+
+def _receive(source: BinaryIO, jobs: SimpleQueue[Job], launcher: Launcher) -> None:
+    """The end of input means that the grader has finished, or died: leave at once, even in the middle of a job."""
+    try:
+        while True:
+            jobs.put(pickle.load(source))
+    except (EOFError, pickle.UnpicklingError):
+        launcher.close()
+    finally:
+        os._exit(0)
+
+
+def _reply(replies: BinaryIO, graded: Graded | None) -> None:
+    pickle.dump(graded, replies)
+    replies.flush()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), fork=sys.argv[2] == "fork")
