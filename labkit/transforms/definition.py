@@ -1,0 +1,199 @@
+"""The decorators that turn a function into a transform, and what they declare."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, NoReturn, Self
+
+from labkit.errors import LabkitError
+from labkit.transforms.expectations import Expectation
+
+Compute = Callable[..., Any]
+
+
+class TransformTypeError(LabkitError):
+    pass
+
+
+class TransformKeyError(LabkitError):
+    pass
+
+
+@dataclass(frozen=True)
+class Check:
+    expectation: Expectation
+    name: str
+    on_error: str = "FAIL"
+    description: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.expectation, Expectation) and self.expectation is not ...:
+            raise TransformTypeError(
+                "A Check starts with an expectation, as in Check(E.primary_key('id'), 'its name')."
+            )
+        if self.on_error not in ("FAIL", "WARN", ...):
+            raise TransformTypeError(f"on_error is 'FAIL' or 'WARN', not {self.on_error!r}.")
+
+
+class Port:
+    alias: str
+    checks: Check | Sequence[Check] | None
+
+    def all_checks(self) -> list[Check]:
+        return list(self.checks) if isinstance(self.checks, Sequence) else [self.checks] if self.checks else []
+
+
+@dataclass(frozen=True)
+class Input(Port):
+    alias: str
+    branch: str | None = None
+    description: str | None = None
+    checks: Check | Sequence[Check] | None = field(default=None, kw_only=True)
+    transaction_limit: int | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Output(Port):
+    alias: str
+    sever_permissions: bool = False
+    description: str | None = None
+    checks: Check | Sequence[Check] | None = None
+
+
+@dataclass(frozen=True)
+class Param:
+    default: Any
+    description: str | None = field(default=None, kw_only=True)
+    type: ClassVar[str]
+
+
+class StringParam(Param):
+    type = "string"
+
+
+class IntegerParam(Param):
+    type = "integer"
+
+
+class FloatParam(Param):
+    type = "float"
+
+
+class BooleanParam(Param):
+    type = "boolean"
+
+
+@dataclass(frozen=True)
+class Incremental:
+    require_incremental: bool = False
+    semantic_version: int = 1
+    snapshot_inputs: Sequence[str] = ()
+    allow_retention: bool = False
+    strict_append: bool = False
+    v2_semantics: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Transform:
+    compute: Compute
+    inputs: dict[str, Input]
+    outputs: dict[str, Output]
+    parameters: dict[str, Param]
+    frames: Literal["polars", "pandas"] | None = None  # set when `compute` takes and returns plain frames
+    incremental: Incremental | None = None
+
+    @property
+    def name(self) -> str:
+        return self.compute.__name__
+
+    @property
+    def takes_context(self) -> bool:
+        return "ctx" in inspect.signature(self.compute).parameters
+
+    def __repr__(self) -> str:
+        return f"<transform {self.name}>"
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise TransformTypeError(f"The platform calls a transform: publish {self.name}, then build its output.")
+
+
+@dataclass(frozen=True)
+class Using:
+    arguments: dict[str, object]
+    frames: Literal["polars", "pandas"] | None = None
+
+    def with_resources(self, **_: object) -> Self:
+        """Accepted so that code moves to Foundry unchanged; a local job uses the whole machine."""
+        return self
+
+    def __call__(self, compute: Compute) -> Transform:
+        if isinstance(compute, Transform):
+            raise TransformTypeError("A function takes one transform decorator.")
+        for name, argument in self.arguments.items():
+            if not isinstance(argument, Input | Output | Param) and argument is not ...:
+                raise TransformTypeError(f"{name}={argument!r} should be an Input(...), an Output(...) or a parameter.")
+        made = Transform(compute, self._of(Input), self._of(Output), self._of(Param), self.frames)
+        passed = [name for name in self.arguments if not (self.frames and name in made.outputs)]
+        try:
+            inspect.signature(compute).bind(**dict.fromkeys(passed + ["ctx"] * made.takes_context))
+        except TypeError as error:
+            message = f"The arguments of {made.name} must be the decorator's keywords ({', '.join(passed)}): {error}."
+            raise TransformKeyError(message) from None
+        return made
+
+    def _of(self, kind: type) -> dict[str, Any]:
+        return {name: argument for name, argument in self.arguments.items() if isinstance(argument, kind)}
+
+
+class TransformDecorator:
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise TransformTypeError("A bare @transform means Spark on Foundry. For polars, write @transform.using(...).")
+
+    def using(self, **arguments: Input | Output | Param) -> Using:
+        """Each keyword names one of the function's arguments. It may also take `ctx`."""
+        return Using(dict(arguments))
+
+    lightweight = using
+
+
+transform = TransformDecorator()
+
+
+def transform_polars(output: Output, **inputs: Input | Param) -> Using:
+    """For a function that takes polars DataFrames and returns one."""
+    return Using({"output": output, **inputs}, "polars")
+
+
+def transform_pandas(output: Output, **inputs: Input | Param) -> Using:
+    """For a function that takes pandas DataFrames and returns one."""
+    return Using({"output": output, **inputs}, "pandas")
+
+
+def incremental(
+    require_incremental: bool = False,
+    semantic_version: int = 1,
+    snapshot_inputs: Sequence[str] | None = None,
+    allow_retention: bool = False,
+    strict_append: bool = False,
+    v2_semantics: bool = False,
+) -> Callable[[Transform], Transform]:
+    """Lets a job read only what its inputs have gained since the last build, and add to its outputs."""
+    if callable(require_incremental):
+        raise TransformTypeError("@incremental needs its brackets: @incremental().")
+    if isinstance(snapshot_inputs, str):
+        raise TransformTypeError(f"snapshot_inputs is a list: snapshot_inputs=[{snapshot_inputs!r}].")
+    settings = Incremental(
+        require_incremental, semantic_version, snapshot_inputs or (), allow_retention, strict_append, v2_semantics
+    )
+
+    def decorate(declared: Transform) -> Transform:
+        if not isinstance(declared, Transform):
+            raise TransformTypeError("@incremental goes above the transform decorator, not below it.")
+        for name in settings.snapshot_inputs if isinstance(settings.snapshot_inputs, Sequence) else ():
+            if name not in (*declared.inputs, ...):
+                raise TransformKeyError(
+                    f"snapshot_inputs takes argument names, and {name!r} is none of: {', '.join(declared.inputs)}."
+                )
+        return replace(declared, incremental=settings)
+
+    return decorate

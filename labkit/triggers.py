@@ -1,0 +1,221 @@
+"""When a schedule runs. Combine triggers with `&` and `|`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from cronsim import CronSim, CronSimError
+
+from labkit.errors import Refused
+
+__all__ = ["cron", "job_succeeded", "manual", "new_logic", "schedule_failed", "schedule_succeeded", "updated"]
+
+MAX_DEPTH = 32
+EVENT_WORDS = {
+    "datasetUpdated": "{} is updated",
+    "jobSucceeded": "a job on {} succeeds",
+    "newLogic": "{} gets new logic",
+    "scheduleSucceeded": "schedule {} succeeds",
+    "scheduleFailed": "schedule {} fails",
+}
+
+
+class Trigger:
+    def __and__(self, other: "Trigger") -> "Trigger":
+        return Compound.of("and", self, other)
+
+    def __or__(self, other: "Trigger") -> "Trigger":
+        return Compound.of("or", self, other)
+
+    def __bool__(self) -> bool:
+        raise Refused("Combine triggers with & and |. Python's `and` and `or` would keep only one of them.")
+
+    def leaves(self) -> Iterator["Trigger"]:
+        yield self
+
+    def holds(self, satisfied: Callable[["Trigger"], bool]) -> bool:
+        return satisfied(self)
+
+    def with_subjects(self, rename: Callable[["Event"], str]) -> Self:
+        return self
+
+    def to_json(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def next_time(self, after: datetime) -> datetime | None:
+        """The first later moment at which any of its crons matches."""
+        times = (leaf.next_match(after) for leaf in self.leaves() if isinstance(leaf, Time))
+        return min(filter(None, times), default=None)
+
+
+@dataclass(frozen=True)
+class Manual(Trigger):
+    def __str__(self) -> str:
+        return "only when run by hand"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": "manual"}
+
+
+@dataclass(frozen=True)
+class Event(Trigger):
+    """Stays satisfied from when it happens until the schedule is triggered."""
+
+    type: str
+    subject: str
+
+    @property
+    def watches_schedule(self) -> bool:
+        return self.type.startswith("schedule")
+
+    def __str__(self) -> str:
+        return EVENT_WORDS[self.type].format(self.subject)
+
+    def with_subjects(self, rename: Callable[["Event"], str]) -> Self:
+        return replace(self, subject=rename(self))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": self.type, "subject": self.subject}
+
+
+@dataclass(frozen=True)
+class Time(Trigger):
+    """Satisfied only at the matching instant."""
+
+    expression: str
+    zone: str
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo(self.zone)
+        except (ZoneInfoNotFoundError, ValueError, OSError, TypeError):
+            message = f"{self.zone!r} is not a time zone. Use a name such as 'UTC' or 'Europe/London'."
+            raise Refused(message, "InvalidTimeZone", timeZone=self.zone) from None
+        try:
+            self._wall_times(datetime.now(UTC))
+        except CronSimError as error:
+            message = f"{self.expression!r} is not a cron expression: {error}. Write minute hour day month weekday."
+            raise Refused(message, "InvalidTimeTrigger", cronExpression=self.expression) from None
+
+    def _wall_times(self, after: datetime) -> CronSim:
+        fields = str(self.expression).upper().split()
+        if len(fields) != 5:
+            raise CronSimError(f"it has {len(fields)} fields, not five")
+        # cronsim follows Debian: no bare L weekday, and a field such as */2 counts as unrestricted.
+        fields[4] = ",".join("6" if term == "L" else term for term in fields[4].split(","))
+        if "*" not in (fields[2], fields[4]):
+            fields[2], fields[4] = fields[2].replace("*", "1-31"), fields[4].replace("*", "0-6")
+        return CronSim(" ".join(fields), after.replace(tzinfo=None))
+
+    def next_match(self, after: datetime) -> datetime | None:
+        """By the zone's wall clock: a skipped time never matches, and a repeated time matches twice."""
+        zone = ZoneInfo(self.zone)
+        local = after.astimezone(zone)
+        repeated = (local.replace(fold=0).utcoffset() or timedelta()) - (
+            local.replace(fold=1).utcoffset() or timedelta()
+        )
+        matches = []
+        for wall in self._wall_times(local - repeated):
+            first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+            if first > second:  # zoneinfo's sign of a time that the clocks skipped
+                continue
+            matches += [instant for instant in (first, second) if instant > after]
+            if first > after:
+                break
+        return min(matches, default=None)
+
+    def __str__(self) -> str:
+        words = self._wall_times(datetime.now(UTC)).explain()
+        return f"{words[0].lower()}{words[1:]} ({self.zone})"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": "time", "cronExpression": self.expression, "timeZone": self.zone}
+
+
+@dataclass(frozen=True)
+class Compound(Trigger):
+    type: str
+    triggers: tuple[Trigger, ...]
+
+    @classmethod
+    def of(cls, type: str, *triggers: Trigger) -> "Compound":
+        flat: list[Trigger] = []
+        for trigger in triggers:
+            if not isinstance(trigger, Trigger):
+                raise Refused(
+                    f"{trigger!r} is not a trigger. Use cron(...), updated(...) or another of labkit.triggers."
+                )
+            flat += trigger.triggers if isinstance(trigger, cls) and trigger.type == type else [trigger]
+        if not flat:
+            raise Refused(f"An '{type}' trigger needs at least one trigger inside it.", f"Invalid{type.title()}Trigger")
+        return cls(type, tuple(flat))
+
+    def leaves(self) -> Iterator[Trigger]:
+        for trigger in self.triggers:
+            yield from trigger.leaves()
+
+    def holds(self, satisfied: Callable[[Trigger], bool]) -> bool:
+        automatic = [part for part in self.triggers if any(leaf != Manual() for leaf in part.leaves())]
+        combine = all if self.type == "and" else any
+        return bool(automatic) and combine(part.holds(satisfied) for part in automatic)
+
+    def with_subjects(self, rename: Callable[[Event], str]) -> Self:
+        return replace(self, triggers=tuple(trigger.with_subjects(rename) for trigger in self.triggers))
+
+    def __str__(self) -> str:
+        parts = (f"({part})" if isinstance(part, Compound) else str(part) for part in self.triggers)
+        return f" {self.type.upper()} ".join(parts)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"type": self.type, "triggers": [trigger.to_json() for trigger in self.triggers]}
+
+
+def from_json(tree: dict[str, Any], depth: int = 0) -> Trigger:
+    if depth > MAX_DEPTH:
+        raise Refused(f"Triggers nest at most {MAX_DEPTH} deep.")
+    match tree["type"]:
+        case "manual":
+            return Manual()
+        case "time":
+            return Time(tree["cronExpression"], tree["timeZone"])
+        case "and" | "or":
+            return Compound.of(tree["type"], *(from_json(part, depth + 1) for part in tree["triggers"]))
+        case _:
+            return Event(tree["type"], tree["subject"])
+
+
+def cron(expression: str, zone: str = "UTC") -> Trigger:
+    """At each wall-clock time that matches `minute hour day month weekday` in the zone."""
+    return Time(expression, zone)
+
+
+def updated(dataset: str) -> Trigger:
+    """Once a transaction has committed on the dataset."""
+    return Event("datasetUpdated", dataset)
+
+
+def job_succeeded(dataset: str) -> Trigger:
+    """Once a job on the dataset has succeeded, whether or not it committed."""
+    return Event("jobSucceeded", dataset)
+
+
+def new_logic(dataset: str) -> Trigger:
+    """Once changed code has been published for the dataset."""
+    return Event("newLogic", dataset)
+
+
+def schedule_succeeded(schedule: str) -> Trigger:
+    """Once a build of the schedule with this name has succeeded."""
+    return Event("scheduleSucceeded", schedule)
+
+
+def schedule_failed(schedule: str) -> Trigger:
+    """Once a run of the schedule with this name, or its build, has failed."""
+    return Event("scheduleFailed", schedule)
+
+
+def manual() -> Trigger:
+    """Never by itself."""
+    return Manual()

@@ -1,0 +1,150 @@
+"""The SQLite file that records everything about a workspace but its rows."""
+
+import sqlite3
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from labkit.errors import LabkitError
+from labkit.workspace.clock import Clock
+
+FORMAT = 1
+FILE_NAME = "catalog.sqlite"
+RID_SERVICES = {
+    "folder": "compass",
+    "schedule": "scheduler",
+    "schedule-version": "scheduler",
+    "run": "scheduler",
+    "ontology": "ontology",
+    "object-type": "ontology",
+    "action-type": "ontology",
+    "action": "actions",
+}
+
+
+class Catalog:
+    def __init__(self, folder: Path, clock: Clock, scratch: str | None) -> None:
+        self.folder, self.clock, self.durable = folder, clock, scratch is None
+        self._local = threading.local()
+        self._connections: list[sqlite3.Connection] = []
+        self._writing = threading.RLock()  # threads queue here, which is fairer than SQLite's polling
+        self._presence: FileLock | None = None
+        (folder / "locks").mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "locks" / "setup"):
+            self._set_up(uuid.uuid5(uuid.NAMESPACE_OID, scratch) if scratch else uuid.uuid4())
+
+    def _set_up(self, salt: uuid.UUID) -> None:
+        try:
+            stored = self.value("PRAGMA user_version")
+        except sqlite3.DatabaseError as error:
+            raise LabkitError(f"{self.folder / FILE_NAME} is not a workspace catalog: {error}.") from None
+        if stored > FORMAT:
+            raise LabkitError(
+                f"{self.folder} was written by a newer labkit (format {stored}). Upgrade labkit to open it."
+            )
+        if not stored:
+            tables = "".join(path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.rglob("*.sql")))
+            self.connection.executescript(
+                f"PRAGMA journal_mode = WAL; BEGIN; {tables}"
+                f"INSERT INTO identity VALUES ('{salt}', 0); PRAGMA user_version = {FORMAT}; COMMIT;"
+            )
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        """This thread's own."""
+        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
+        if connection is None:
+            connection = sqlite3.connect(self.folder / FILE_NAME, 60, isolation_level=None, check_same_thread=False)
+            self._connections.append(connection)
+            connection.row_factory = sqlite3.Row
+            connection.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'OFF'}")
+            self._local.connection = connection
+        return connection
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """All or nothing, and alone among the workspace's writers. It nests."""
+        connection = self.connection
+        outermost = not connection.in_transaction
+        with self._writing:
+            try:
+                connection.execute("BEGIN IMMEDIATE" if outermost else "SAVEPOINT inner")
+                yield
+                connection.execute("COMMIT" if outermost else "RELEASE inner")
+            except BaseException:
+                if outermost:
+                    connection.rollback()
+                elif connection.in_transaction:
+                    connection.execute("ROLLBACK TO inner")
+                    connection.execute("RELEASE inner")
+                raise
+
+    def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        return self.connection.execute(sql, values).fetchall()
+
+    def row(self, sql: str, *values: object) -> sqlite3.Row | None:
+        return next(iter(self.rows(sql, *values)), None)
+
+    def value(self, sql: str, *values: object) -> Any:
+        row = self.row(sql, *values)
+        return None if row is None else row[0]
+
+    def execute(self, sql: str, *values: object) -> None:
+        self.connection.execute(sql, values)
+
+    def insert(self, table: str, **values: object) -> None:
+        marks = ", ".join("?" * len(values))
+        self.execute(f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks})", *values.values())
+
+    def update(self, table: str, rid: str, **values: object) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in values)
+        self.execute(f"UPDATE {table} SET {assignments} WHERE rid = ?", *values.values(), rid)
+
+    def now(self) -> float:
+        return self.clock.now.timestamp()
+
+    def sequence(self) -> int:
+        return int(self.value("UPDATE identity SET counter = counter + 1 RETURNING counter"))
+
+    def new_uuid(self) -> str:
+        """Follows from the salt, so the same steps in a scratch workspace give the same RIDs."""
+        salt, counter = self.rows("UPDATE identity SET counter = counter + 1 RETURNING salt, counter")[0]
+        return str(uuid.uuid5(uuid.UUID(salt), str(counter)))
+
+    def new_rid(self, kind: str) -> str:
+        return f"ri.{RID_SERVICES.get(kind, 'foundry')}.main.{kind}.{self.new_uuid()}"
+
+    def announce(self, event: str, subject: str) -> None:
+        self.execute("INSERT OR REPLACE INTO events VALUES (?, ?, ?)", event, subject, self.sequence())
+
+    @property
+    def owner(self) -> str:
+        """The name of a lock held until this catalog closes or its process dies, however it dies."""
+        with self._writing:
+            if self._presence is None:
+                self._presence = FileLock(self.folder / "locks" / uuid.uuid4().hex, thread_local=False)
+                self._presence.acquire()
+            return Path(self._presence.lock_file).name
+
+    def is_gone(self, owner: str) -> bool:
+        try:
+            with FileLock(self.folder / "locks" / Path(owner).name, blocking=False):
+                return True
+        except Timeout:
+            return False
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+        self._local = threading.local()
+        if self._presence:
+            self._presence.release()
+            Path(self._presence.lock_file).unlink(missing_ok=True)
+            self._presence = None
+
+    __del__ = close

@@ -1,0 +1,182 @@
+"""Reading a dataset: its transactions, and the view of files that any span of them gives."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from itertools import groupby
+from sqlite3 import Row
+from typing import Any
+
+import polars as pl
+
+from labkit.errors import NotFound, Refused
+from labkit.workspace.blobs import Blobs
+from labkit.workspace.catalog import Catalog
+from labkit.workspace.clock import moment, optional_moment
+from labkit.workspace.resources import Resource
+from labkit.workspace.tables import decode_schema
+
+BRANCH = "master"
+
+
+class TransactionType(StrEnum):
+    SNAPSHOT = "SNAPSHOT"
+    APPEND = "APPEND"
+    UPDATE = "UPDATE"
+    DELETE = "DELETE"
+
+    @classmethod
+    def parse(cls, name: str) -> "TransactionType":
+        if str(name).upper() not in cls.__members__:
+            raise Refused(f"{name!r} is not a transaction type. Use one of: {', '.join(cls)}.")
+        return cls(name.upper())
+
+
+class TransactionStatus(StrEnum):
+    OPEN = "OPEN"
+    COMMITTED = "COMMITTED"
+    ABORTED = "ABORTED"
+
+
+@dataclass(frozen=True, repr=False)
+class Transaction:
+    id: int
+    rid: str
+    dataset: str
+    type: TransactionType
+    status: TransactionStatus
+    created: datetime
+    closed: datetime | None
+    owner: str | None
+    job: str | None
+    retention: bool
+    rewrites: bool
+    view_start: int
+    schema: bytes | None
+    progress: dict[str, Any] | None = field(compare=False)
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Transaction":
+        return cls(
+            **dict(
+                row,
+                type=TransactionType(row["type"]),
+                status=TransactionStatus(row["status"]),
+                created=moment(row["created"]),
+                closed=optional_moment(row["closed"]),
+                progress=json.loads(row["progress"] or "null"),
+            )
+        )
+
+    def __repr__(self) -> str:
+        return f"<{self.type} {self.status} {self.closed or self.created:%Y-%m-%d %H:%M}>"
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    blob: str
+    size: int
+    rows: int | None
+    transaction: str
+    updated: float
+
+
+class History:
+    def __init__(self, catalog: Catalog, blobs: Blobs, dataset: Resource) -> None:
+        self.catalog, self.blobs, self.dataset = catalog, blobs, dataset
+
+    def _select(self, condition: str, *values: object) -> list[Transaction]:
+        rows = self.catalog.rows(f"SELECT * FROM transactions WHERE dataset = ? {condition}", self.dataset.rid, *values)
+        return [Transaction.from_row(row) for row in rows]
+
+    def transactions(self, *, before: int = 2**62, limit: int = -1) -> list[Transaction]:
+        """Newest first."""
+        return self._select("AND id < ? ORDER BY id DESC LIMIT ?", before, limit)
+
+    def find(self, rid: str) -> Transaction | None:
+        return next(iter(self._select("AND rid = ?", rid)), None)
+
+    def transaction(self, rid: str) -> Transaction:
+        if found := self.find(rid):
+            return found
+        message = f"{self.dataset.name} has no transaction {rid}."
+        raise NotFound(message, "TransactionNotFound", datasetRid=self.dataset.rid, transactionRid=rid)
+
+    def head(self, *, before: int = 2**62) -> Transaction | None:
+        """The newest committed transaction."""
+        return next(iter(self._select("AND id < ? AND status = 'COMMITTED' ORDER BY id DESC LIMIT 1", before)), None)
+
+    def unfinished(self) -> Transaction | None:
+        return next(iter(self._select("AND status = 'OPEN'")), None)
+
+    def committed_from(self, first: int, limit: int = -1) -> list[Transaction]:
+        """Oldest first."""
+        return self._select("AND id >= ? AND status = 'COMMITTED' ORDER BY id LIMIT ?", first, limit)
+
+    def first_rewrite(self, start: int, *, unless: str = "0") -> Transaction | None:
+        """The oldest committed transaction from `start` on that is not an APPEND, nor meets the SQL `unless`."""
+        condition = f"AND id >= ? AND status = 'COMMITTED' AND type != 'APPEND' AND NOT ({unless}) ORDER BY id LIMIT 1"
+        return next(iter(self._select(condition, start)), None)
+
+    def view(self, end: Transaction | None = None, *, start: int = 0) -> "View":
+        """The files as they stood at `end` (by default now), less those from before transaction number `start`."""
+        end = end or self.head()
+        if end and end.status is not TransactionStatus.COMMITTED:
+            message = f"Transaction {end.rid} is {end.status}, so it ends no view."
+            parameters = {"datasetRid": self.dataset.rid, "transactionRid": end.rid, "transactionStatus": end.status}
+            raise Refused(message, "TransactionNotCommitted", **parameters)
+        return View(self, start, end)
+
+
+@dataclass(frozen=True)
+class View:
+    history: History
+    start: int
+    end: Transaction | None
+
+    def files(self, path: str | None = None) -> list[File]:
+        """Oldest first; with `path`, just the file there."""
+        if self.end is None:
+            return []
+        rows = self.history.catalog.rows(
+            "SELECT path, blob, size, rows, rid, closed FROM files JOIN transactions ON id = added"
+            " WHERE files.dataset = ?1 AND added BETWEEN ?2 AND ?3 AND (removed IS NULL OR removed > ?3)"
+            f" AND {'?4 IS NULL' if path is None else 'path = ?4'} ORDER BY added, path",
+            self.history.dataset.rid,
+            max(self.start, self.end.view_start),
+            self.end.id,
+            path,
+        )
+        return [File(*row) for row in rows]
+
+    def emptied(self) -> "View":
+        """No files, and the same schema."""
+        return View(self.history, 2**62, self.end)
+
+    @property
+    def schema(self) -> pl.Schema:
+        dataset = self.history.dataset
+        if self.end is None:
+            message = f"{dataset.name} has no committed transaction yet: write or build it first."
+            raise NotFound(message, "DatasetViewNotFound", datasetRid=dataset.rid, branch=BRANCH)
+        if self.end.schema is None:
+            message = f"{dataset.name} holds files but has no schema, so it cannot be read as a table."
+            raise NotFound(message, "SchemaNotFound", datasetRid=dataset.rid, branchName=BRANCH)
+        return pl.Schema(decode_schema(self.end.schema))
+
+    def scan(self, files: list[File] | None = None) -> pl.LazyFrame:
+        schema, parts = self.schema, []
+        for is_text, group in groupby(self.files() if files is None else files, lambda file: file.rows is None):
+            paths = [self.history.blobs.path(file.blob) for file in group]
+            if is_text:
+                parts += [pl.scan_csv(path, schema_overrides=schema, glob=False).select(*schema) for path in paths]
+            else:
+                parts.append(pl.scan_parquet(paths, schema=schema, missing_columns="insert", glob=False))
+        return pl.concat(parts) if parts else pl.LazyFrame(schema=schema)
+
+    def count(self, files: list[File]) -> int:
+        unknown = [file for file in files if file.rows is None]
+        counted = self.scan(unknown).select(pl.len()).collect().item() if unknown else 0
+        return int(counted + sum(file.rows or 0 for file in files))

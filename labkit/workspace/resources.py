@@ -1,0 +1,140 @@
+"""The tree of folders and datasets: /Lab is the space, and its children are projects."""
+
+import difflib
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from sqlite3 import Row
+
+from labkit.errors import Conflict, NotFound, Refused
+from labkit.workspace.access import FIRST_USER, Users
+from labkit.workspace.catalog import Catalog
+from labkit.workspace.clock import moment
+
+SPACE = "/Lab"
+HOME_PROJECT = "Supply Chain"
+HOME = f"{SPACE}/{HOME_PROJECT}"
+ROOT_RID = "ri.compass.main.folder.0"
+MAX_NAME_LENGTH = 700
+MAX_DEPTH = 64
+
+
+class Kind(StrEnum):
+    SPACE = "SPACE"
+    PROJECT = "PROJECT"
+    FOLDER = "FOLDER"
+    DATASET = "DATASET"
+
+
+def full_path(name: str) -> str:
+    return name if name.startswith("/") else f"{HOME}/{name}"
+
+
+def short_name(path: str) -> str:
+    """How a dataset is named everywhere but the API: relative to the home project, if it is in it."""
+    return path.removeprefix(f"{HOME}/")
+
+
+def project_of(name: str) -> str:
+    return [*full_path(name).split("/"), ""][2]
+
+
+def check_display_name(name: str) -> None:
+    if name.strip() in ("", ".", "..") or "/" in name or len(name) > MAX_NAME_LENGTH or not name.isprintable():
+        message = f"{name[:80]!r} cannot name a folder or dataset: use 1 to {MAX_NAME_LENGTH} characters, and no '/'."
+        raise Refused(message, "InvalidDisplayName", displayName=name)
+
+
+@dataclass(frozen=True)
+class Resource:
+    rid: str
+    path: str
+    kind: Kind
+    parent: str
+    creator: str
+    created: datetime
+    trashed: bool
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Resource":
+        values = dict(row, kind=Kind(row["kind"]), created=moment(row["created"]), trashed=bool(row["trashed"]))
+        return cls(**values)
+
+    @property
+    def name(self) -> str:
+        return short_name(self.path)
+
+
+class Resources:
+    def __init__(self, catalog: Catalog, users: Users) -> None:
+        self.catalog, self.users = catalog, users
+
+    def find(self, name: str) -> Resource | None:
+        """By RID, absolute path, or path within the home project."""
+        if not isinstance(name, str):
+            raise Refused(f"A dataset is named by its path, such as 'raw/orders', not by a {type(name).__name__}.")
+        if name.startswith("ri."):
+            row = self.catalog.row("SELECT * FROM resources WHERE rid = ?", name)
+        else:
+            row = self.catalog.row("SELECT * FROM resources WHERE path = ? AND NOT trashed", full_path(name))
+        return Resource.from_row(row) if row else None
+
+    def dataset(self, name: str) -> Resource:
+        found = self.find(name)
+        if found and found.kind is Kind.DATASET and not found.trashed:
+            return found
+        similar = difflib.get_close_matches(name, [dataset.name for dataset in self.datasets()], 1)
+        suggestion = f" Did you mean {similar[0]!r}?" if similar else ""
+        raise NotFound(f"There is no dataset {name!r}.{suggestion}", "DatasetNotFound", datasetRid=name)
+
+    def canonical(self, name: str) -> str:
+        """One spelling for a dataset, which need not exist yet unless it is named by RID."""
+        found = self.find(name)
+        return found.name if found else self.dataset(name).name if name.startswith("ri.") else short_name(name)
+
+    def datasets(self) -> list[Resource]:
+        return self._where("kind = ?", Kind.DATASET)
+
+    def children(self, folder: Resource) -> list[Resource]:
+        return self._where("parent = ?", folder.rid)
+
+    def _where(self, condition: str, value: str) -> list[Resource]:
+        rows = self.catalog.rows(f"SELECT * FROM resources WHERE {condition} AND NOT trashed ORDER BY path", value)
+        return [Resource.from_row(row) for row in rows]
+
+    def ensure_dataset(self, name: str, user: str) -> Resource:
+        """Makes the dataset, and the folders above it, where they are missing."""
+        found = self.find(name)
+        if name.startswith("ri.") or (found and found.kind is Kind.DATASET):
+            return self.dataset(name)
+        path = full_path(name)
+        if not path.startswith(f"{SPACE}/") or not 3 <= path.count("/") <= MAX_DEPTH:
+            message = f"{name!r} is outside every project. Write 'raw/orders' or '{SPACE}/A Project/orders'."
+            raise Refused(message, "InvalidPath", path=name)
+        return self.ensure(path, Kind.DATASET, user)
+
+    def ensure(self, path: str, kind: Kind, user: str) -> Resource:
+        above, _, name = path.rpartition("/")
+        if kind is Kind.FOLDER:
+            kind = {1: Kind.SPACE, 2: Kind.PROJECT}.get(path.count("/"), kind)
+        check_display_name(name)
+        with self.catalog.atomic():
+            parent = self.ensure(above, Kind.FOLDER, user).rid if above else ROOT_RID
+            if found := self.find(path):
+                if found.kind is not kind:
+                    message = f"{found.name!r} is a {found.kind.lower()}, so it cannot also be a {kind.lower()}."
+                    raise Conflict(message, "ResourceNameAlreadyExists", parentFolderRid=parent, displayName=name)
+                return found
+            rid, now = self.catalog.new_rid("dataset" if kind is Kind.DATASET else "folder"), self.catalog.now()
+            self.catalog.insert("resources", rid=rid, path=path, kind=kind, parent=parent, creator=user, created=now)
+            if kind is Kind.PROJECT:
+                self.users.grant(user, name)
+                self.users.grant(FIRST_USER, name)
+            return Resource(rid, path, kind, parent, user, moment(now), trashed=False)
+
+    def trash(self, resource: Resource) -> None:
+        """Frees the path of the resource and of all below it. Their history is kept."""
+        below = f"{resource.path}/"
+        self.catalog.execute(
+            "UPDATE resources SET trashed = 1 WHERE rid = ? OR substr(path, 1, ?) = ?", resource.rid, len(below), below
+        )

@@ -1,0 +1,125 @@
+"""Taking jobs from waiting to finished.
+
+A job starts by opening a transaction on each output, which is its lock, and fixing what it will read.
+It computes when it falls due: at once on the real clock, after its stated time on a simulated one.
+"""
+
+import json
+from dataclasses import asdict
+from datetime import datetime
+
+from labkit.errors import Conflict, LabkitError
+from labkit.transforms import Output, Transform, transform_polars
+from labkit.workspace.builds import BuildRequest, Builds, Job, JobStatus
+from labkit.workspace.execution import Execution, JobAborted, Report
+from labkit.workspace.logic import explain
+from labkit.workspace.ports import JobOutput
+from labkit.workspace.progress import Progress
+from labkit.workspace.specs import Spec
+from labkit.workspace.tables import Frame
+
+
+class Runner:
+    def __init__(self, builds: Builds) -> None:
+        self.builds, self.catalog, self.datasets = builds, builds.catalog, builds.datasets
+
+    def step(self) -> bool:
+        """Moves one job along, if any can move now."""
+        jobs = self.builds.unfinished_jobs()
+        unfinished = {job.rid for job in jobs}
+        for job in jobs:
+            if job.status is JobStatus.RUNNING and job.spec and self._is_due(job):
+                self._compute(job, self._spec(job), None)
+                return True
+        ready = (job for job in jobs if job.status is JobStatus.WAITING and not unfinished & set(job.waits_for))
+        return any(self._start(job, self._spec(job)) for job in ready) or self.fail_abandoned(jobs)
+
+    def next_due(self) -> datetime | None:
+        own = (job.due for job in self.builds.unfinished_jobs() if job.due and job.owner == self.catalog.owner)
+        return min(own, default=None)
+
+    def fail_abandoned(self, jobs: list[Job]) -> bool:
+        abandoned = [job for job in jobs if job.owner and self.catalog.is_gone(job.owner)]
+        for job in abandoned:
+            error = "The process that ran this job ended first. Nothing was committed; build it again."
+            self.builds.finish(job, JobStatus.FAILED, Report(error=error))
+        return bool(abandoned)
+
+    def deploy(self, frame: Frame, dataset: str, user: str) -> str:
+        """A one-off build with no published code, as Pipeline Builder's deploy looks from outside."""
+        spec = Spec("", "deploy", {}, {"output": dataset}, {}, {}, None, [], "", [], 0)
+        with self.catalog.atomic():
+            self.datasets.resources.ensure_dataset(dataset, user)
+            build = self.builds.record(BuildRequest([dataset], force=True), [spec], user)
+            if not self._start(job := self.builds.get(build).jobs[0], spec):
+                raise Conflict(f"Another job is building {dataset}. Deploy again when it has finished.")
+        if (job := self.builds.job(job.rid)).status is JobStatus.RUNNING:
+            self._compute(job, spec, transform_polars(Output(dataset))(lambda: frame))
+        return build
+
+    def _is_due(self, job: Job) -> bool:
+        return job.owner == self.catalog.owner and job.due is not None and job.due <= self.catalog.clock.now
+
+    def _spec(self, job: Job) -> Spec:
+        build = self.builds.get(job.build)
+        return self.builds.specs.get(str(job.spec)).for_setup(build.request.setup, build.covers)
+
+    def _start(self, job: Job, spec: Spec) -> bool:
+        with self.catalog.atomic():
+            if self.builds.job(job.rid).status is not JobStatus.WAITING:
+                return True  # another process was quicker
+            busy = {name for other in self.builds.unfinished_jobs() if other.owner for name in other.outputs}
+            if busy & set(job.outputs):
+                return False
+            build, progress = self.builds.get(job.build), Progress(self.datasets, spec)
+            if not build.request.force and not progress.staleness(build.request.parameters):
+                self.builds.finish(job, JobStatus.DID_NOT_RUN, Report(note="It was up to date."))
+                return True
+            self.catalog.update("jobs", job.rid, started=self.catalog.now())
+            try:
+                plan = progress.plan(build.request.parameters)
+                for output in job.outputs:
+                    self.datasets.resources.ensure_dataset(output, build.user)
+                    expected = JobOutput(self.datasets.history(output), spec.incremental, not plan.snapshot_reason).type
+                    self.datasets.begin(output, expected, build.user, owner=self.catalog.owner, job=job.rid)
+            except LabkitError as error:
+                self.builds.finish(job, JobStatus.FAILED, Report(error=str(error)))
+                return True
+            self.catalog.update(
+                "jobs", job.rid, status=JobStatus.RUNNING, owner=self.catalog.owner, plan=json.dumps(asdict(plan))
+            )
+            self._begin_attempt(job, spec, after=0)
+            return True
+
+    def _begin_attempt(self, job: Job, spec: Spec, after: float) -> None:
+        takes = spec.seconds if self.catalog.clock.is_simulated else 0
+        self.catalog.update("jobs", job.rid, due=self.catalog.now() + after + takes, attempts=job.attempts + 1)
+
+    def _compute(self, job: Job, spec: Spec, unpublished: Transform | None) -> None:
+        assert job.plan
+        report, execution = Report(), None
+        try:
+            execution = Execution(self.datasets, spec, job.plan, report)
+            execution.run(unpublished or self.builds.specs.load(spec))
+            with self.catalog.atomic():
+                if (drafts := self.builds.drafts(job)).keys() != set(job.outputs):
+                    raise LabkitError("Its output transaction was closed while it ran. Nothing was committed.")
+                execution.commit(job.rid, drafts)
+                self.builds.finish(job, JobStatus.SUCCEEDED, report)
+        except JobAborted:
+            report.note = "It wrote nothing, so nothing was committed and the next job reads the same input."
+            self.builds.finish(job, JobStatus.SUCCEEDED, report)
+        except KeyboardInterrupt:
+            self.builds.cancel(job.build)
+            raise
+        except BaseException as error:  # a panic in polars, or sys.exit(), is the job's failure too
+            request = self.builds.get(job.build).request
+            # The platform's own refusals would only happen again.
+            if job.attempts <= request.retries and not isinstance(error, LabkitError):
+                self._begin_attempt(job, spec, after=request.backoff_seconds)
+            else:
+                report.error, report.rows_written = explain(error, spec.sources), {}
+                self.builds.finish(job, JobStatus.FAILED, report)
+        finally:
+            if execution and not self.builds.job(job.rid).rows_written:
+                execution.discard()

@@ -1,0 +1,138 @@
+"""One schedule, as a user operates it."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from labkit.errors import NotFound
+from labkit.triggers import Event, Trigger
+from labkit.workspace.clock import moment
+from labkit.workspace.scheduler import Scheduler
+from labkit.workspace.schedules import Definition, Run, Version
+from labkit.workspace.specs import setup_dataset
+
+
+class Schedule:
+    def __init__(self, scheduler: Scheduler, rid: str, user: str) -> None:
+        self.rid, self.user = rid, user
+        self._scheduler, self._schedules, self._catalog = scheduler, scheduler.schedules, scheduler.catalog
+
+    @property
+    def version(self) -> Version:
+        """The current one. Its `editor` is the last editor."""
+        return self._schedules.current(self.rid)
+
+    @property
+    def definition(self) -> Definition:
+        return self.version.definition
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def trigger(self) -> Trigger:
+        """With the schedules that it watches by name, while they exist."""
+
+        def name(event: Event) -> str:
+            return self._catalog.value("SELECT name FROM schedules WHERE rid = ?", event.subject) or event.subject
+
+        return self.definition.trigger.with_subjects(name)
+
+    @property
+    def paused(self) -> bool:
+        return bool(self._schedules.row(self.rid)["paused"])
+
+    @property
+    def creator(self) -> str:
+        return str(self._schedules.row(self.rid)["creator"])
+
+    @property
+    def created(self) -> datetime:
+        return moment(self._schedules.row(self.rid)["created"])
+
+    @property
+    def warning(self) -> str | None:
+        if self.definition.retrigger and not self._scheduler.has_limit(self.definition):
+            return "Re-trigger has no effect: no target of this schedule has an input with a transaction_limit."
+        return None
+
+    def versions(self) -> list[Version]:
+        """Newest first."""
+        return self._schedules.versions(self.rid)
+
+    def runs(self, limit: int = -1) -> list[Run]:
+        """Those that have started, newest first."""
+        return self._schedules.runs("schedule = ? AND result NOT NULL", self.rid, limit=limit)
+
+    def pending(self) -> list[Run]:
+        """Those that wait for a run in progress."""
+        return self._schedules.runs("NOT settled AND result IS NULL AND schedule = ?", self.rid)
+
+    def _require_editor(self, verb: str) -> None:
+        self._schedules.require_editor(self.definition, self.user, verb, self.rid)
+
+    def start(self, **parameters: Any) -> Run:
+        """Runs it now, paused or not, and returns without waiting for the build."""
+        self._require_editor("Run")
+        return self._scheduler.request_run(self.rid, "manual", self.user, parameters)
+
+    def run(self, **parameters: Any) -> Run:
+        """Like `start`. On the real clock it also waits, since no server may be there to do the build."""
+        rid = self.start(**parameters).rid
+        if self._catalog.clock.is_simulated:
+            self._scheduler.tick()
+        else:
+            self._scheduler.wait(lambda: not self._schedules.runs("NOT settled AND schedule = ?", self.rid))
+        return self._schedules.run(rid)
+
+    def pause(self) -> None:
+        """Forgets the events seen so far, and ignores those that come."""
+        self._require_editor("Pause")
+        if self._catalog.clock.is_simulated:
+            self._scheduler.tick()  # what is already due has happened
+        with self._catalog.atomic():
+            self._catalog.update("schedules", self.rid, paused=1)
+            self._catalog.execute("DELETE FROM runs WHERE schedule = ? AND result IS NULL AND user IS NULL", self.rid)
+
+    def resume(self) -> None:
+        self._require_editor("Unpause")
+        with self._catalog.atomic():
+            if self.paused:
+                self._catalog.update("schedules", self.rid, paused=0, seen=self._catalog.sequence())
+                self._schedules.look_ahead(self.rid, self.definition.trigger)
+
+    def edit(self, **changes: Any) -> None:
+        """A new version with these fields of its `Definition` changed, and this user as last editor."""
+        self._schedules.save(replace(self.definition, **changes), self.user, self.rid)
+
+    def delete(self) -> None:
+        self._require_editor("Delete")
+        self._schedules.delete(self.rid)
+
+    def setups(self) -> dict[str, dict[str, Any]]:
+        """The parameters of each run setup of a parallelized schedule, by key."""
+        return self._scheduler.setups(self.rid)
+
+    def delete_setup(self, key: str) -> None:
+        self._require_editor("Replace")
+        self._catalog.execute("DELETE FROM run_setups WHERE schedule = ? AND key = ?", self.rid, key)
+
+    def union(self, target: str | None = None) -> pl.LazyFrame:
+        """What the run setups have built for a target (by default the first), one after another."""
+        datasets = self._scheduler.builds.datasets
+        target = datasets.resources.canonical(target or self.definition.request.targets[0])
+        names = (setup_dataset(target, key) for key in self.setups())
+        views = (datasets.history(name).view() for name in names if datasets.resources.find(name))
+        if parts := [view.scan() for view in views if view.end]:
+            return pl.concat(parts, how="diagonal_relaxed")
+        raise NotFound(f"No run setup of {self.name} has built {target} yet.", "DatasetViewNotFound")
+
+    def __repr__(self) -> str:
+        definition = self.definition
+        scope = f"runs as {self.version.editor}" if definition.projects is None else "project-scoped"
+        traits = [scope, *["re-trigger on"] * definition.retrigger, *["paused"] * self.paused]
+        lines = [f"Schedule {self.name!r} builds {', '.join(definition.request.targets)} ({', '.join(traits)})"]
+        return "\n  ".join(filter(None, [*lines, f"trigger: {self.trigger}", self.warning]))

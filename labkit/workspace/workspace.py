@@ -1,0 +1,252 @@
+"""The one door to the local platform."""
+
+import copy
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, Self
+
+import polars as pl
+
+from labkit.errors import BuildFailed, LabkitError
+from labkit.transforms import Transform
+from labkit.triggers import Trigger, manual
+from labkit.workspace.access import FIRST_USER, Users
+from labkit.workspace.builds import Build, BuildRequest, Builds, BuildStatus, Job
+from labkit.workspace.catalog import Catalog
+from labkit.workspace.clock import Clock
+from labkit.workspace.datasets import Datasets, Draft
+from labkit.workspace.history import Transaction, TransactionType
+from labkit.workspace.progress import Progress
+from labkit.workspace.resources import HOME, Kind, Resources
+from labkit.workspace.runner import Runner
+from labkit.workspace.schedule import Schedule
+from labkit.workspace.scheduler import Scheduler
+from labkit.workspace.schedules import Definition, Schedules
+from labkit.workspace.specs import Spec, Specs
+from labkit.workspace.tables import as_frame
+
+Names = str | Iterable[str]
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+class Workspace:
+    """Datasets, builds and schedules in a folder, which several processes may share.
+
+    `now` starts a simulated clock. `scratch` is a seed for a workspace that need not survive a power cut:
+    its commits are not synced to disk, and its RIDs follow from the seed.
+    """
+
+    def __init__(self, path: str | Path, now: datetime | None = None, *, scratch: str | None = None) -> None:
+        self.path, self.user, self.clock = Path(path).expanduser().resolve(), FIRST_USER, Clock(now)
+        try:
+            self.catalog = Catalog(self.path, self.clock, scratch)
+        except OSError as error:
+            raise LabkitError(f"{self.path} cannot hold a workspace: {error.strerror}.") from None
+        self.users = Users(self.catalog)
+        self.resources = Resources(self.catalog, self.users)
+        self.datasets = Datasets(self.catalog, self.resources)
+        self.specs = Specs(self.catalog, self.resources)
+        self.builds = Builds(self.catalog, self.datasets, self.specs)
+        self.scheduler = self.clock.driver = Scheduler(Schedules(self.builds), Runner(self.builds))
+        if not self.resources.find(HOME):
+            with self.catalog.atomic():
+                self.users.add(FIRST_USER)
+                self.resources.ensure(HOME, Kind.FOLDER, FIRST_USER)
+        self.scheduler.runner.fail_abandoned(self.builds.unfinished_jobs())
+        self.datasets.abort_abandoned()
+
+    def __repr__(self) -> str:
+        return f"<Workspace with {len(self.resources.datasets())} datasets>"
+
+    def close(self) -> None:
+        self.catalog.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def as_user(self, name: str) -> Self:
+        """The same workspace, acting as someone else."""
+        other = copy.copy(self)
+        other.user = self.users.get(name).name
+        return other
+
+    def write(self, dataset: str, frame: Any, type: str = "SNAPSHOT", *, file: str | None = None) -> Transaction:
+        """Commits a polars or pandas frame as one Parquet file."""
+        blob = self.datasets.blobs.put_frame(as_frame(frame))
+        return self.datasets.commit_file(dataset, type, self.user, blob, file)
+
+    def land(self, dataset: str, file: str | Path, type: str = "SNAPSHOT", **options: Any) -> Transaction:
+        """Commits a file as users save it, typed, as `<its stem>.parquet`. See `landing.read_table` for options."""
+        table = _read_for(self.datasets, dataset, TransactionType.parse(type), file, options)
+        return self.write(dataset, table, type, file=f"{Path(file).stem}.parquet")
+
+    @contextmanager
+    def transaction(self, dataset: str, type: str, *, retention: bool = False) -> Iterator["OpenTransaction"]:
+        """File by file. Commits at the end of the block, or aborts on an error."""
+        draft = self.datasets.begin(dataset, type, self.user, owner=self.catalog.owner, retention=retention)
+        try:
+            yield (transaction := OpenTransaction(self.datasets, draft))
+            if not transaction.aborted:
+                draft.commit()
+        finally:
+            draft.abort_if_open()
+
+    def scan(self, dataset: str, *, at: Transaction | None = None) -> pl.LazyFrame:
+        """The view now, or as it stood at a committed transaction."""
+        return self.datasets.history(dataset).view(at).scan()
+
+    def read(self, dataset: str, *, at: Transaction | None = None) -> pl.DataFrame:
+        return self.scan(dataset, at=at).collect()
+
+    def files(self, dataset: str) -> list[str]:
+        return sorted(file.path for file in self.datasets.history(dataset).view().files())
+
+    def transactions(self, dataset: str) -> list[Transaction]:
+        """Newest first."""
+        return self.datasets.history(dataset).transactions()
+
+    def publish(self, transform: Transform, *, takes: timedelta = timedelta(minutes=1)) -> Spec:
+        """Replaces whatever built the same outputs. Each job `takes` that long on a simulated clock."""
+        return self.specs.publish(transform, self.user, takes)
+
+    def staleness(self, dataset: str) -> str | None:
+        """Why the dataset is out of date with its own inputs and logic; None if it is not, or nothing builds it."""
+        spec = self.specs.producer(self.resources.dataset(dataset).name)
+        return Progress(self.datasets, spec).staleness() if spec else None
+
+    def build(
+        self,
+        targets: Names,
+        force: bool = False,
+        *,
+        upstream: bool = True,
+        retries: int = 0,
+        backoff: timedelta = timedelta(),
+        parameters: Mapping[str, Any] | None = None,
+        wait: bool = True,
+    ) -> Build | None:
+        """Builds whatever is stale of the targets and their ancestors. Returns None if nothing is."""
+        names = [self.resources.dataset(target).name for target in _listed(targets)]
+        request = BuildRequest(
+            names,
+            upstream,
+            force=force,
+            retries=retries,
+            backoff_seconds=backoff.total_seconds(),
+            parameters=dict(parameters or {}),
+        )
+        if (rid := self.builds.submit(request, self.user)) is None:
+            return None
+        if not wait:
+            return self.builds.get(rid)
+        self.scheduler.wait(lambda: self.builds.get(rid).finished is not None)
+        return self._outcome(rid)
+
+    def deploy(self, frame: Any, dataset: str) -> Build:
+        """Builds a frame into a dataset once, as a SNAPSHOT, with no published code."""
+        return self._outcome(
+            self.scheduler.runner.deploy(as_frame(frame), self.resources.canonical(dataset), self.user)
+        )
+
+    def _outcome(self, rid: str) -> Build:
+        if (build := self.builds.get(rid)).status is not BuildStatus.SUCCEEDED:
+            raise BuildFailed(build.error or "The build was canceled.")
+        return build
+
+    def cancel(self, build: Build) -> None:
+        self.builds.cancel(build.rid)
+
+    def jobs(self, dataset: str) -> list[Job]:
+        """Newest first."""
+        return self.builds.jobs_on(dataset)
+
+    def create_schedule(
+        self,
+        name: str,
+        targets: Names,
+        trigger: Trigger | None = None,
+        retrigger: bool = False,
+        *,
+        upstream: bool = False,
+        inputs: Names = (),
+        ignored: Names = (),
+        projects: Names | None = None,
+        force: bool = False,
+        retries: int = 0,
+        backoff: timedelta = timedelta(),
+        abort_on_failure: bool = False,
+        parameters: Mapping[str, Any] | None = None,
+        parallel_by: str | None = None,
+        description: str = "",
+    ) -> Schedule:
+        """Makes a schedule, or a new version of the one with this name.
+
+        It builds just the `targets`; with `upstream`, their ancestors too; with `inputs`, what connects those to them.
+        It runs as its last editor unless it is scoped to `projects`.
+        """
+        request = BuildRequest(
+            *(_listed(targets), upstream, _listed(inputs), _listed(ignored), force),
+            *(retries, backoff.total_seconds(), abort_on_failure, dict(parameters or {})),
+        )
+        scope = None if projects is None else _listed(projects)
+        definition = Definition(
+            name, request, manual() if trigger is None else trigger, retrigger, scope, parallel_by, description
+        )
+        schedules = self.scheduler.schedules
+        with self.catalog.atomic():
+            return self.schedule(schedules.save(definition, self.user, schedules.rid_named(str(name))))
+
+    def schedule(self, name: str) -> Schedule:
+        """By name or RID."""
+        return Schedule(self.scheduler, self.scheduler.schedules.row(name)["rid"], self.user)
+
+    def schedules(self) -> list[Schedule]:
+        return [Schedule(self.scheduler, rid, self.user) for rid in self.scheduler.schedules.rids()]
+
+
+class OpenTransaction:
+    def __init__(self, datasets: Datasets, draft: Draft) -> None:
+        self._datasets, self._draft, self.rid, self.aborted = datasets, draft, draft.rid, False
+
+    def write(self, path: str, content: Any) -> None:
+        """Adds a frame as a Parquet file, or bytes as they are."""
+        blobs = self._datasets.blobs
+        blob = (
+            blobs.put_file(io.BytesIO(content), path)
+            if isinstance(content, bytes)
+            else blobs.put_frame(as_frame(content))
+        )
+        self._draft.add(blob, path)
+
+    def land(self, file: str | Path, path: str | None = None, **options: Any) -> None:
+        """Like `Workspace.land`; `path` names the file in the dataset."""
+        history = self._draft.history
+        table = _read_for(self._datasets, history.dataset.name, history.transaction(self.rid).type, file, options)
+        self.write(path or f"{Path(file).stem}.parquet", table)
+
+    def delete(self, path: str) -> None:
+        self._draft.drop(path)
+
+    def abort(self) -> None:
+        self._draft.abort()
+        self.aborted = True
+
+
+def _read_for(
+    datasets: Datasets, dataset: str, type: TransactionType, file: str | Path, options: dict[str, Any]
+) -> Any:
+    """A file that joins a view is read with that view's types."""
+    from labkit.workspace.landing import read_table  # brings in DuckDB
+
+    view = datasets.history(dataset).view() if datasets.resources.find(dataset) else None
+    joins = view and view.end and view.end.schema and type is not TransactionType.SNAPSHOT
+    return read_table(Path(file), like=view.schema if view and joins else None, **options)
