@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from labkit.checks.verdict import Verdict
+from labkit.checks.verdict import Status, Verdict
 from labkit.course import units
 from labkit.course.unit import Unit
 from labkit.grading.execution import Execution
@@ -54,6 +54,8 @@ class _Grading:
             if step.drill is not None:
                 self._drill(step.number)
         verdicts = self._judge()
+        if undecided := [number for number, verdict in verdicts.items() if verdict.status == Status.UNKNOWN]:
+            self.notes.append(f"The evidence could not decide these steps, which earn nothing: {', '.join(undecided)}.")
         steps = [
             StepResult(step.number, step.title, step.points, str(step.evidence), verdicts[step.number])
             for step in self.unit.steps
@@ -97,7 +99,7 @@ class _Grading:
         drill = self._finish(replace(self.stage, name="drill", step=step))
         if drill.stopped_for:
             self.hit_a_limit = True
-            for folder in (drill.stage.folder, drill.stage.drills / step):
+            for folder in (drill.stage.folder, drill.stage.drills / step):  # or the next drill would be over it too
                 remove_tree(folder)
             self.notes.append(f"In the drill of step {step} the published code {drill.stopped_for} and was stopped.")
         elif drill.ended.result():

@@ -67,7 +67,7 @@ class Worker:
         self._scratch = Path(tempfile.mkdtemp(prefix="labkit-")).resolve()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "labkit.grading.worker", self._scratch, "fork" if FORK else "spawn"],
+            [sys.executable, "-m", "labkit.grading.worker", self._scratch, "fork" if FORK else "spawn"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,

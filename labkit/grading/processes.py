@@ -48,7 +48,7 @@ class Spawner:
         if stage.confined:
             raise GraderFault("only a forked process can be confined")
 
-        command = [sys.executable, "-P", "-m", "labkit.grading.stages", pickle.dumps(stage).hex()]
+        command = [sys.executable, "-m", "labkit.grading.stages", pickle.dumps(stage).hex()]
         with stage.log.open("ab") as log:
             self._child = launch_kernel(command, stdout=log.fileno(), stderr=log.fileno())
         self._seen = {psutil.Process(self._child.pid)}

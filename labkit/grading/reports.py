@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 import jinja2
-from markupsafe import Markup
 
 from labkit.errors import LabkitError
 from labkit.grading.results import Outcome, Result, load_results, write_atomically
@@ -30,7 +29,7 @@ def write_reports(out: Path) -> list[Score]:
 
 
 def feedback_page(score: Score) -> str:
-    return _templates().get_template("feedback.html").render(score=score, result=score.result)
+    return _templates().get_template("feedback.html").render(score=score, result=score.result, style=html.STYLE)
 
 
 def feedback_path(out: Path, result: Result) -> Path:
@@ -101,10 +100,9 @@ def _name_in_zip(result: Result, taken: set[str]) -> str:
 
 @functools.cache
 def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("labkit.grading"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    """Those of grading, and the cards' own, so that a verdict looks as it does in JupyterLab."""
+    templates = html.environment.overlay(
+        loader=jinja2.FileSystemLoader([Path(__file__).parent / "templates", html.TEMPLATES]), auto_reload=False
     )
-    templates.globals["style"] = Markup(html.STYLE)
-    templates.filters["figure"] = figure
-    templates.filters["verdict"] = lambda verdict: Markup(html.render("verdict.html", verdict=verdict))
+    templates.filters = templates.filters | {"figure": figure}
     return templates

@@ -26,7 +26,7 @@ from labkit.grading.processes import GraderFault, descendants
 from labkit.grading.stages import Stage
 
 WARM = """
-    labkit.grading.kernel labkit.course.judging labkit.lab labkit.transforms labkit.triggers
+    labkit.grading.kernel labkit.course.judging labkit.lab labkit.transforms labkit.triggers labkit.widgets.joins
     ipykernel.debugger IPython.core.completerlib IPython.core.debugger IPython.core.logger IPython.core.oinspect
     IPython.extensions.storemagic ipywidgets tornado.platform.asyncio
     pandas pyarrow.parquet matplotlib.pyplot

@@ -1,0 +1,93 @@
+"""Make submissions, and grade them through the command line."""
+
+import csv
+import io
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import psutil
+from nbformat import v4
+
+from labkit.grading.results import load_results
+
+REPOSITORY = Path(__file__).parents[2]
+LABKIT = "from labkit.cli import app; app()"
+
+
+def notebook(*sources, unit=2):
+    """Code cells, stamped as a unit's."""
+    cells = [v4.new_code_cell(source) for source in sources]
+    return v4.new_notebook(cells=cells, metadata={"labkit": {"unit": unit}})
+
+
+def solution(unit=2, *, before=(), after=()):
+    document = _read(REPOSITORY / "notebooks" / "solutions", unit)
+    document.cells = [*map(v4.new_code_cell, before), *document.cells, *map(v4.new_code_cell, after)]
+    return document
+
+
+def untouched(unit=2):
+    return _read(REPOSITORY / "notebooks", unit)
+
+
+def as_bytes(content):
+    if isinstance(content, dict):
+        content = json.dumps(content)
+    return content.encode() if isinstance(content, str) else content
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(as_bytes(content))
+    return folder
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, as_bytes(content))
+    return buffer.getvalue()
+
+
+def command(*arguments, first="", python=sys.executable):
+    """`first` is Python to run in the grader's process before it starts."""
+    return [python, "-c", f"{first}\n{LABKIT}", *map(str, arguments)]
+
+
+def labkit(*arguments, first="", python=sys.executable, expect=0, **options):
+    run = subprocess.run(
+        command(*arguments, first=first, python=python), capture_output=True, encoding="utf-8", timeout=240, **options
+    )
+    assert run.returncode == expect, run.stdout + run.stderr
+    return run.stdout + run.stderr
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def grades(out):
+    return {row["learner"]: row for row in rows(out / "grades.csv")}
+
+
+def results(out):
+    return {result.learner.name: result for result in load_results(out)}
+
+
+def has_full_marks(row):
+    return row["status"] == "graded" and float(row["score"]) + float(row["pending"]) == float(row["max_score"]) > 0
+
+
+def processes_in(folder):
+    """Those that work in this folder, as all of a grader's do when it is their TMPDIR."""
+    return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(folder))]
+
+
+def _read(folder, unit):
+    return v4.reads(next(folder.glob(f"{unit:02}-*.ipynb")).read_text(encoding="utf-8"))

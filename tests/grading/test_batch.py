@@ -1,0 +1,152 @@
+"""Grading again, resuming, and the other ways to run: without fork, and on a cluster."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from labkit.grading import sandbox
+from labkit.grading.results import load_seed
+from tests.grading.handing_in import (
+    command,
+    grades,
+    has_full_marks,
+    labkit,
+    notebook,
+    processes_in,
+    results,
+    rows,
+    solution,
+    untouched,
+    write,
+)
+
+confined = pytest.mark.skipif(bool(sandbox.obstacle()), reason=sandbox.obstacle())
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+@pytest.fixture
+def environment(tmp_path):
+    (tmp_path / "tmp").mkdir()
+    return os.environ | {"TMPDIR": str(tmp_path / "tmp")}
+
+
+def waiting_for(name):
+    """A cell that shows that it runs, and waits until the test has seen it."""
+    return f"import os, time\nopen('{name}', 'w').close()\nwhile os.path.exists('{name}'): time.sleep(0.02)"
+
+
+@confined
+def test_grading_again_redoes_only_what_changed(tmp_path):
+    folder, out = write(tmp_path / "class", {"ann.ipynb": solution(), "bo.ipynb": untouched()}), tmp_path / "class/out"
+    assert "for 2 files" in labkit("grade", folder, "--out", out)
+    first, seed = (out / "steps.csv").read_bytes(), load_seed(out)
+
+    assert "for 0 files; 2 unchanged" in labkit("grade", folder, "--out", out, "--timeout", 99)
+    assert ((out / "steps.csv").read_bytes(), load_seed(out)) == (first, seed)
+
+    (folder / "bo.ipynb").unlink()
+    said = labkit("grade", write(folder, {"bo/again.ipynb": solution()}), "--out", out)
+    assert "for 1 file; 1 unchanged" in said
+    assert f"bo, unit 2: 0 -> {grades(out)['ann']['score']}" in said
+    assert [row["file"] for row in rows(out / "grades.csv")] == ["ann.ipynb", "bo/again.ipynb"]
+
+    said = labkit("grade", folder / "ann.ipynb", "--out", out, "--seed", 7)
+    assert "for 1 file; 1 more kept" in said
+    assert "changed:" not in said
+
+    another_course = "import labkit.grading.jobs as jobs; jobs.course_digest = lambda: 'edited'"
+    assert "for 1 file;" in labkit("grade", folder / "ann.ipynb", "--out", out, first=another_course)
+
+
+@confined
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_an_interrupted_run_leaves_nothing_running_and_resumes(tmp_path, environment, how):
+    files = {"ann.ipynb": solution(), "bo.ipynb": notebook(waiting_for("started"))}
+    arguments = "grade", write(tmp_path / "class", files), "--out", tmp_path / "out", "--jobs", 1
+    with subprocess.Popen(command(*arguments), env=environment, stderr=subprocess.PIPE, text=True) as grader:
+        until(lambda: list((tmp_path / "out").glob("results/*.json")))
+        until(lambda: list((tmp_path / "tmp").glob("*/1/notebook/files/work/started")))
+        if how == "SIGINT":
+            assert "Another `labkit grade`" in labkit(*arguments, expect=2)
+        grader.send_signal(getattr(signal, how))
+        assert ("Stopped after 1 of 2" in grader.stderr.read()) == (how == "SIGINT")
+    until(lambda: not processes_in(tmp_path / "tmp"), seconds=20)
+    assert "for 1 file; 1 unchanged" in labkit(
+        "grade", write(tmp_path / "class", {"bo.ipynb": solution()}), *arguments[2:]
+    )
+    assert all(map(has_full_marks, grades(tmp_path / "out").values()))
+
+
+@confined
+def test_a_fault_of_the_graders_is_no_zero_and_is_tried_again(tmp_path):
+    folder, out = write(tmp_path / "class", {"ann.ipynb": solution()}), tmp_path / "out"
+    sabotage = "import os, sys\nsys.addaudithook(lambda event, a: event == 'os.chdir' and 'judge' in str(a) and 1 / 0)"
+    write(tmp_path / "broken", {"sitecustomize.py": sabotage})
+    labkit("grade", folder, "--out", out, env=os.environ | {"PYTHONPATH": str(tmp_path / "broken")}, expect=1)
+    assert (grades(out)["ann"]["status"], grades(out)["ann"]["score"]) == ("grader error", "")
+    assert "ZeroDivisionError" in next(out.glob("results/*.log")).read_text(encoding="utf-8")
+    labkit("grade", folder, "--out", out)
+    assert has_full_marks(grades(out)["ann"])
+
+
+def test_ordinary_kernels_give_the_same_grades(tmp_path, environment):
+    stray = "import subprocess, sys; subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(300)'])"
+    folder = write(tmp_path / "class", {"ann.ipynb": solution(before=["import time; time.sleep(300)", stray])})
+    arguments = "grade", folder, "--out", tmp_path / "out", "--unconfined", "--timeout", 6
+    labkit(*arguments, first="from labkit.grading import pool; pool.FORK = False", env=environment)
+    assert has_full_marks(grades(tmp_path / "out")["ann"])
+    assert [error.name for error in results(tmp_path / "out")["ann"].errors] == ["Timeout"]
+    assert not processes_in(tmp_path / "tmp")
+
+
+def test_a_folder_of_other_files_is_not_written_over(tmp_path):
+    write(tmp_path, {"class/ann.ipynb": notebook("1"), "out/grades.csv": "mine"})
+    assert "labkit did not write" in labkit(
+        "grade", tmp_path / "class", "--out", tmp_path / "out", "--unconfined", expect=2
+    )
+    assert (tmp_path / "out" / "grades.csv").read_text(encoding="utf-8") == "mine"
+
+
+@confined
+def test_a_cluster_that_loses_a_worker_loses_no_submission(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    files = {"ann.ipynb": solution(before=[waiting_for("started")]), "bo.ipynb": solution(), "cy.ipynb": solution()}
+    folder, out = write(tmp_path / "class", files), tmp_path / "out"
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        workers = {}
+        try:
+            for home in (tmp_path / "one", tmp_path / "two"):
+                home.mkdir()
+                options = ["--nthreads", "1", "--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
+                workers[home] = subprocess.Popen(
+                    [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address, *options],
+                    env=os.environ | {"TMPDIR": str(home)},
+                    stderr=subprocess.DEVNULL,
+                )
+
+            def running_ann():
+                return [(home, mark) for home in workers for mark in home.glob("*/*/notebook/files/work/started")]
+
+            with subprocess.Popen(
+                command("grade", folder, "--out", out, "--cluster", cluster.scheduler_address)
+            ) as grader:
+                ((lost, _),) = until(running_ann)
+                workers.pop(lost).kill()
+                until(running_ann)[0][1].unlink()
+            assert grader.returncode == 0
+            until(lambda: not processes_in(tmp_path), seconds=20)
+        finally:
+            for worker in workers.values():
+                worker.kill()
+    assert [has_full_marks(row) and not row["note"] for row in grades(out).values()] == [True] * 3

@@ -1,0 +1,103 @@
+import zipfile
+
+import pytest
+
+from labkit.checks.verdict import Status, Verdict
+from labkit.errors import LabkitError
+from labkit.grading import lms
+from labkit.grading.reports import feedback_path, write_reports
+from labkit.grading.results import CellError, Learner, Outcome, Result, StepResult, load_results, save_result, save_seed
+from tests.grading.handing_in import grades, rows
+
+ANN = Learner("ann")
+ATTACK = '=HYPERLINK("x")<img src=x onerror=alert(1)>'
+
+
+def result(name, *verdicts, learner=ANN, outcome=Outcome.GRADED, **fields):
+    steps = [StepResult(f"2.{n}", "A step", 4, "instance", verdict) for n, verdict in enumerate(verdicts, 1)]
+    return Result(name, learner, fields.pop("file", f"{name}.ipynb"), outcome, unit=2, steps=steps, **fields)
+
+
+def report(out, *results):
+    save_seed(out, 1)
+    for each in results:
+        save_result(out, each)
+    return write_reports(out)
+
+
+def test_results_come_back_as_they_were_saved(tmp_path):
+    verdict = Verdict(Status.FAILED, "seen", "cause", [{"po_id": "é"}], parts={"a": Verdict(Status.PASSED, "Seen.")})
+    saved = result("a", verdict, errors=[CellError(3, "x", "NameError", "x")], late=True, notes=["note"])
+    report(tmp_path, saved)
+    assert load_results(tmp_path) == [saved]
+
+
+def test_another_format_is_refused(tmp_path):
+    (tmp_path / "grading.json").write_text('{"format": 99}', encoding="utf-8")
+    with pytest.raises(LabkitError, match="another version"):
+        load_results(tmp_path)
+
+
+def test_attested_points_are_pending(tmp_path):
+    report(
+        tmp_path,
+        result(
+            "a", Verdict(Status.PASSED, "Seen."), Verdict(Status.ATTESTED, "Seen."), Verdict(Status.FAILED, "Wrong.")
+        ),
+    )
+    row = grades(tmp_path)["ann"]
+    assert list(row) == ["learner", "unit", "file", "status", "score", "max_score", "pending", "note"]
+    assert (row["score"], row["max_score"], row["pending"]) == ("4", "12", "4")
+    steps = rows(tmp_path / "steps.csv")
+    assert list(steps[0]) == ["learner", "unit", "file", "step", "status", "points", "max_points", "message"]
+    assert [(step["status"], step["points"]) for step in steps] == [("passed", "4"), ("attested", "0"), ("failed", "0")]
+
+
+def test_the_best_file_counts_and_namesakes_stay_apart(tmp_path):
+    passed, failed = Verdict(Status.PASSED, "Seen."), Verdict(Status.FAILED, "Seen.")
+    namesake = Learner("ann", "canvas", "7")
+    files = (
+        result("a", passed),
+        result("b", failed),
+        result("c", passed, late=True),
+        result("d", failed, learner=namesake),
+    )
+    assert {each.result.id for each in report(tmp_path, *files) if each.counts} == {"a", "d"}
+
+
+def test_a_fault_of_the_graders_has_no_score_and_is_not_sent_back(tmp_path):
+    report(tmp_path, result("a", outcome=Outcome.GRADER_ERROR, notes=["It broke."]))
+    assert grades(tmp_path)["ann"]["score"] == ""
+    with zipfile.ZipFile(tmp_path / "feedback.zip") as archive:
+        assert archive.namelist() == []
+
+
+def test_learners_words_stay_text(tmp_path):
+    verdict = Verdict(Status.FAILED, ATTACK, ATTACK, [{ATTACK: ATTACK}], facts={ATTACK: ATTACK})
+    errors = [CellError(1, ATTACK, ATTACK, ATTACK)]
+    saved = result("a", verdict, learner=Learner(ATTACK), file=ATTACK, notes=[ATTACK], errors=errors)
+    report(tmp_path, saved)
+    cells = [cell for name in ("grades.csv", "steps.csv") for row in rows(tmp_path / name) for cell in row.values()]
+    assert sum(cell.startswith(f"'{ATTACK}") for cell in cells) == 6
+    assert not any(cell.startswith("=") for cell in cells)
+    page = feedback_path(tmp_path, saved).read_text(encoding="utf-8")
+    assert "<img" not in page
+    assert "&lt;img src=x" in page
+
+
+@pytest.mark.parametrize(
+    ("file", "returned"),
+    [
+        ("doejane_LATE_4821_991207_unit-02.ipynb", "doejane_LATE_4821_991207_unit-02-feedback.html"),
+        ("doejane_4821_991207_all.zip/mine.ipynb", "doejane_4821_991207_mine-feedback.html"),
+        ("José Li_31_assignsubmission_file/a.ipynb", "José Li_31_assignsubmission_file/a-feedback.html"),
+        ("José Li_31_assignsubmission_file_a.ipynb", "José Li_31_assignsubmission_file_a-feedback.html"),
+    ],
+)
+def test_feedback_is_named_so_that_the_lms_takes_it_back(tmp_path, file, returned):
+    name = lms.parse(file.partition("/")[0])
+    report(
+        tmp_path, result("a", Verdict(Status.PASSED, "Seen."), learner=name.learner, file=file, lms_prefix=name.prefix)
+    )
+    with zipfile.ZipFile(tmp_path / "feedback.zip") as archive:
+        assert archive.namelist() == [returned]
