@@ -219,6 +219,10 @@ class Builds:
         rows = self.catalog.rows(f"SELECT * FROM jobs WHERE {condition} ORDER BY id", *values)
         return [Job.from_row(row) for row in rows]
 
+    def transactions(self, job: Job) -> dict[str, str]:
+        """The RID of what it opened on each output, by the output's RID."""
+        return dict(map(tuple, self.catalog.rows("SELECT dataset, rid FROM transactions WHERE job = ?", job.rid)))
+
     def drafts(self, job: Job) -> dict[str, Draft]:
         """The open transactions by which a running job holds its outputs."""
         rows = self.catalog.rows("SELECT dataset, rid FROM transactions WHERE status = 'OPEN' AND job = ?", job.rid)

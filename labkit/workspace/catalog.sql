@@ -22,6 +22,7 @@ CREATE TABLE transactions (
     progress TEXT                         -- what its job had read, committed with what it wrote
 );
 CREATE INDEX transactions_by_dataset ON transactions (dataset, id);
+CREATE INDEX transactions_by_job ON transactions (job) WHERE job NOT NULL;
 CREATE UNIQUE INDEX one_open_transaction ON transactions (dataset) WHERE status = 'OPEN';
 
 -- Files of open transactions. A NULL blob marks a file to drop.

@@ -1,0 +1,99 @@
+"""The WSGI app: authentication, dispatch, and Foundry's error envelope."""
+
+import hmac
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import falcon
+
+from labkit.api.routing import Call, Download, Route
+from labkit.errors import Conflict, Denied, NotFound, Refused
+from labkit.workspace import Workspace
+
+WsgiApp = Callable[[dict[str, Any], Any], Iterable[bytes]]
+STATUSES = {NotFound: 404, Conflict: 409, Denied: 403}
+ERROR_CODES = {401: "UNAUTHORIZED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 409: "CONFLICT", 500: "INTERNAL"}
+
+
+@dataclass(frozen=True)
+class Site:
+    workspace: Workspace
+    token: str
+    lab_routes: bool
+
+
+def create_app(workspace: Workspace, token: str, *, lab_routes: bool = True) -> WsgiApp:
+    site = Site(workspace, token, lab_routes)
+    return lambda environ, start_response: _router()({**environ, "labkit.site": site}, start_response)
+
+
+def all_routes() -> list[Route]:
+    """Those of every module in `routes/`."""
+    names = sorted(path.stem for path in (Path(__file__).parent / "routes").glob("[a-z]*.py"))
+    return [route for name in names for route in import_module(f"labkit.api.routes.{name}").routes.all]
+
+
+@cache
+def _router() -> falcon.App:
+    """Shared by all workspaces: compiling the routes takes longer than a check does."""
+    app = falcon.App(middleware=[_Gate()])
+    responders: dict[str, dict[str, object]] = defaultdict(dict)
+    for route in all_routes():
+        responders[route.path][f"on_{route.method.lower()}"] = _responder(route)
+    for path, methods in responders.items():
+        app.add_route(path, SimpleNamespace(**methods))
+    app.add_error_handler(Refused, _on_refusal)
+    app.set_error_serializer(_on_http_error)
+    return app
+
+
+class _Gate:
+    def process_request(self, request: falcon.Request, response: falcon.Response) -> None:
+        site: Site = request.env["labkit.site"]
+        if not hmac.compare_digest((request.auth or "").encode(), f"Bearer {site.token}".encode()):
+            raise falcon.HTTPUnauthorized
+        if request.path.startswith("/api/lab") and not site.lab_routes:
+            raise falcon.HTTPNotFound
+
+
+def _responder(route: Route) -> Callable[..., None]:
+    def respond(request: falcon.Request, response: falcon.Response, **fields: str) -> None:
+        if route.preview and not request.get_param_as_bool("preview"):
+            raise Refused("This route is in preview: add preview=true.", "ApiFeaturePreviewUsageOnly")
+        result = route.handler(Call(request.env["labkit.site"].workspace, request), **fields)
+        if result is None:
+            response.status = 204
+        elif isinstance(result, Download):
+            response.content_type, response.stream = "application/octet-stream", result.chunks
+        else:
+            response.media = result
+
+    return respond
+
+
+def _envelope(response: falcon.Response, status: int, name: str, description: str, parameters: object) -> None:
+    response.status = status
+    response.media = {
+        "errorCode": ERROR_CODES.get(status, "INVALID_ARGUMENT"),
+        "errorName": name,
+        "errorInstanceId": str(uuid.uuid4()),
+        "errorDescription": description,
+        "parameters": parameters,
+    }
+
+
+def _on_refusal(request: falcon.Request, response: falcon.Response, error: Refused, fields: object) -> None:
+    _envelope(response, STATUSES.get(type(error), 400), error.name, str(error), error.parameters)
+
+
+def _on_http_error(request: falcon.Request, response: falcon.Response, error: falcon.HTTPError) -> None:
+    names = {401: "Default:Unauthorized", 404: "Default:NotFound", 500: "Default:Internal"}
+    name = names.get(error.status_code, "Conjure:InvalidArgument")
+    _envelope(response, error.status_code, name, error.description or error.title, {})

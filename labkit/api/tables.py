@@ -1,0 +1,84 @@
+"""Tables on the wire: Foundry's column types, and rows as an Arrow or CSV stream."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from labkit.api.routing import Json
+
+FIELD_TYPES: dict[str, type[pl.DataType]] = {
+    "BINARY": pl.Binary,
+    "BOOLEAN": pl.Boolean,
+    "BYTE": pl.Int8,
+    "DATE": pl.Date,
+    "DOUBLE": pl.Float64,
+    "FLOAT": pl.Float32,
+    "INTEGER": pl.Int32,
+    "LONG": pl.Int64,
+    "SHORT": pl.Int16,
+    "STRING": pl.String,
+    "TIMESTAMP": pl.Datetime,
+    "DECIMAL": pl.Decimal,
+    "ARRAY": pl.List,
+    "STRUCT": pl.Struct,
+}
+END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+BATCH_ROWS = 65_536
+
+
+def served_type(dtype: pl.DataType) -> pl.DataType:
+    """The nearest type that Foundry has."""
+    match dtype:
+        case pl.List() | pl.Array():
+            return pl.List(served_type(dtype.inner))  # type: ignore[arg-type]
+        case pl.Struct():
+            return pl.Struct({field.name: served_type(field.dtype) for field in dtype.fields})  # type: ignore[arg-type]
+        case pl.UInt64() | pl.Int128():
+            return pl.Decimal(38, 0)
+    if dtype.base_type() in FIELD_TYPES.values():
+        return dtype
+    if dtype.is_float():
+        return pl.Float32()
+    return pl.Int64() if dtype.is_integer() or dtype == pl.Duration else pl.String()
+
+
+def field_json(name: str | None, dtype: pl.DataType) -> Json:
+    dtype = served_type(dtype)
+    field: Json = {"type": next(key for key, base in FIELD_TYPES.items() if dtype == base), "nullable": True}
+    match dtype:
+        case pl.Decimal():
+            field |= {"precision": dtype.precision, "scale": dtype.scale}
+        case pl.List():
+            field["arraySubtype"] = field_json(None, dtype.inner)  # type: ignore[arg-type]
+        case pl.Struct():
+            field["subSchemas"] = [field_json(inner.name, inner.dtype) for inner in dtype.fields]  # type: ignore[arg-type]
+    return field if name is None else {"name": name, **field}
+
+
+def _served(table: pl.LazyFrame) -> pl.LazyFrame:
+    changed = {
+        name: served_type(dtype) for name, dtype in table.collect_schema().items() if served_type(dtype) != dtype
+    }
+    return table.cast(changed) if changed else table  # type: ignore[arg-type]
+
+
+def arrow_stream(table: pl.LazyFrame) -> Iterator[bytes]:
+    """polars writes only whole streams, so each batch is one with its schema and end marker cut off."""
+
+    def encode(frame: pl.DataFrame) -> bytes:
+        return frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()[: -len(END_OF_STREAM)]
+
+    table = _served(table)
+    header = encode(pl.DataFrame(schema=table.collect_schema()))
+    schema_length = 8 + int.from_bytes(header[4:8], "little")
+    yield header[:schema_length]
+    for batch in table.collect_batches(chunk_size=BATCH_ROWS):
+        yield encode(batch)[schema_length:]
+    yield END_OF_STREAM
+
+
+def csv_stream(table: pl.LazyFrame) -> Iterator[bytes]:
+    table = _served(table)
+    yield pl.DataFrame(schema=table.collect_schema()).write_csv().encode()
+    for batch in table.collect_batches(chunk_size=BATCH_ROWS):
+        yield batch.write_csv(include_header=False).encode()

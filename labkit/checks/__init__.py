@@ -1,0 +1,1 @@
+"""Verdicts, and the diagnoses that several units share. Everything here only reads."""

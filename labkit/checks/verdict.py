@@ -1,0 +1,107 @@
+"""What a check concludes. The card, the terminal and the gradebook all show this one record."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_ROWS = 5
+MAX_CELL_LENGTH = 120
+
+
+class Status(StrEnum):
+    NOT_STARTED = "not started"
+    PASSED = "passed"
+    FAILED = "failed"
+    ATTESTED = "attested"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    seen: str
+    cause: str = ""  # the likely cause, or what to do next
+    rows: list[dict[str, str]] = field(default_factory=list)
+    mistake: str = ""  # a short name for the diagnosis, the same for every learner who meets it
+    parts: dict[str, "Verdict"] = field(default_factory=dict)  # each earns an equal share of the points
+    facts: dict[str, str] = field(default_factory=dict)  # for the reviewer
+
+    @property
+    def share(self) -> float:
+        """How much of the step's points it earns with no reviewer."""
+        if self.parts:
+            return sum(part.share for part in self.parts.values()) / len(self.parts)
+        return float(self.status is Status.PASSED)
+
+    @property
+    def message(self) -> str:
+        faults = [f"{name}: {part.message}" for name, part in self.parts.items() if part.status is not Status.PASSED]
+        return " ".join(filter(None, [self.seen, self.cause, *faults]))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "Verdict":
+        parts = {name: cls.from_json(part) for name, part in fields.get("parts", {}).items()}
+        return cls(**dict(fields, status=Status(fields["status"]), parts=parts))
+
+
+class Halt(Exception):
+    """Ends a check early, from a helper that has found the verdict."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(verdict.message)
+        self.verdict = verdict
+
+
+def passed(seen: str, note: str = "") -> Verdict:
+    return Verdict(Status.PASSED, seen, note)
+
+
+def failed(seen: str, cause: str = "", rows: "pl.DataFrame | None" = None, *, mistake: str = "") -> Verdict:
+    return Verdict(Status.FAILED, seen, cause, [] if rows is None else sample(rows), mistake)
+
+
+def not_started(seen: str, next_step: str = "") -> Verdict:
+    return Verdict(Status.NOT_STARTED, seen, next_step)
+
+
+def unknown(seen: str, next_step: str = "") -> Verdict:
+    return Verdict(Status.UNKNOWN, seen, next_step)
+
+
+def of_parts(parts: dict[str, Verdict], noun: str) -> Verdict:
+    faults = [part for part in parts.values() if part.status is not Status.PASSED]
+    seen = f"{len(parts) - len(faults)} of {len(parts)} {noun} passed."
+    mistake = next((part.mistake for part in faults if part.mistake), "")
+    return Verdict(Status.FAILED if faults else Status.PASSED, seen, mistake=mistake, parts=parts)
+
+
+def sample(rows: "pl.DataFrame", limit: int = MAX_ROWS) -> list[dict[str, str]]:
+    return [{name: _shown(value) for name, value in row.items()} for row in rows.head(limit).to_dicts()]
+
+
+def _shown(value: object) -> str:
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case float():
+            return f"{value:,.2f}"
+        case str() if value != value.strip() or not value:  # stray spaces cannot be seen without quotes
+            return repr(value)[:MAX_CELL_LENGTH]
+    return str(value)[:MAX_CELL_LENGTH]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount / 1e6:,.1f}M" if abs(amount) >= 1e6 else f"${amount:,.2f}"

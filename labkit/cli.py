@@ -1,0 +1,67 @@
+"""The `labkit` command. Each subcommand imports what it needs, so that the others start fast."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labkit.errors import LabkitError
+from labkit.grading.commands import check, grade
+
+commands = typer.Typer(
+    help="A hands-on data engineering course, and its grader.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+Folder = Annotated[Path, typer.Argument(help="The folder for your notebooks.")]
+
+
+@commands.command()
+def init(folder: Folder) -> None:
+    """Put the workbook in a folder. It never overwrites your work."""
+    from labkit.install import install
+
+    print("\n".join([*install(folder), f"The workbook in {folder} is up to date."]))
+
+
+@commands.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def start(context: typer.Context, folder: Folder = Path("workbook")) -> None:
+    """Put the workbook in a folder and open it in JupyterLab. Other options go to JupyterLab."""
+    from jupyterlab.labapp import LabApp
+
+    from labkit.course.notebooks import FIRST_PAGE
+
+    options = context.args
+    if str(folder).startswith("-"):  # no folder was named, and this is JupyterLab's first option
+        folder, options = Path("workbook"), [str(folder), *options]
+    init(folder)
+    os.chdir(folder)
+    as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    LabApp.launch_instance([f"--LabApp.default_url=/lab/tree/{FIRST_PAGE}", *as_root, *options])
+
+
+commands.command()(check)
+commands.command()(grade)
+
+
+@commands.command()
+def release(
+    run: Annotated[list[Path] | None, typer.Option(help="A solution to run first, keeping its new outputs.")] = None,
+) -> None:
+    """For course authors: write the learners' copies from the solutions."""
+    from labkit.course import release
+
+    for solution in run or ():
+        release.execute(solution)
+    print("\n".join(f"Wrote {path}" for path in release.release()) or "Everything is up to date.")
+
+
+def app() -> None:
+    try:
+        commands()
+    except LabkitError as error:
+        print(f"labkit: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,148 @@
+"""Reads Foundry's API, or the local platform's. Datasets are named by their path within one folder."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import httpx
+import polars as pl
+
+from labkit.errors import LabkitError
+
+Json = dict[str, Any]
+MAX_FOLDERS_SEARCHED = 50
+
+
+class ApiError(LabkitError):
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
+
+
+class Missing(ApiError):
+    """What was asked for is not there."""
+
+
+class Unavailable(ApiError):
+    """The platform did not answer the question, which says nothing about the learner's work."""
+
+
+class Client:
+    """It remembers what it has read, so make a new one to look again."""
+
+    def __init__(self, http: httpx.Client, folder: str, *, lab_routes: bool) -> None:
+        self.http, self.folder, self.lab_routes = http, folder.rstrip("/"), lab_routes
+        self._answers: dict[str, Any] = {}
+
+    def _request(self, route: str, query: Json) -> httpx.Response:
+        response = self.http.get(
+            f"/api{route}", params={key: value for key, value in query.items() if value is not None}
+        )
+        if response.is_success:
+            return response
+        error = response.json()
+        kind = Missing if response.status_code == 404 else Unavailable
+        raise kind(error.get("errorDescription", ""), error.get("errorName", ""))
+
+    def get(self, route: str, **query: Any) -> Any:
+        """The JSON of any route below /api, or None for an empty answer."""
+        if (key := f"{route}?{query}") not in self._answers:
+            response = self._request(route, query)
+            self._answers[key] = response.json() if response.content else None
+        return self._answers[key]
+
+    def pages(self, route: str, **query: Any) -> Iterator[Any]:
+        """Only a missing token ends a list: a page may be short, or empty."""
+        page = self.get(route, **query)
+        yield from page.get("data") or []
+        while (token := page.get("nextPageToken")) is not None:
+            page = self.get(route, **query, pageToken=token)
+            yield from page.get("data") or []
+
+    def resource(self, name: str) -> Json | None:
+        path = name if name.startswith("/") else f"{self.folder}/{name}"
+        try:
+            return dict(self.get("/v2/filesystem/resources/getByPath", path=path))
+        except Missing:
+            return None
+
+    def dataset(self, name: str) -> Json | None:
+        resource = self.resource(name)
+        if resource is None or resource["type"] != "FOUNDRY_DATASET":
+            return None
+        return dict(self.get(f"/v2/datasets/{resource['rid']}"))
+
+    def rid(self, name: str) -> str:
+        if (resource := self.resource(name)) is None:
+            raise Missing(f"There is no dataset {name}.", "DatasetNotFound")
+        return str(resource["rid"])
+
+    def dataset_names(self) -> list[str]:
+        """Those in the folder and below it."""
+        names: list[str] = []
+        folders = [self.rid(self.folder)]
+        for rid in folders:
+            for child in self.pages(f"/v2/filesystem/folders/{rid}/children"):
+                if child["type"] == "FOUNDRY_DATASET":
+                    names.append(child["path"].removeprefix(f"{self.folder}/"))
+                elif child["type"] == "COMPASS_FOLDER" and len(folders) < MAX_FOLDERS_SEARCHED:
+                    folders.append(child["rid"])
+        return names
+
+    def schema(self, name: str) -> dict[str, str]:
+        """Foundry's type of each column."""
+        fields = self.get(f"/v2/datasets/{self.rid(name)}/getSchema")["schema"].get("fieldSchemaList") or []
+        return {field["name"]: field["type"] for field in fields}
+
+    def table(
+        self, name: str, *, start: str | None = None, end: str | None = None, limit: int | None = None
+    ) -> pl.DataFrame:
+        """The current view, or the span between two transactions, both included."""
+        query = {"format": "ARROW", "startTransactionRid": start, "endTransactionRid": end, "rowLimit": limit}
+        route = f"/v2/datasets/{self.rid(name)}/readTable"
+        if (key := f"{route}?{query}") not in self._answers:
+            self._answers[key] = pl.read_ipc_stream(io.BytesIO(self._request(route, query).content))
+        return pl.DataFrame(self._answers[key])
+
+    def files(self, name: str, *, start: str | None = None, end: str | None = None) -> list[Json]:
+        return list(
+            self.pages(f"/v2/datasets/{self.rid(name)}/files", startTransactionRid=start, endTransactionRid=end)
+        )
+
+    def transactions(self, name: str) -> Iterator[Json]:
+        """Newest first, in any status."""
+        return self.pages(f"/v2/datasets/{self.rid(name)}/transactions", preview="true")
+
+    def commits(self, name: str) -> Iterator[Json]:
+        """Newest first."""
+        return (transaction for transaction in self.transactions(name) if transaction["status"] == "COMMITTED")
+
+    def build_of(self, name: str, transaction: str) -> Json | None:
+        rid = self.get(f"/v2/datasets/{self.rid(name)}/transactions/{transaction}/build", preview="true")
+        return self.build(rid) if rid else None
+
+    def build(self, rid: str) -> Json:
+        return dict(self.get(f"/v2/orchestration/builds/{rid}"))
+
+    def schedules_of(self, name: str) -> list[Json]:
+        return [self.schedule(rid) for rid in self.pages(f"/v2/datasets/{self.rid(name)}/getSchedules")]
+
+    def schedule(self, rid: str) -> Json:
+        return dict(self.get(f"/v2/orchestration/schedules/{rid}", preview="true"))
+
+    def runs(self, schedule: str) -> list[Json]:
+        """Oldest first."""
+        return sorted(
+            [*self.pages(f"/v2/orchestration/schedules/{schedule}/runs")][::-1], key=lambda run: run["createdTime"]
+        )
+
+    def jobs(self, name: str) -> list[Json]:
+        """Newest first, with what each read and wrote. Foundry does not show this, so there the list is empty."""
+        return list(self.pages(f"/lab/datasets/{self.rid(name)}/jobs")) if self.lab_routes else []
+
+    def transform(self, name: str) -> Json | None:
+        """What is published for a dataset. Foundry does not show this either."""
+        if not (self.lab_routes and self.resource(name)):
+            return None
+        published: Json | None = self.get(f"/lab/datasets/{self.rid(name)}/transform")
+        return published

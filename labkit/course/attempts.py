@@ -1,0 +1,68 @@
+"""An attempt on disk: a folder with the workspace, the unit's files, and a record of the written answers."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import polars as pl
+
+from labkit.checks.attempt import Attempt
+from labkit.course.scenario import Scenario, file_name
+from labkit.course.unit import Unit
+from labkit.workspace import Workspace
+
+FORMAT = 1
+MAX_SCALE = 10_000
+MAX_RECORD_BYTES = 4_000_000
+WORKSPACE, RECORD = "workspace", "attempt.json"
+
+
+def _numbered(home: Path, unit: Unit) -> list[Path]:
+    return sorted((home / f"unit-{unit.number:02}").glob("attempt-" + "[0-9]" * 6))
+
+
+def last_attempt(home: Path, unit: Unit) -> Path | None:
+    return next(reversed(_numbered(home, unit)), None)
+
+
+def next_attempt(home: Path, unit: Unit) -> Path:
+    last = last_attempt(home, unit)
+    folder = home / f"unit-{unit.number:02}" / f"attempt-{int(last.name[-6:]) + 1 if last else 1:06}"
+    folder.mkdir(parents=True)
+    return folder
+
+
+def start(folder: Path, unit: Unit, scenario: Scenario, handout: Mapping[str, pl.DataFrame]) -> Workspace:
+    """A workspace in the unit's starting state."""
+    workspace = Workspace(folder / WORKSPACE, unit.starts, scratch=f"{unit.number}/{scenario.seed}")
+    for name, rows in handout.items():
+        workspace.write(name, rows)
+    if unit.prepare:
+        unit.prepare(workspace, scenario)
+    return workspace
+
+
+def files_of(unit: Unit, scenario: Scenario) -> Mapping[str, pl.DataFrame | bytes]:
+    return (
+        unit.files(scenario) if unit.files else {file_name(name): rows for name, rows in unit.handout(scenario).items()}
+    )
+
+
+def write_files(folder: Path, files: Mapping[str, pl.DataFrame | bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.write_csv().encode())
+
+
+def save(folder: Path, attempt: Attempt) -> None:
+    (folder / RECORD).write_text(json.dumps({"format": FORMAT, **asdict(attempt)}), encoding="utf-8")
+
+
+def load(folder: Path, seed: int) -> Attempt:
+    """The record is the learner's word, so its shape is forced and its seed is not believed."""
+    with (folder / RECORD).open("rb") as file:
+        stored = json.loads(file.read(MAX_RECORD_BYTES))
+    answers = {step: {name: str(text) for name, text in given.items()} for step, given in stored["answers"].items()}
+    attempt = Attempt(seed, grain=str(stored["grain"]), key=[*map(str, stored["key"])], answers=answers)
+    return replace(attempt, scale=min(max(int(stored["scale"]), 1), MAX_SCALE), played=[*map(str, stored["played"])])

@@ -1,0 +1,101 @@
+"""A drill replays a story against what the learner published, in a clean workspace of its own."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+import polars as pl
+
+from labkit.checks.attempt import Attempt
+from labkit.checks.verdict import Halt, Verdict, failed, not_started
+from labkit.client import Client, Json
+from labkit.course.scenario import Scenario
+from labkit.errors import LabkitError
+from labkit.triggers import Event
+from labkit.workspace import Workspace
+from labkit.workspace.resources import SPACE, Kind, project_of
+from labkit.workspace.schedule import Schedule
+
+LOG = "drill/log"
+
+
+@dataclass
+class Drill:
+    learner: Workspace  # only to read from
+    stage: Workspace
+    scenario: Scenario
+    attempt: Attempt
+    log: list[Json] = field(default_factory=list)
+
+    def note(self, **entry: Any) -> None:
+        """Tells the check where to look: a transaction's RID, a time, an error. It reads these with `drill_log`."""
+        self.log.append(entry)
+
+    def land(self, feeds: Mapping[str, pl.DataFrame]) -> None:
+        for name, rows in feeds.items():
+            self.stage.write(name, rows)
+
+    def adopt_transforms(self, target: str, takes: timedelta = timedelta(minutes=1)) -> None:
+        """Publishes on the stage the learner's code for a dataset and for its ancestors."""
+        if self.learner.specs.producer(target) is None:
+            raise Halt(not_started(f"No transform is published for {target} yet."))
+        for spec in self.learner.specs.resolve([target], upstream=True):
+            code = self.learner.specs.code(spec)
+            self.stage.specs.save(replace(spec, seconds=takes.total_seconds()), code, self.stage.user)
+
+    def adopt_schedule(self, schedule: Schedule) -> Schedule:
+        """Copies one of the learner's schedules to the stage, with its last editor, who has access there."""
+        definition, editor = schedule.definition, schedule.version.editor
+        request, stage = definition.request, self.stage
+        events = [leaf for leaf in definition.trigger.leaves() if isinstance(leaf, Event)]
+        datasets = [*request.targets, *request.inputs, *request.ignored]
+        for name in datasets + [event.subject for event in events if not event.watches_schedule]:
+            stage.resources.ensure_dataset(name, stage.user)
+        projects = {*map(project_of, datasets), *(definition.projects or ())}
+        for project in sorted(projects):
+            stage.resources.ensure(f"{SPACE}/{project}", Kind.FOLDER, stage.user)
+        stage.users.add(editor, groups=self.learner.users.get(editor).groups, projects=projects)
+        # Schedules that it watches have other RIDs on the stage, so they go by name.
+        copy = stage.schedule(stage.scheduler.schedules.save(replace(definition, trigger=schedule.trigger), editor))
+        if schedule.paused:
+            copy.pause()
+        return copy
+
+    def build(self, target: str, most: int = 25) -> str | None:
+        """Builds until nothing is stale, and returns the error if a build fails."""
+        try:
+            for _ in range(most):
+                if self.stage.build(target) is None:
+                    return None
+        except LabkitError as error:
+            return str(error)
+        return f"After {most} builds {target} was still stale. Does the transform write its output every time?"
+
+    def head(self, dataset: str) -> str | None:
+        """The RID of the stage's newest commit on a dataset."""
+        commit = self.stage.datasets.history(dataset).head()
+        return commit.rid if commit else None
+
+    def finish(self, stopped: Verdict | None) -> None:
+        entry = json.dumps({"log": self.log, "stopped": stopped and stopped.to_json()}, default=str)
+        self.stage.write(LOG, pl.DataFrame({"entry": [entry]}))
+
+
+def drill_log(client: Client) -> list[Json]:
+    """The drill's notes; or halts, if it did not get to its end."""
+    if not client.dataset(LOG):
+        cause = "The published code ran out of time or memory, or ended the process."
+        raise Halt(failed("The drill did not finish.", cause, mistake="the drill did not finish"))
+    entry = json.loads(client.table(LOG).item())
+    if entry["stopped"]:
+        # The learner's code ran in the drill's process, so nothing that it left can award points.
+        stopped = Verdict.from_json(entry["stopped"])
+        is_blank = stopped.status == "not started"
+        raise Halt(
+            not_started(stopped.seen, stopped.cause)
+            if is_blank
+            else failed(stopped.seen, stopped.cause, mistake=stopped.mistake)
+        )
+    return list(entry["log"])

@@ -1,0 +1,132 @@
+"""Running drills and checks: the same code behind a card, `labkit check` and the grader."""
+
+import io
+import shutil
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from functools import cached_property
+from pathlib import Path
+
+import httpx
+import polars as pl
+
+from labkit.api import create_app
+from labkit.checks.attempt import Attempt
+from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, unknown
+from labkit.client import Client, Unavailable
+from labkit.course import attempts
+from labkit.course.attempts import last_attempt
+from labkit.course.drill import Drill, drill_log
+from labkit.course.scenario import Scenario
+from labkit.course.unit import Evidence, Step, Unit
+from labkit.errors import LabkitError
+from labkit.workspace import Workspace
+from labkit.workspace.resources import HOME
+
+__all__ = ["Judge", "judge_unit", "last_attempt", "local_client", "rehearse", "run_drill"]
+
+
+def local_client(workspace: Workspace) -> Client:
+    """Speaks HTTP to the workspace's API, with no port or thread."""
+    transport = httpx.WSGITransport(create_app(workspace, "local"))
+    http = httpx.Client(
+        transport=transport, base_url="http://labkit", headers={"Authorization": "Bearer local"}, trust_env=False
+    )
+    return Client(http, HOME, lab_routes=True)
+
+
+def rehearse(unit: Unit, step: Step, learner: Workspace, attempt: Attempt, drills: Path) -> None:
+    """Runs a step's drill, which is the only time that judging runs the learner's code."""
+    assert step.drill
+    shutil.rmtree(drills / step.number, ignore_errors=True)
+    with Workspace(drills / step.number, unit.starts, scratch=f"drill/{step.number}/{attempt.seed}") as stage:
+        drill, stopped = Drill(learner, stage, Scenario(attempt.seed, attempt.scale), attempt), None
+        try:
+            with redirect_stdout(io.StringIO()):  # or a print in the transform would bury the card
+                step.drill(drill)
+        except Halt as halt:
+            stopped = halt.verdict
+        except LabkitError as error:
+            stopped = failed(
+                "The drill could not use what you published.", str(error), mistake="the drill could not run"
+            )
+        drill.finish(stopped)
+
+
+class Judge:
+    """One look at an attempt: it does not see what changes after its first verdict."""
+
+    def __init__(
+        self,
+        unit: Unit,
+        attempt: Attempt,
+        client: Client,
+        drills: Path,
+        handout: Mapping[str, pl.DataFrame] | None = None,
+    ) -> None:
+        self.unit, self.attempt, self.client, self.drills, self.handout = unit, attempt, client, drills, handout
+
+    def verdict(self, step: Step) -> Verdict:
+        try:
+            if step.evidence is Evidence.DRILL:
+                with Workspace(self.drills / step.number, scratch="judged") as stage:
+                    drill_log(client := local_client(stage))
+                    return step.check(client, self.attempt)
+            if step.evidence is Evidence.INSTANCE and self._objection:
+                return self._objection
+            return step.check(self.client, self.attempt)
+        except Halt as halt:
+            return halt.verdict
+        except Unavailable as error:
+            return unknown(str(error), "This says nothing about your work. Run the check again once that is put right.")
+        except Exception as error:  # what a learner can leave in a workspace has no bounds
+            problem = str(error).partition("\n")[0][:300]
+            return unknown("The check could not read what is in the workspace.", f"{type(error).__name__}: {problem}")
+
+    @cached_property
+    def _objection(self) -> Verdict | None:
+        if self.client.lab_routes:  # on a real instance the feeds are the learner's own upload
+            handout = self.handout or self.unit.handout(Scenario(self.attempt.seed, self.attempt.scale))
+            if changed := next((name for name, rows in handout.items() if not self._still_holds(name, rows)), None):
+                cause = "Experiment under scratch/ instead. Run the cell with open_unit again to get the feeds back."
+                return failed(
+                    f"{changed} no longer holds what the unit handed out.", cause, mistake="changed the feeds"
+                )
+        return self.unit.guard(self.client, self.attempt) if self.unit.guard else None
+
+    def _still_holds(self, name: str, rows: pl.DataFrame) -> bool:
+        if not self.client.dataset(name) or not next(self.client.commits(name), None):
+            return False
+        now = self.client.table(name)
+        if now.schema != rows.schema:
+            return False
+        may_grow = self.unit.prepare or self.unit.stories.keys() & set(self.attempt.played)
+        if now.height != rows.height and not may_grow:
+            return False
+        return (
+            now.head(rows.height).equals(rows)
+            or rows.join(now, on=rows.columns, how="anti", nulls_equal=True).is_empty()
+        )
+
+
+def run_drill(unit: Unit, step: Step, attempt_folder: Path, drills_folder: Path, seed: int) -> None:
+    with Workspace(attempt_folder / attempts.WORKSPACE, scratch="judged") as learner:
+        rehearse(unit, step, learner, attempts.load(attempt_folder, seed), drills_folder)
+
+
+def judge_unit(unit: Unit, attempt_folder: Path | None, drills_folder: Path, seed: int) -> dict[str, Verdict]:
+    """Every step's verdict, from what the notebook and the drills left on disk."""
+    if attempt_folder is None:
+        blank = not_started(f"The notebook never opened unit {unit.number}.", "Keep the cell with labkit.open_unit.")
+        return {step.number: blank for step in unit.steps}
+    try:
+        attempt = attempts.load(attempt_folder, seed)
+        workspace = Workspace(attempt_folder / attempts.WORKSPACE, scratch="judged")
+    except Exception as error:  # the notebook could have left anything there
+        damaged = Verdict(
+            Status.FAILED, "The attempt's files are damaged.", type(error).__name__, mistake="damaged attempt"
+        )
+        return {step.number: damaged for step in unit.steps}
+    with workspace:
+        judge = Judge(unit, attempt, local_client(workspace), drills_folder)
+        return {step.number: judge.verdict(step) for step in unit.steps}

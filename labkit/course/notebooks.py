@@ -1,0 +1,67 @@
+"""The solution notebooks, and the learners' copies that are made from them.
+
+In a solution's code, an exercise stands between three comment lines:
+
+    # SOLUTION 2.5 2.6      the steps whose cards show this cell as their solution
+    stock = inventory.group_by("sku").sum()
+    # STARTER
+    # stock = ...           what the learner's copy has instead, commented out
+    # END
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from labkit.course.unit import Step, Unit
+
+PACKAGE = Path(__file__).parents[1]
+# A wheel carries the workbook inside the package; a checkout has it beside the package.
+WORKBOOK = PACKAGE / "workbook" if (PACKAGE / "workbook").is_dir() else PACKAGE.parent
+NOTEBOOKS = WORKBOOK / "notebooks"
+SOLUTIONS = NOTEBOOKS / "solutions"
+FIRST_PAGE = "00-start-here.ipynb"
+EXERCISE = re.compile(
+    r"^ *# SOLUTION(?P<steps>.*)\n(?P<solution>(?:.*\n)*?) *# STARTER\n(?P<starter>(?:.*\n)*?) *# END$\n?", re.MULTILINE
+)
+
+Notebook = dict[str, Any]
+
+
+def read(path: Path) -> Notebook:
+    return dict(json.loads(path.read_text(encoding="utf-8")))
+
+
+def dumps(notebook: Notebook) -> str:
+    return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+
+
+def solved(source: str) -> str:
+    return EXERCISE.sub(lambda exercise: exercise["solution"], source).rstrip()
+
+
+def blanked(source: str) -> str:
+    return EXERCISE.sub(lambda exercise: re.sub(r"(?m)^( *)# ?", r"\1", exercise["starter"]), source).rstrip()
+
+
+def solution_of(unit: Unit, step: Step) -> str:
+    sources = ("".join(cell["source"]) for cell in read(SOLUTIONS / unit.notebook)["cells"])
+    own = (text for text in sources if any(step.number in found["steps"].split() for found in EXERCISE.finditer(text)))
+    return "\n\n".join(map(solved, own))
+
+
+def learners_copy(solution: Notebook, unit: Unit | None) -> Notebook:
+    cells = []
+    for cell in solution["cells"]:
+        tags = [tag for tag in cell["metadata"].get("tags", []) if not tag.startswith("nbval")]
+        copy = dict(cell, metadata={"tags": tags} if tags else {})
+        if cell["cell_type"] == "code":
+            copy |= {
+                "source": blanked("".join(cell["source"])).splitlines(True),
+                "outputs": [],
+                "execution_count": None,
+            }
+        cells.append(copy)
+    stamp = {"labkit": {"unit": unit.number, "version": unit.version}} if unit else {}
+    return dict(solution, cells=cells, metadata=solution["metadata"] | stamp)

@@ -1,0 +1,77 @@
+"""What a unit is made of."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from labkit.errors import LabkitError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from labkit.checks.attempt import Attempt
+    from labkit.checks.verdict import Verdict
+    from labkit.client import Client
+    from labkit.course.drill import Drill
+    from labkit.course.scenario import Scenario
+    from labkit.workspace import Workspace
+
+FIRST_MONDAY = datetime(2027, 5, 3, 8, tzinfo=UTC)
+
+
+class Evidence(StrEnum):
+    INSTANCE = "instance check"
+    DRILL = "drill"
+    ATTESTED = "self-attested"
+
+
+@dataclass(frozen=True)
+class Step:
+    number: str
+    title: str
+    points: float
+    check: "Callable[[Client, Attempt], Verdict]"
+    hints: tuple[str, ...]  # from a nudge to nearly the answer
+    drill: "Callable[[Drill], None] | None" = None  # with one, the check reads the drill's workspace
+    rubric: tuple[str, ...] = ()  # with one, the step is a written answer; each line is an equal share
+    portable: bool = False  # the check needs only Foundry's own routes
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence.DRILL if self.drill else Evidence.ATTESTED if self.rubric else Evidence.INSTANCE
+
+
+@dataclass(frozen=True)
+class Unit:
+    number: int
+    title: str
+    summary: str
+    minutes: int
+    version: int  # raise it when an older notebook could be graded differently
+    steps: tuple[Step, ...]
+    # The datasets that an attempt starts with. A check trusts them only while they still hold these rows.
+    handout: "Callable[[Scenario], Mapping[str, pl.DataFrame]]"
+    # The rest of the starting state: transforms, schedules, users, history.
+    prepare: "Callable[[Workspace, Scenario], None] | None" = None
+    # What `lab.play(name)` makes happen, once an attempt.
+    stories: "Mapping[str, Callable[[Workspace, Scenario], None]]" = field(default_factory=dict)
+    # What `lab.data` holds, by file name. By default, the handout as CSV.
+    files: "Callable[[Scenario], Mapping[str, pl.DataFrame | bytes]] | None" = None
+    # A reason to give no instance check any credit.
+    guard: "Callable[[Client, Attempt], Verdict | None] | None" = None
+    starts: datetime = FIRST_MONDAY
+    video: str | None = None
+
+    @property
+    def notebook(self) -> str:
+        return f"{self.number:02}-{'-'.join(re.findall(r'[a-z0-9]+', self.title.lower()))}.ipynb"
+
+    def step(self, number: str) -> Step:
+        for step in self.steps:
+            if step.number == str(number):
+                return step
+        listed = ", ".join(step.number for step in self.steps)
+        raise LabkitError(f"Unit {self.number} has no step {number!r}. Its steps are: {listed}.")

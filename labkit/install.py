@@ -1,0 +1,57 @@
+"""Putting the workbook in a learner's folder, without ever overwriting their work."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from labkit.course.notebooks import NOTEBOOKS, WORKBOOK
+from labkit.errors import LabkitError
+
+FORMAT = 1
+MANIFEST = ".labkit-files.json"  # a digest of each file as it was handed out
+
+
+def _shipped() -> Iterator[tuple[str, bytes]]:
+    yield from ((path.name, path.read_bytes()) for path in sorted(NOTEBOOKS.glob("*.ipynb")))
+    yield from ((f"data/{path.name}", path.read_bytes()) for path in sorted((WORKBOOK / "data").glob("*.csv")))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _handed_out(folder: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads((folder / MANIFEST).read_text(encoding="utf-8"))["files"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}  # then every file that differs counts as edited, which loses nothing
+
+
+def _beside(path: Path, content: bytes) -> Path:
+    names = (path.with_stem(f"{path.stem}.new{number if number > 1 else ''}") for number in count(1))
+    return next(name for name in names if not name.exists() or name.read_bytes() == content)
+
+
+def install(folder: Path) -> list[str]:
+    """Returns a line for each file that it wrote."""
+    before, after, report = _handed_out(folder), {}, []
+    try:
+        (folder / "data").mkdir(parents=True, exist_ok=True)
+        for name, content in _shipped():
+            path, after[name] = folder / name, _digest(content)
+            if not path.exists():
+                report.append(f"Added {name}")
+            elif after[name] in (before.get(name), present := _digest(path.read_bytes())):
+                continue
+            elif present == before.get(name):
+                report.append(f"Refreshed {name}")
+            else:
+                path = _beside(path, content)
+                report.append(f"Kept your {name}; the new version is beside it as {path.name}")
+            path.write_bytes(content)
+        (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, "files": after}, indent=1), encoding="utf-8")
+    except OSError as error:
+        raise LabkitError(f"Cannot put the workbook in {folder}: {error.strerror}.") from None
+    return report

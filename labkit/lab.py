@@ -1,0 +1,210 @@
+"""The learner's handle on one attempt at a unit. Its verbs can be run twice, and they wait for blanks."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from labkit.checks.attempt import Attempt, written_answer
+from labkit.checks.verdict import Status, Verdict, plural, unknown
+from labkit.client import Client
+from labkit.course import attempts, find_unit, progress
+from labkit.course.judging import Judge, local_client, rehearse
+from labkit.course.scenario import DEFAULT_SEED, Scenario
+from labkit.course.unit import Evidence, Step, Unit
+from labkit.errors import BuildFailed, LabkitError
+from labkit.transforms import Transform
+from labkit.widgets.cards import step_card, unit_summary
+from labkit.widgets.view import View
+from labkit.workspace import Workspace
+from labkit.workspace.builds import Build
+from labkit.workspace.logic import Reach
+from labkit.workspace.schedule import Schedule
+
+MAX_ANSWER_LENGTH = 20_000
+_newest: dict[int, "Lab"] = {}  # by unit, so that a card left from an earlier attempt checks the current one
+
+
+def open_unit(
+    number: int, seed: int = DEFAULT_SEED, *, scale: int = 1, foundry: str | None = None, folder: str | None = None
+) -> "Lab":
+    """Starts a new attempt from the unit's starting state.
+
+    `scale` multiplies the size of the feeds. With `foundry` and `folder`, the cards read that instance instead.
+    """
+    unit = find_unit(number)
+    try:
+        seed = int(os.environ.get("LABKIT_SEED") or seed)
+    except (TypeError, ValueError):
+        raise LabkitError("The seed is a whole number, such as 7.") from None
+    if not isinstance(scale, int) or not 1 <= scale <= attempts.MAX_SCALE:
+        raise LabkitError(f"The scale is a whole number from 1 to {attempts.MAX_SCALE:,}.")
+    remote = None
+    if (foundry or folder) and not _is_being_graded():
+        from labkit.client.remote import connect
+
+        remote = connect(foundry, folder)
+    if number in _newest:
+        _newest.pop(number).close()
+    lab = _newest[number] = Lab(unit, Attempt(seed, scale), remote)
+    print(f"Unit {number}, {unit.title}: a new attempt from the unit's starting state, with seed {seed}.")
+    if remote:
+        print(f"The cards read {folder} on {foundry}, and write nothing there.")
+    if unit.video:
+        print(f"Companion video: {unit.video}")
+    return lab
+
+
+def _is_being_graded() -> bool:
+    return bool(os.environ.get("LABKIT_GRADING"))
+
+
+class Lab:
+    def __init__(self, unit: Unit, attempt: Attempt, remote: Callable[[], Client] | None) -> None:
+        self._unit, self._attempt, self._remote = unit, attempt, remote
+        self._scenario, self._notebooks = Scenario(attempt.seed, attempt.scale), Path.cwd()
+        self._scratch = None
+        if home := os.environ.get("LABKIT_HOME"):
+            self._folder = attempts.next_attempt(Path(home).resolve(), unit)
+        else:
+            self._scratch = tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True)
+            self._folder = Path(self._scratch.name)
+        self._handout = unit.handout(self._scenario)
+        self.workspace: Workspace = attempts.start(self._folder, unit, self._scenario, self._handout)
+        self._record()
+
+    def __repr__(self) -> str:
+        return f"<Lab: unit {self._unit.number}, seed {self._attempt.seed}>"
+
+    def close(self) -> None:
+        self.workspace.close()
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def _record(self, **changes: Any) -> None:
+        self._attempt = replace(self._attempt, **changes)
+        attempts.save(self._folder, self._attempt)
+
+    @cached_property
+    def data(self) -> Path:
+        """The folder with this seed's files."""
+        attempts.write_files(self._folder / "data", attempts.files_of(self._unit, self._scenario))
+        return self._folder / "data"
+
+    def read(self, dataset: str) -> pl.DataFrame:
+        return self.workspace.read(dataset)
+
+    def scan(self, dataset: str) -> pl.LazyFrame:
+        return self.workspace.scan(dataset)
+
+    def has(self, dataset: str) -> bool:
+        """Whether the dataset has been written or built. If not, says so."""
+        found = bool(self.workspace.resources.find(dataset) and self.workspace.datasets.history(dataset).head())
+        if not found:
+            print(f"Not started: {dataset} has no data yet.")
+        return found
+
+    def filled(self, *values: object) -> bool:
+        """Whether no `...` is left in the values, nor in their code. If one is, says so."""
+        if blank := Reach(values, "").has_blank:
+            print("Not started: replace each ... with your own code, then run the cell again.")
+        return not blank
+
+    def play(self, story: str) -> None:
+        """Lets the next thing happen in the unit's world. Playing a story again changes nothing."""
+        if story not in self._unit.stories:
+            raise LabkitError(f"This unit has no story {story!r}. It has: {', '.join(self._unit.stories) or 'none'}.")
+        if story in self._attempt.played:
+            print(f"{story!r} has already happened in this attempt.")
+            return
+        self._unit.stories[story](self.workspace, self._scenario)
+        self._record(played=[*self._attempt.played, story])
+
+    def declare_grain(self, sentence: str, key: str | Iterable[str]) -> None:
+        """What one row stands for, and the columns that tell rows apart. The checks hold you to it."""
+        self._record(grain="", key=[])
+        if not self.filled(sentence, key):
+            return
+        columns = list(key) if isinstance(key, Iterable) and not isinstance(key, str) else [key]
+        if not isinstance(sentence, str) or not columns or not all(isinstance(column, str) for column in columns):
+            raise LabkitError('Give a sentence and column names: lab.declare_grain("One row per …", key=["id"]).')
+        self._record(grain=sentence[:MAX_ANSWER_LENGTH], key=list(dict.fromkeys(columns)))
+        print(f"Grain: {sentence.rstrip('.')}. Key: {', '.join(self._attempt.key)}.")
+
+    def attest(self, step: str, **answers: object) -> None:
+        """Records a written answer, in place of any earlier one."""
+        number = self._unit.step(step).number
+        given = {name: str(text).strip() for name, text in answers.items() if str(text).strip(" \n.…")}
+        if sum(map(len, given.values())) > MAX_ANSWER_LENGTH:
+            raise LabkitError(f"A written answer has at most {MAX_ANSWER_LENGTH:,} characters.")
+        self._record(answers=self._attempt.answers | {number: given if self.filled(answers) else {}})
+
+    def deploy(self, frame: Any, to: str) -> None:
+        """Builds a frame (eager, lazy or pandas) into a dataset, as a SNAPSHOT."""
+        if self.filled(frame, to):
+            self._report(lambda: self.workspace.deploy(frame, to))
+
+    def publish(self, transform: Transform, **options: Any) -> None:
+        if self.filled(transform, options):
+            spec = self.workspace.publish(transform, **options)
+            print(f"Published {spec.name}, which builds {', '.join(spec.outputs.values())}.")
+
+    def build(self, target: str, force: bool = False, **options: Any) -> None:
+        """Like `Workspace.build`, but it prints the outcome, even a failure."""
+        if self.filled(target, force, options) and self._is_published(target):
+            self._report(lambda: self.workspace.build(target, force, **options))
+
+    def create_schedule(self, name: str, targets: str | Iterable[str], **options: Any) -> Schedule | None:
+        """Like `Workspace.create_schedule`."""
+        names = [targets] if isinstance(targets, str) else targets
+        if self.filled(name, names, options) and all(map(self._is_published, names)):
+            return self.workspace.create_schedule(name, names, **options)
+        return None
+
+    def _is_published(self, dataset: str) -> bool:
+        if not (published := bool(self.workspace.specs.producer(self.workspace.resources.canonical(dataset)))):
+            print(f"Not started: no transform is published for {dataset} yet.")
+        return published
+
+    def _report(self, build: Callable[[], Build | None]) -> None:
+        try:
+            print(build() or "Skipped: nothing is stale, so no build started.")
+        except BuildFailed as failure:
+            print(f"The build FAILED. {failure}")
+
+    def step(self, number: str) -> View:
+        """The step's card, with its check run."""
+        step, unit = self._unit.step(number), self._unit
+        if _is_being_graded():
+            return View(f"Step {step.number} is judged after the run: see the feedback page.")
+        return step_card(unit, step, lambda: _newest[unit.number].verdicts([step.number])[step.number], self._notebooks)
+
+    def summary(self) -> View:
+        """Every step of the unit, checked again."""
+        if _is_being_graded():
+            return View(f"{plural(len(self._unit.steps), 'step')} are judged after the run: see the feedback page.")
+        return unit_summary(self._unit, lambda: _newest[self._unit.number].verdicts(), self._notebooks)
+
+    def verdicts(self, numbers: Iterable[str] | None = None) -> dict[str, Verdict]:
+        """Runs the drills and checks of these steps, by default all, and saves progress."""
+        client = self._remote() if self._remote else local_client(self.workspace)
+        judge = Judge(self._unit, self._attempt, client, self._folder / "drills", self._handout)
+        steps = self._unit.steps if numbers is None else map(self._unit.step, numbers)
+        verdicts = {step.number: self._verdict(judge, step) for step in steps}
+        progress.save(self._notebooks, verdicts)
+        return verdicts
+
+    def _verdict(self, judge: Judge, step: Step) -> Verdict:
+        if self._remote and not step.portable and step.evidence is not Evidence.ATTESTED:
+            written = written_answer(self._attempt, step.number)
+            next_step = f'Say how you did it on Foundry: lab.attest("{step.number}", why="…").'
+            needs_local = unknown("This step needs the local platform, so Foundry's API cannot show it.", next_step)
+            return written if written.status is Status.ATTESTED else needs_local
+        if step.drill:
+            rehearse(self._unit, step, self.workspace, self._attempt, judge.drills)
+        return judge.verdict(step)

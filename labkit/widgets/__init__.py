@@ -1,0 +1,20 @@
+"""Views for JupyterLab. They hold no logic of their own, and a headless run gets their plain text."""
+
+from importlib import import_module
+
+# Loaded on first use, so that a report can use the templates without polars.
+_HOMES = {
+    "action_form": "actions",
+    "inspect_join": "joins",
+    "lineage": "lineage_graph",
+    "schedule_browser": "browser",
+    "schedule_timeline": "runs",
+    "transaction_timeline": "transactions",
+    "workload_view": "workloads",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"labkit.widgets has no {name!r}. It has: {', '.join(_HOMES)}.")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,61 @@
+"""The join inspector: what a join would match, drop and multiply, before it is made."""
+
+from typing import Any
+
+import polars as pl
+
+from labkit.checks.joins import JOIN_TYPES, preview_join
+from labkit.checks.verdict import sample
+from labkit.errors import LabkitError
+from labkit.widgets.html import render
+from labkit.widgets.view import Panel, View
+from labkit.workspace.tables import as_frame
+
+
+def inspect_join(**tables: Any) -> View:
+    """Pass the frames by the names that they have in your code. It opens on the first two."""
+    frames = {name: as_frame(table).lazy().collect() for name, table in tables.items() if table is not ...}
+    if len(frames) < 2:
+        raise LabkitError("Name at least two frames, as in inspect_join(orders=orders, suppliers=suppliers).")
+    names = list(frames)
+
+    def likely_keys(left: pl.DataFrame, right: pl.DataFrame) -> tuple[str, str]:
+        """The pair of columns whose names start most alike."""
+        pairs = [(one, other) for one in left.columns for other in right.columns]
+        return max(pairs, key=lambda pair: (pair[0] == pair[1], pair[0].split("_")[0] == pair[1].split("_")[0]))
+
+    def build() -> Any:
+        panel = Panel()
+        result = panel.html()
+        left, right = (
+            panel.ui.Dropdown(options=names, value=name, description=side)
+            for side, name in (("Left", names[0]), ("Right", names[1]))
+        )
+        left_key, right_key = (panel.ui.Dropdown(description="on") for _ in range(2))
+        how = panel.ui.Dropdown(options=JOIN_TYPES, description="Type")
+        clean = panel.ui.Checkbox(description="Strip and upper-case the keys first", indent=False)
+
+        def show() -> None:
+            if left_key.value in frames[left.value].columns and right_key.value in frames[right.value].columns:
+                result.value = ""
+                keys = left_key.value, right_key.value
+                preview = preview_join(frames[left.value], frames[right.value], *keys, how.value, clean=clean.value)
+                examples = {title: sample(rows, 3) for title, rows in preview.examples.items()}
+                code = preview.code(left.value, right.value)
+                result.value = render("join.html", preview=preview, examples=examples, code=code)
+
+        def choose_keys() -> None:
+            sides = frames[left.value], frames[right.value]
+            for control, frame, key in zip((left_key, right_key), sides, likely_keys(*sides), strict=True):
+                control.options, control.value = frame.columns, key
+            show()
+
+        panel.guarded(choose_keys)()
+        panel.on_change(choose_keys, left, right)
+        panel.on_change(show, left_key, right_key, how, clean)
+        title = panel.html(render("title.html", title="Join inspector", note="Nothing is written."))
+        return panel.frame(title, panel.row(left, left_key), panel.row(right, right_key), panel.row(how, clean), result)
+
+    first = preview_join(frames[names[0]], frames[names[1]], *likely_keys(frames[names[0]], frames[names[1]]), "inner")
+    counts = f"{first.matched:,} matched, {first.dropped:,} dropped, {first.multiplied:,} multiplied"
+    return View(f"{first.code(*names[:2])}\n{first.left_rows:,} rows become {first.rows:,}: {counts}.", build)

@@ -1,0 +1,87 @@
+"""What every view shares: a live widget in JupyterLab, and plain text anywhere else."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from labkit.errors import LabkitError
+from labkit.widgets.html import STYLE, render
+
+if TYPE_CHECKING:
+    import ipywidgets
+
+RESULTS_TYPE = "application/vnd.labkit.results+json"
+
+
+def someone_is_watching() -> bool:
+    """papermill and nbval tell the kernel that nobody can type."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel") and bool(shell.kernel.get_parent().get("content", {}).get("allow_stdin"))  # type: ignore[union-attr]
+
+
+@dataclass(repr=False)
+class View:
+    text: str
+    build: "Callable[[], ipywidgets.Widget] | None" = None
+    results: Mapping[str, Any] | None = None  # left in the notebook for programs to read
+
+    @cached_property
+    def widget(self) -> "ipywidgets.Widget":
+        assert self.build
+        return self.build()
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        live = self.widget._repr_mimebundle_() if self.build and someone_is_watching() else {}
+        return {**live, "text/plain": self.text, **({RESULTS_TYPE: self.results} if self.results else {})}
+
+
+class Panel:
+    """The frame of a widget. It draws the error of a callback, which JupyterLab would otherwise show nowhere."""
+
+    def __init__(self) -> None:
+        import ipywidgets
+
+        self.ui = ipywidgets
+        self._trouble = self.html()
+
+    def html(self, value: str = "") -> "ipywidgets.HTML":
+        return self.ui.HTML(value).add_class("lk-html")
+
+    def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
+        def run(*_: object) -> None:
+            self._trouble.value = ""
+            try:
+                action()
+            except Exception as error:
+                message = str(error) if isinstance(error, LabkitError) else f"{type(error).__name__}: {error}"
+                self._trouble.value = render("trouble.html", message=message)
+
+        return run
+
+    def button(self, label: str, action: Callable[[], object], *, primary: bool = False) -> "ipywidgets.Button":
+        button = self.ui.Button(description=label, button_style="primary" if primary else "")
+        button.on_click(self.guarded(action))
+        return button
+
+    def on_change(self, action: Callable[[], object], *controls: "ipywidgets.Widget") -> None:
+        for control in controls:
+            control.observe(self.guarded(action), "value")
+
+    def row(self, *controls: "ipywidgets.Widget") -> "ipywidgets.Box":
+        """Wraps in a narrow window."""
+        return self.ui.Box(controls).add_class("lk-row")
+
+    def frame(self, *children: "ipywidgets.Widget") -> "ipywidgets.VBox":
+        style = self.ui.HTML(f"<style>{STYLE}</style>", layout={"display": "none"})
+        return self.ui.VBox([style, *children, self._trouble]).add_class("lk").add_class("lk-panel")
+
+
+def text_table(rows: Sequence[Mapping[str, object]]) -> str:
+    lines = [[*rows[0]], *([*map(str, row.values())] for row in rows)] if rows else []
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -1,0 +1,44 @@
+"""What holds for every unit: the blank and solution rows of its table, and its notebook's shape."""
+
+import os
+
+import pytest
+
+from labkit.course import notebooks, units
+from labkit.course.release import generated_files
+from tests.course.taking import code_cells, solution_cells, take, unfinished
+
+every_unit = pytest.mark.parametrize("unit", units().values(), ids=lambda unit: f"unit{unit.number}")
+MORE_SEEDS = int(os.environ.get("LABKIT_TEST_SEEDS", "0"))
+
+
+@every_unit
+def test_the_solution_earns_every_automatic_point_on_unseen_seeds(unit):
+    for seed in range(1000, 1000 + max(MORE_SEEDS, 50 if unit.number == 2 else 1)):
+        assert unfinished(take(unit.number, seed=seed)) == {}, f"seed {seed}"
+
+
+@every_unit
+def test_the_untouched_copy_runs_and_every_step_is_not_started(unit):
+    verdicts = take(unit.number, cells=code_cells(notebooks.NOTEBOOKS / unit.notebook))
+    assert {step: one.message for step, one in verdicts.items() if one.status != "not started"} == {}
+
+
+@every_unit
+def test_each_cell_can_be_run_twice(unit):
+    assert unfinished(take(unit.number, cells=[cell for cell in solution_cells(unit.number) for _ in range(2)])) == {}
+
+
+@every_unit
+def test_each_step_has_hints_a_solution_and_a_card(unit):
+    code = "\n".join(code_cells(notebooks.NOTEBOOKS / unit.notebook))
+    assert "# SOLUTION" not in code
+    for step in unit.steps:
+        assert 2 <= len(step.hints) <= 3
+        assert notebooks.solution_of(unit, step), step.number
+        assert f'lab.step("{step.number}")' in code
+
+
+def test_the_learners_copies_and_the_data_are_up_to_date():
+    stale = [path.name for path, new in generated_files().items() if not path.exists() or path.read_bytes() != new]
+    assert stale == [], "run `labkit release`"
