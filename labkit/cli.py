@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from labkit.api.commands import serve
 from labkit.errors import LabkitError
 from labkit.grading.commands import check, grade
 
@@ -45,6 +46,7 @@ def start(context: typer.Context, folder: Folder = Path("workbook")) -> None:
 
 commands.command()(check)
 commands.command()(grade)
+commands.command()(serve)
 
 
 @commands.command()

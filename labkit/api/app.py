@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
+from urllib.parse import quote, unquote
 
 import falcon
 
@@ -22,16 +23,14 @@ STATUSES = {NotFound: 404, Conflict: 409, Denied: 403}
 ERROR_CODES = {401: "UNAUTHORIZED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 409: "CONFLICT", 500: "INTERNAL"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Site:
     workspace: Workspace
     token: str
     lab_routes: bool
 
-
-def create_app(workspace: Workspace, token: str, *, lab_routes: bool = True) -> WsgiApp:
-    site = Site(workspace, token, lab_routes)
-    return lambda environ, start_response: _router()({**environ, "labkit.site": site}, start_response)
+    def __call__(self, environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
+        return _router()({**environ, "labkit.site": self}, start_response)
 
 
 def all_routes() -> list[Route]:
@@ -59,6 +58,8 @@ class _Gate:
         site: Site = request.env["labkit.site"]
         if not hmac.compare_digest((request.auth or "").encode(), f"Bearer {site.token}".encode()):
             raise falcon.HTTPUnauthorized
+        # WSGI decodes the path too early: a %2F in a file's path or an object's key must not split it.
+        request.path = request.env.get("REQUEST_URI", quote(request.path)).partition("?")[0]
         if request.path.startswith("/api/lab") and not site.lab_routes:
             raise falcon.HTTPNotFound
 
@@ -67,6 +68,7 @@ def _responder(route: Route) -> Callable[..., None]:
     def respond(request: falcon.Request, response: falcon.Response, **fields: str) -> None:
         if route.preview and not request.get_param_as_bool("preview"):
             raise Refused("This route is in preview: add preview=true.", "ApiFeaturePreviewUsageOnly")
+        fields = {name: unquote(value) for name, value in fields.items()}
         result = route.handler(Call(request.env["labkit.site"].workspace, request), **fields)
         if result is None:
             response.status = 204

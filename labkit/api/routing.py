@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, ClassVar, TypeVar
 
 import falcon
 
@@ -13,6 +14,28 @@ from labkit.workspace import Workspace
 Json = dict[str, Any]
 Item = TypeVar("Item")
 Handler = TypeVar("Handler", bound=Callable[..., object])
+MAX_BODY_BYTES = 2**20
+
+
+def _camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(map(str.title, rest))
+
+
+class Body:
+    """Base for the dataclass of a request: `parent_folder_rid` is read from `parentFolderRid`, with no coercion.
+
+    They are not pydantic models because a notebook, which only reads, should not wait for pydantic to load.
+    """
+
+    __pydantic_config__: ClassVar[Json] = {"alias_generator": _camel_case, "strict": True}
+
+
+@cache
+def _parser(shape: Any) -> Callable[[bytes], Any]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(shape).validate_json
 
 
 @dataclass(frozen=True)
@@ -22,6 +45,21 @@ class Call:
 
     def query(self, name: str) -> str | None:
         return self.request.get_param(name)
+
+    def body(self, shape: type[Item]) -> Item:
+        """The request's JSON as a `Body` dataclass, or as any other type that pydantic can check."""
+        from pydantic import ValidationError
+
+        if (self.request.content_length or 0) > MAX_BODY_BYTES:
+            raise falcon.HTTPContentTooLarge(description=f"A JSON body has at most {MAX_BODY_BYTES:,} bytes.")
+        if not (content := self.request.bounded_stream.read()):
+            raise Refused("This route needs a JSON body.", "MissingPostBody")
+        try:
+            parsed: Item = _parser(shape)(content)  # type: ignore[arg-type]
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise Refused(f"{'.'.join(map(str, first['loc'])) or 'The body'}: {first['msg']}."[-500:]) from None
+        return parsed
 
     def page_size(self, default: int, most: int | None = None) -> int:
         size = self.request.get_param_as_int("pageSize", default=default)
