@@ -136,6 +136,16 @@ class Lab:
         self._record(grain=sentence[:MAX_ANSWER_LENGTH], key=list(dict.fromkeys(columns)))
         print(f"Grain: {sentence.rstrip('.')}. Key: {', '.join(self._attempt.key)}.")
 
+    def declare(self, **facts: str) -> None:
+        """Tells the checks what only you know, such as which of your tables drives the backbone."""
+        kept = {name: value for name, value in self._attempt.declared.items() if name not in facts}
+        self._record(declared=kept)
+        if not self.filled(facts):
+            return
+        if odd := [name for name, value in facts.items() if not isinstance(value, str)]:
+            raise LabkitError(f"{odd[0]} is declared as one name, in quotes.")
+        self._record(declared=kept | facts)
+
     def attest(self, step: str, **answers: object) -> None:
         """Records a written answer, in place of any earlier one."""
         number = self._unit.step(step).number

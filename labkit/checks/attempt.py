@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from labkit.checks.verdict import Status, Verdict, not_started
 
 SHORTEST_ANSWER = 20  # characters
+UNDECLARED = not_started("No grain is declared yet.", "Declare it with lab.declare_grain(sentence, key=[...]).")
 
 
 @dataclass(frozen=True)
@@ -13,6 +14,7 @@ class Attempt:
     scale: int = 1
     grain: str = ""
     key: list[str] = field(default_factory=list)
+    declared: dict[str, str] = field(default_factory=dict)  # other facts that a unit asks for
     answers: dict[str, dict[str, str]] = field(default_factory=dict)  # by step, then by question
     played: list[str] = field(default_factory=list)  # the unit's stories so far
 

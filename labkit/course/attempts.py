@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import polars as pl
@@ -63,6 +63,16 @@ def load(folder: Path, seed: int) -> Attempt:
     """The record is the learner's word, so its shape is forced and its seed is not believed."""
     with (folder / RECORD).open("rb") as file:
         stored = json.loads(file.read(MAX_RECORD_BYTES))
-    answers = {step: {name: str(text) for name, text in given.items()} for step, given in stored["answers"].items()}
-    attempt = Attempt(seed, grain=str(stored["grain"]), key=[*map(str, stored["key"])], answers=answers)
-    return replace(attempt, scale=min(max(int(stored["scale"]), 1), MAX_SCALE), played=[*map(str, stored["played"])])
+    return Attempt(
+        seed,
+        scale=min(max(int(stored["scale"]), 1), MAX_SCALE),
+        grain=str(stored["grain"]),
+        key=[*map(str, stored["key"])],
+        declared=_texts(stored["declared"]),
+        answers={step: _texts(given) for step, given in stored["answers"].items()},
+        played=[*map(str, stored["played"])],
+    )
+
+
+def _texts(stored: dict[str, object]) -> dict[str, str]:
+    return {name: str(text) for name, text in stored.items()}

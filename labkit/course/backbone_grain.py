@@ -12,7 +12,7 @@ from labkit.course.backbone import LINE_KEY, Feeds, order_facts, shipment_lines
 
 PADDED = pl.col("po_number") != pl.col("po_number").str.strip_chars()
 MISCASED = pl.col("po_number") != pl.col("po_number").str.to_uppercase()
-UNCLEAN = "po_number has stray spaces and lower case, so it matches no po_id as it is. Strip it and upper-case it before the join."
+UNCLEAN = "Some values of po_number have stray spaces or lower case, and match no po_id. Clean both before the join."
 # Ways to lose rows: the rows that each would lose, a name for it, and its cause.
 LOSSES = (
     (
@@ -112,9 +112,7 @@ def _dropped(backbone: Backbone) -> Verdict | None:
         and backbone.table["po_id"].is_unique().all()
         and absent_from(backbone.shipped_rows, lines, ["po_id"]).is_empty()
     ):
-        cause = (
-            "You declared one row per shipment line, but the table has one per order. Keep the lines, or declare po_id."
-        )
+        cause = "You declared one row per shipment line, but kept one per order. Keep the lines, or declare po_id."
         return failed(seen, cause, rows, mistake="declared shipment lines but kept orders")
     # A way to lose rows is to blame only if every row that it would lose is gone.
     blamed: dict[str, str] = {}

@@ -1,16 +1,14 @@
 """Unit 2: grain, and how a join silently changes it."""
 
 from labkit.checks import datasets
-from labkit.checks.attempt import Attempt, written_answer
-from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started
+from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
+from labkit.checks.verdict import Halt, Status, Verdict, failed
 from labkit.client import Client
 from labkit.course.backbone import BACKBONE, CONTRACT, FEEDS, read_feeds, rows_from_elsewhere
 from labkit.course.backbone_grain import Backbone, check_grain
 from labkit.course.backbone_values import check_values
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Step, Unit
-
-UNDECLARED = not_started("No grain is declared yet.", "Declare it with lab.declare_grain(sentence, key=[...]).")
 
 
 def design_is_written(client: Client, attempt: Attempt) -> Verdict:

@@ -2,11 +2,14 @@
 
 import copy
 import io
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
@@ -27,6 +30,10 @@ from labkit.workspace.scheduler import Scheduler
 from labkit.workspace.schedules import Definition, Schedules
 from labkit.workspace.specs import Spec, Specs
 from labkit.workspace.tables import as_frame
+
+if TYPE_CHECKING:
+    from labkit.workspace.ontology import Ontology
+    from labkit.workspace.workloads import Workloads
 
 Names = str | Iterable[str]
 
@@ -78,6 +85,31 @@ class Workspace:
         other = copy.copy(self)
         other.user = self.users.get(name).name
         return other
+
+    def scratch_copy(self) -> "Workspace":
+        """An independent copy in a temporary folder, on a simulated clock that starts at this one's time."""
+        folder = tempfile.mkdtemp(prefix="labkit-")
+        other = Workspace(folder, self.clock.now, scratch="copy")
+        weakref.finalize(other.catalog, shutil.rmtree, folder, ignore_errors=True)
+        self.catalog.connection.backup(other.catalog.connection)
+        shutil.copytree(self.datasets.blobs.folder, other.datasets.blobs.folder, dirs_exist_ok=True)
+        for table in ("jobs", "transactions"):  # what is running here goes on running there
+            other.catalog.execute(f"UPDATE {table} SET owner = ? WHERE owner NOT NULL", other.catalog.owner)
+        return other.as_user(self.user)
+
+    @property
+    def ontology(self) -> "Ontology":
+        """Object types and action types."""
+        from labkit.workspace.ontology import Ontology
+
+        return Ontology(self)
+
+    @property
+    def workloads(self) -> "Workloads":
+        """SQL workloads."""
+        from labkit.workspace.workloads import Workloads
+
+        return Workloads(self)
 
     def write(self, dataset: str, frame: Any, type: str = "SNAPSHOT", *, file: str | None = None) -> Transaction:
         """Commits a polars or pandas frame as one Parquet file."""
@@ -211,6 +243,12 @@ class Workspace:
 
     def schedules(self) -> list[Schedule]:
         return [Schedule(self.scheduler, rid, self.user) for rid in self.scheduler.schedules.rids()]
+
+    def find_schedules(self, query: str = "", **filters: Any) -> list[Schedule]:
+        """By a URL query string, such as the schedule browser shows, or the same filters as keywords."""
+        from labkit.workspace.search import find_schedules
+
+        return find_schedules(self, query, **filters)
 
 
 class OpenTransaction:
