@@ -1,5 +1,7 @@
 """When a schedule runs. Combine triggers with `&` and `|`."""
 
+import ast
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -13,16 +15,23 @@ from labkit.errors import Refused
 __all__ = ["cron", "job_succeeded", "manual", "new_logic", "schedule_failed", "schedule_succeeded", "updated"]
 
 MAX_DEPTH = 32
-EVENT_WORDS = {
-    "datasetUpdated": "{} is updated",
-    "jobSucceeded": "a job on {} succeeds",
-    "newLogic": "{} gets new logic",
-    "scheduleSucceeded": "schedule {} succeeds",
-    "scheduleFailed": "schedule {} fails",
+MAX_CODE_LENGTH = 10_000
+EVENTS = {  # by Foundry's name: the function that makes one, and its words
+    "datasetUpdated": ("updated", "{} is updated"),
+    "jobSucceeded": ("job_succeeded", "a job on {} succeeds"),
+    "newLogic": ("new_logic", "{} gets new logic"),
+    "scheduleSucceeded": ("schedule_succeeded", "schedule {} succeeds"),
+    "scheduleFailed": ("schedule_failed", "schedule {} fails"),
 }
 
 
+def _call(function: str, *arguments: str) -> str:
+    return f"{function}({json.dumps(arguments, ensure_ascii=False, default=str)[1:-1]})"
+
+
 class Trigger:
+    """`str` gives it in plain words, and `repr` as the code that makes it."""
+
     def __and__(self, other: "Trigger") -> "Trigger":
         return Compound.of("and", self, other)
 
@@ -49,17 +58,27 @@ class Trigger:
         times = (leaf.next_match(after) for leaf in self.leaves() if isinstance(leaf, Time))
         return min(filter(None, times), default=None)
 
+    def next_times(self, after: datetime, count: int = 5) -> list[datetime]:
+        """The next such moments, in UTC."""
+        times: list[datetime] = []
+        while len(times) < count and (time := self.next_time(times[-1] if times else after)):
+            times.append(time)
+        return times
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Manual(Trigger):
     def __str__(self) -> str:
         return "only when run by hand"
+
+    def __repr__(self) -> str:
+        return _call("manual")
 
     def to_json(self) -> dict[str, Any]:
         return {"type": "manual"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Event(Trigger):
     """Stays satisfied from when it happens until the schedule is triggered."""
 
@@ -71,7 +90,10 @@ class Event(Trigger):
         return self.type.startswith("schedule")
 
     def __str__(self) -> str:
-        return EVENT_WORDS[self.type].format(self.subject)
+        return EVENTS[self.type][1].format(self.subject)
+
+    def __repr__(self) -> str:
+        return _call(EVENTS[self.type][0], self.subject)
 
     def with_subjects(self, rename: Callable[["Event"], str]) -> Self:
         return replace(self, subject=rename(self))
@@ -80,7 +102,7 @@ class Event(Trigger):
         return {"type": self.type, "subject": self.subject}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Time(Trigger):
     """Satisfied only at the matching instant."""
 
@@ -130,11 +152,14 @@ class Time(Trigger):
         words = self._wall_times(datetime.now(UTC)).explain()
         return f"{words[0].lower()}{words[1:]} ({self.zone})"
 
+    def __repr__(self) -> str:
+        return _call("cron", self.expression, self.zone)
+
     def to_json(self) -> dict[str, Any]:
         return {"type": "time", "cronExpression": self.expression, "timeZone": self.zone}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Compound(Trigger):
     type: str
     triggers: tuple[Trigger, ...]
@@ -168,6 +193,10 @@ class Compound(Trigger):
         parts = (f"({part})" if isinstance(part, Compound) else str(part) for part in self.triggers)
         return f" {self.type.upper()} ".join(parts)
 
+    def __repr__(self) -> str:
+        parts = (f"({part!r})" if isinstance(part, Compound) else repr(part) for part in self.triggers)
+        return (" & " if self.type == "and" else " | ").join(parts)
+
     def to_json(self) -> dict[str, Any]:
         return {"type": self.type, "triggers": [trigger.to_json() for trigger in self.triggers]}
 
@@ -184,6 +213,30 @@ def from_json(tree: dict[str, Any], depth: int = 0) -> Trigger:
             return Compound.of(tree["type"], *(from_json(part, depth + 1) for part in tree["triggers"]))
         case _:
             return Event(tree["type"], tree["subject"])
+
+
+def from_code(code: str) -> Trigger:
+    """Reads a trigger as `repr` writes it, without running the text."""
+
+    def read(node: ast.expr) -> Trigger:
+        match node:
+            case ast.BinOp(left, ast.BitAnd(), right):
+                return read(left) & read(right)
+            case ast.BinOp(left, ast.BitOr(), right):
+                return read(left) | read(right)
+            case ast.Call(ast.Name(name), arguments, keywords) if name in __all__:
+                named = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in keywords}
+                trigger: Trigger = globals()[name](*map(ast.literal_eval, arguments), **named)
+                return trigger
+        raise ValueError(node)
+
+    if len(code) > MAX_CODE_LENGTH:
+        raise Refused(f"A trigger's code has at most {MAX_CODE_LENGTH:,} characters.")
+    try:
+        return read(ast.parse(f"({code}\n)", mode="eval").body)
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        example = 'cron("0 9 * * *", "UTC") & updated("raw/orders")'
+        raise Refused(f"That is not a trigger. Join any of {', '.join(__all__)} with & and |: {example}.") from None
 
 
 def cron(expression: str, zone: str = "UTC") -> Trigger:

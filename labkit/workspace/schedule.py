@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from labkit.errors import NotFound
+from labkit.errors import NotFound, Refused
 from labkit.triggers import Event, Trigger
 from labkit.workspace.clock import moment
 from labkit.workspace.scheduler import Scheduler
@@ -58,6 +58,14 @@ class Schedule:
         if self.definition.retrigger and not self._scheduler.has_limit(self.definition):
             return "Re-trigger has no effect: no target of this schedule has an input with a transaction_limit."
         return None
+
+    def builds(self) -> list[str]:
+        """Every dataset that a run would build if all were stale. Only the targets, while those cannot be resolved."""
+        request = self.definition.request
+        try:
+            return self._scheduler.builds.covered(request)
+        except Refused:
+            return request.targets
 
     def versions(self) -> list[Version]:
         """Newest first."""

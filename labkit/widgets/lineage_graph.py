@@ -1,0 +1,117 @@
+"""The lineage graph, with stale datasets marked, and a sidebar for the schedules that build them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import fmean
+from typing import Any
+
+from labkit.triggers import from_code
+from labkit.widgets.html import render
+from labkit.widgets.rehearsal import NOTE, Rehearsal, quoted
+from labkit.widgets.runs import run_rows
+from labkit.widgets.view import Panel, View
+from labkit.workspace import Workspace
+from labkit.workspace.lineage import Node, lineage_of
+
+MAX_NODES = 150
+MAX_LABEL = 30
+LETTER, PADDING, HEIGHT, ROW, GAP = 7, 22, 42, 54, 44  # pixels
+
+
+@dataclass(frozen=True)
+class Box:
+    node: Node
+    label: str
+    x: float
+    y: float
+    width: float
+
+
+def lineage(workspace: Workspace, dataset: str | None = None) -> View:
+    """Every published transform; or, with `dataset`, what it is built from and what is built from it."""
+    nodes = lineage_of(workspace, dataset)
+    if not nodes:
+        return View(f"No transform is published{f' for {dataset}' if dataset else ''} yet, so there is no lineage.")
+    if len(nodes) > MAX_NODES:
+        return View(f"{len(nodes):,} datasets are too many to draw. Name one: lineage(workspace, dataset).")
+    lines = [
+        f"{node.name} <- {', '.join(node.inputs) or 'no input'}: {node.freshness}{node.reason and f' ({node.reason})'}"
+        for node in nodes
+        if workspace.specs.producer(node.name)
+    ]
+    return View("\n".join(lines), lambda: _LineagePanel(workspace, dataset).frame)
+
+
+def _layout(nodes: list[Node]) -> dict[str, Box]:
+    """A column for each depth, with each dataset near the middle of its inputs."""
+    columns = [list(column) for _, column in groupby(nodes, lambda node: node.depth)]
+    boxes: dict[str, Box] = {}
+    x, tallest = 2.0, max(map(len, columns))
+    for column in columns:
+        column.sort(key=lambda node: fmean([boxes[name].y for name in node.inputs if name in boxes] or [0]))
+        names = [node.name.removeprefix("/Lab/") for node in column]
+        labels = [name if len(name) <= MAX_LABEL else f"…{name[1 - MAX_LABEL :]}" for name in names]
+        width = max(15, *map(len, labels)) * LETTER + PADDING
+        for row, (node, label) in enumerate(zip(column, labels, strict=True)):
+            boxes[node.name] = Box(node, label, x, 2 + (row + (tallest - len(column)) / 2) * ROW, width)
+        x += width + GAP
+    return boxes
+
+
+def _graph(nodes: list[Node], marked: Collection[str]) -> str:
+    boxes = _layout(nodes)
+    edges = [(boxes[name], box) for box in boxes.values() for name in box.node.inputs]
+    size = max(box.x + box.width for box in boxes.values()) + 2, max(box.y for box in boxes.values()) + HEIGHT + 2
+    return render("lineage.html", boxes=boxes.values(), edges=edges, size=size, height=HEIGHT, marked=marked)
+
+
+class _LineagePanel:
+    def __init__(self, workspace: Workspace, dataset: str | None) -> None:
+        panel = self.panel = Panel()
+        self.dataset, self.rehearsal = dataset, Rehearsal(panel, workspace, self.draw)
+        self.graph, self.details, self.title = panel.html(), panel.html(), panel.html()
+        self.choice = panel.ui.Dropdown(description="Schedule")
+        self.trigger = panel.ui.Textarea(description="Trigger", rows=3).add_class("lk-code")
+        self.retrigger = panel.ui.Checkbox(description="Re-trigger upon successful build", indent=False)
+        self.pause = panel.button("Pause", lambda: self.rehearsal.pause_or_resume(self.choice.value))
+        run = panel.button("Run now", lambda: self.rehearsal.run(self.choice.value), primary=True)
+        self.editor = panel.ui.VBox([self.trigger, self.retrigger, panel.row(panel.button("Save", self.save))])
+        self.editor.layout.display = "none"
+        verbs = panel.row(run, self.pause, panel.button("Edit", self.toggle_editor))
+        self.sidebar = panel.ui.VBox([panel.row(self.choice), self.details, verbs, self.editor]).add_class("lk-sidebar")
+        self.clock = panel.row(
+            self.rehearsal.clock_button("+10 min", minutes=10),
+            self.rehearsal.clock_button("+1 hour", hours=1),
+            self.rehearsal.reset_button(),
+        )
+        self.draw()
+        panel.on_change(self.draw, self.choice)
+        sides = panel.ui.Box([self.graph.add_class("lk-graph"), self.sidebar]).add_class("lk-sides")
+        self.frame: Any = panel.frame(self.title, sides, self.clock, self.rehearsal.code)
+
+    def draw(self) -> None:
+        copy = self.rehearsal.copy
+        nodes = lineage_of(copy, self.dataset)
+        drawn = {node.name for node in nodes}
+        names = tuple(sorted(one.name for one in copy.schedules() if drawn.intersection(one.builds())))
+        if names != self.choice.options:
+            self.choice.options, self.choice.value = names, next(iter(names), None)
+        self.sidebar.layout.display = self.clock.layout.display = None if names else "none"
+        note = f"{copy.clock.now:%a %d %b %H:%M} UTC. {NOTE if names else 'No schedule builds these datasets.'}"
+        self.title.value = render("title.html", title="Lineage", note=note)
+        schedule = copy.schedule(self.choice.value) if self.choice.value else None
+        self.graph.value = _graph(nodes, schedule.builds() if schedule else ())
+        if schedule:
+            self.details.value = render("schedule.html", schedule=schedule, runs=run_rows(copy, schedule, 1))
+            self.pause.description = "Resume" if schedule.paused else "Pause"
+            self.trigger.value, self.retrigger.value = repr(schedule.trigger), schedule.definition.retrigger
+
+    def toggle_editor(self) -> None:
+        self.editor.layout.display = None if self.editor.layout.display else "none"
+
+    def save(self) -> None:
+        name, trigger, retrigger = self.choice.value, from_code(self.trigger.value), self.retrigger.value
+        self.rehearsal.copy.schedule(name).edit(trigger=trigger, retrigger=retrigger)
+        self.toggle_editor()
+        self.rehearsal.did(f"ws.schedule({quoted(name)}).edit(trigger={trigger!r}, {retrigger=})")

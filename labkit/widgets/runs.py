@@ -1,0 +1,150 @@
+"""The schedule timeline: runs and builds over time, a clock to move, and a cron in plain words."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from labkit.checks.verdict import plural
+from labkit.errors import NotFound, Refused
+from labkit.triggers import Event, Time
+from labkit.widgets.html import render
+from labkit.widgets.rehearsal import NOTE, Rehearsal, quoted
+from labkit.widgets.view import Panel, View
+from labkit.workspace import Workspace
+from labkit.workspace.builds import Build
+from labkit.workspace.clock import moment
+from labkit.workspace.schedule import Schedule
+from labkit.workspace.schedules import Run
+
+MAX_MARKS = 400  # in a lane
+MAX_LANES = 4  # of datasets
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+WINDOWS = {"Everything": None, "Last week": 7 * DAY, "Last day": DAY, "Last 6 hours": 6 * HOUR, "Last hour": HOUR}
+TICK_SECONDS = (900, 1800, 3600, 7200, 21_600, 43_200, 86_400, 172_800, 604_800)
+
+
+@dataclass(frozen=True)
+class RunRow:
+    run: Run
+    build: Build | None
+
+    @property
+    def result(self) -> str:
+        return self.run.result or "Pending"
+
+
+def run_rows(workspace: Workspace, schedule: Schedule, limit: int) -> list[RunRow]:
+    """Newest first, after those that are pending."""
+    runs = schedule.pending() + schedule.runs(limit)
+    return [RunRow(run, workspace.builds.get(run.build) if run.build else None) for run in runs]
+
+
+def schedule_timeline(workspace: Workspace, schedule: str | Schedule) -> View:
+    """A schedule's runs, the builds that they started, and the commits on the datasets that it watches or reads."""
+    try:
+        found = workspace.schedule(schedule.rid if isinstance(schedule, Schedule) else schedule)
+    except NotFound:
+        return View(f"There is no schedule {schedule!r} yet, so there are no runs to draw.")
+    results = Counter(run.result or "Pending" for run in found.pending() + found.runs())
+    counts = ", ".join(f"{count:,} {result}" for result, count in sorted(results.items()))
+    text = f"{found!r}\n  {plural(results.total(), 'run')}{counts and f': {counts}'}"
+    return View(text, lambda: _TimelinePanel(workspace, found.name).frame)
+
+
+def _feeds(workspace: Workspace, schedule: Schedule) -> list[str]:
+    """The datasets that its trigger watches; failing those, the ones that its builds read."""
+    events = (leaf for leaf in schedule.trigger.leaves() if isinstance(leaf, Event) and not leaf.watches_schedule)
+    names, built = [event.subject for event in events], schedule.builds()
+    specs = filter(None, map(workspace.specs.producer, built))
+    names = names or [name for spec in specs for name in spec.inputs.values() if name not in built]
+    existing = [name for name in dict.fromkeys(names) if workspace.resources.find(name)]
+    return sorted(existing, key=lambda name: -len(workspace.transactions(name)))[:MAX_LANES]
+
+
+def _ticks(start: datetime, end: datetime) -> list[tuple[datetime, str]]:
+    span = (end - start).total_seconds()
+    step = next((step for step in TICK_SECONDS if span / step <= 7), int(span / 7 // 86_400 + 1) * 86_400)
+    times = map(moment, range(int(start.timestamp() // step + 1) * step, int(end.timestamp()), step))
+    return [(time, f"{time:%H:%M}" if time.hour or time.minute else f"{time:%d %b}") for time in times]
+
+
+def _timeline(workspace: Workspace, schedule: Schedule, window: timedelta | None) -> str:
+    now, rows = workspace.clock.now, run_rows(workspace, schedule, MAX_MARKS)
+    first = rows[-1].run.time if len(rows) >= MAX_MARKS else schedule.created
+    span = window or max(now - first, HOUR)
+    start, end = now - span * 1.03, now + span * 0.15
+    commits = {
+        name: [one.closed for one in workspace.transactions(name) if one.status == "COMMITTED"][:MAX_MARKS]
+        for name in _feeds(workspace, schedule)
+    }
+    return render(
+        "schedule_timeline.html",
+        x=lambda time: round(100 * ((time - start) / (end - start)), 2),
+        now=now,
+        start=start,
+        ticks=_ticks(start, end),
+        commits=commits,
+        rows=rows,
+        coming=[time for time in schedule.trigger.next_times(now, 30) if time < end and not schedule.paused],
+    )
+
+
+class _TimelinePanel:
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        panel = Panel()
+        self.name = name
+        rehearsal = self.rehearsal = Rehearsal(panel, workspace, self.draw)
+        schedule = rehearsal.copy.schedule(name)
+        self.title, self.picture, self.words = panel.html(), panel.html(), panel.html()
+        self.window = panel.ui.Dropdown(options=WINDOWS.keys(), description="Show")
+        self.pause = panel.button("Pause", partial(rehearsal.pause_or_resume, name))
+        shown = next((leaf for leaf in schedule.trigger.leaves() if isinstance(leaf, Time)), Time("0 9 * * 1-5", "UTC"))
+        self.cron = panel.ui.Text(shown.expression, description="Try a cron").add_class("lk-code")
+        self.zone = panel.ui.Text(shown.zone, description="in").add_class("lk-code")
+        clock = panel.row(
+            rehearsal.clock_button("+10 min", minutes=10),
+            rehearsal.clock_button("+1 hour", hours=1),
+            rehearsal.clock_button("+1 day", days=1),
+            panel.button("Run now", partial(rehearsal.run, name)),
+            self.pause,
+            rehearsal.reset_button(),
+        )
+        feeds = [feed for feed in _feeds(rehearsal.copy, schedule) if rehearsal.copy.datasets.history(feed).head()]
+        updates = panel.row(*(panel.button(f"Update {feed}", partial(self.update, feed)) for feed in feeds))
+        self.draw()
+        panel.on_change(self.draw, self.window)
+        panel.on_change(self.explain, self.cron, self.zone)
+        explorer = panel.ui.VBox([panel.row(self.cron, self.zone), self.words]).add_class("lk-section")
+        self.frame: Any = panel.frame(
+            self.title, panel.row(self.window), self.picture, clock, updates, rehearsal.code, explorer
+        )
+
+    def draw(self) -> None:
+        copy = self.rehearsal.copy
+        schedule = copy.schedule(self.name)
+        heading = render("title.html", title=f"Schedule {self.name}", note=NOTE)
+        self.title.value = heading + render("schedule.html", schedule=schedule, runs=[])
+        self.picture.value = _timeline(copy, schedule, WINDOWS[self.window.value])
+        self.pause.description = "Resume" if schedule.paused else "Pause"
+        self.explain()
+
+    def explain(self) -> None:
+        try:
+            trigger = Time(self.cron.value, self.zone.value.strip())
+        except Refused as error:
+            self.words.value = render("cron.html", words=str(error), times=None)
+            return
+        times = [
+            (time.astimezone(ZoneInfo(trigger.zone)), time)
+            for time in trigger.next_times(self.rehearsal.copy.clock.now)
+        ]
+        self.words.value = render("cron.html", words=f"Matches {trigger}.", times=times)
+
+    def update(self, feed: str) -> None:
+        """A commit with no rows: enough to satisfy a trigger and to make what reads the feed stale."""
+        copy = self.rehearsal.copy
+        copy.write(feed, copy.scan(feed).head(0), "APPEND")
+        self.rehearsal.did(f'ws.write({quoted(feed)}, ws.scan({quoted(feed)}).head(0), "APPEND")')
