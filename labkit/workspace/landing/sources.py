@@ -1,0 +1,163 @@
+"""One reader for each format."""
+
+import csv
+import io
+import json
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import polars as pl
+
+from labkit.errors import Refused
+from labkit.workspace.landing.layout import HEAD, Table, lay_out
+from labkit.workspace.landing.options import Options
+
+SEPARATORS = ",;\t|"
+BETWEEN_CELLS = "\uffff"  # a code point that Unicode keeps out of text
+CHUNK_ROWS = 50_000
+MAX_UNZIPPED_BYTES = 2_000_000_000
+MAX_SHEET_CELLS = 100_000_000
+GRID = {"line": pl.Int64, "cells": pl.String}
+
+
+def _opened(path: Path, options: Options) -> TextIO:
+    """Every kind of line end reads as a newline, and a byte-order mark as nothing."""
+    is_utf8 = re.fullmatch(r"(?i)utf[-_]?8", options.encoding)
+    return path.open(encoding="utf-8-sig" if is_utf8 else options.encoding)
+
+
+def delimited(path: Path, options: Options) -> Table:
+    with _opened(path, options) as file:
+        head = file.readlines(1_000_000)[: HEAD + (options.header or 0)]
+        if head and "\0" in head[0]:
+            raise UnicodeError
+        separator, spaced = _dialect(head[max((options.header or 0) - 1, 0) :], options.separator)
+        file.seek(0)
+        records, chunks = _records(file, separator, spaced), []
+        while chunk := list(islice(records, CHUNK_ROWS)):
+            chunks.append(pl.DataFrame(list(zip(*chunk, strict=True)), GRID, orient="col"))
+    grid = pl.concat([pl.DataFrame(schema=GRID), *chunks])
+    is_excels_hint = (pl.col("line") == 1) & pl.col("cells").str.contains("^sep=.$")
+    return lay_out(_split(grid.filter(~is_excels_hint)), options, "line")
+
+
+def _split(grid: pl.DataFrame) -> pl.DataFrame:
+    filled = grid.filter(pl.col("cells").str.contains(rf"[^\s{BETWEEN_CELLS}]"))
+    return filled.with_columns(pl.col("cells").str.split(BETWEEN_CELLS))
+
+
+def _records(file: TextIO, separator: str, spaced: bool) -> Iterator[tuple[int, str]]:
+    """The csv module, unlike faster readers, tells a short line from empty cells and knows each row's line."""
+    reader, line = csv.reader(file, delimiter=separator, skipinitialspace=spaced, strict=True), 1
+    try:
+        for cells in reader:
+            yield line, BETWEEN_CELLS.join(cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise Refused(
+            f"Line {line} has a quote that does not close where its value ends, or too long a value ({error}). "
+            'Inside quotes, a quote is written twice: "12"" pipe". Correct the line, or pass separator=.'
+        ) from None
+
+
+def _dialect(head: list[str], given: str | None) -> tuple[str, bool]:
+    """The separator that gives the most lines one length, and whether the header has a space after each."""
+    scores = {}
+    for separator in given or SEPARATORS:
+        with suppress(csv.Error):  # reading the whole file says which line is at fault
+            split = csv.reader(head, delimiter=separator, skipinitialspace=True)
+            widths = Counter(len(cells) for cells in split if len(cells) > 1)
+            scores[separator] = max(widths.values(), default=0)
+    best, *others = sorted(scores, key=lambda separator: -scores[separator]) or [given or ","]
+    if others and scores[others[0]] == scores[best] > 0:
+        raise Refused(f"Both {best!r} and {others[0]!r} split its lines evenly. Pass the right one as separator=.")
+    most = max((line.count(best) for line in head), default=0)
+    header = next((line for line in head if line.count(best) > most / 2), "").rstrip(f"\n{best}")
+    return best, 0 < header.count(best) == header.count(f"{best} ")
+
+
+def workbook(path: Path, options: Options) -> Table:
+    import fastexcel
+
+    try:
+        _refuse_vast(path)
+        book = fastexcel.read_excel(path.read_bytes())
+
+        def load(name: str, kind: "fastexcel.DType") -> "fastexcel.ExcelSheet":
+            return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=kind)
+
+        sheets = {name: load(name, "string") for name in book.sheet_names if options.sheet in (None, name)}
+        shown = [name for name, one in sheets.items() if options.sheet or (one.height and one.visible == "visible")]
+        names = [name for name in shown if sheets[name].height > 1 and sheets[name].width > 1] or shown
+        if len(names) != 1:
+            raise Refused(f"Pass sheet= with one of its sheets: {', '.join(map(repr, book.sheet_names))}.")
+        cells, errors = sheets[names[0]].to_arrow_with_errors()
+        numbers, truths = load(names[0], "float").to_polars(), load(names[0], "boolean").to_polars()
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        reason = str(error).partition("\n")[0]
+        raise Refused(f"It is not a workbook, or is damaged or locked ({reason}). Save it again, or as CSV.") from None
+    columns, machine_written = pl.DataFrame(cells).get_columns(), set()
+    for at, text in enumerate(columns):
+        # As text, a number is rounded. Text that only looks like a number has no truth value.
+        is_fraction = truths[:, at].is_not_null() & (numbers[:, at] % 1 != 0).fill_null(False)
+        machine_written |= {at} if is_fraction.any() else set()
+        text = text.str.strip_prefix("1899-12-31 ")  # a time of day has this date
+        columns[at] = numbers[:, at].cast(pl.String).zip_with(is_fraction, text).fill_null("")
+    for fault in errors.errors if errors else ():
+        row, at = fault.offset_position
+        columns[at][row] = "#N/A" if "Error(NA)" in fault.detail else "#ERROR!"
+    if not columns:
+        raise Refused(f"The sheet {names[0]!r} is empty.")
+    joined = pl.DataFrame(columns).select(cells=pl.concat_str(pl.all(), separator=BETWEEN_CELLS))
+    return lay_out(_split(joined.with_row_index("line", 1)), options, "row", frozenset(machine_written))
+
+
+def _refuse_vast(path: Path) -> None:
+    """A sheet is held in memory as a full rectangle, however few of its cells are used."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNZIPPED_BYTES:
+            raise Refused("It unpacks to over 2 GB. Save it as CSV.")
+        for member in archive.infolist():
+            with archive.open(member) as content:
+                corner = re.search(r'<dimension ref="\w+:([A-Z]+)(\d+)"', content.read(4096).decode("latin-1"))
+            width = sum((ord(letter) - 64) * 26**at for at, letter in enumerate(corner[1][::-1])) if corner else 0
+            if corner and width * int(corner[2]) > MAX_SHEET_CELLS:
+                raise Refused(f"A sheet reaches as far as cell {corner[1]}{corner[2]}. Delete the unused part.")
+
+
+def json_lines(path: Path, options: Options) -> Table:
+    with _opened(path, options) as file:
+        numbered = {line: text for line, text in enumerate(file, 1) if text.strip()}
+    try:
+        rows = pl.read_ndjson(io.StringIO("".join(numbered.values())), infer_schema_length=None)
+        problem = None if rows.width and rows.height == len(numbered) else "it holds no objects"
+    except pl.exceptions.PolarsError as error:
+        problem = str(error).partition("\n")[0]
+    if problem:
+        faults = (f"line {line} is not one" for line, text in numbered.items() if not _is_object(text))
+        raise Refused(f"JSON Lines has one whole object on each line, and {next(faults, problem)}.")
+    return Table(rows, pl.Series(list(numbered)), infers=("date",))
+
+
+def _is_object(text: str) -> bool:
+    try:
+        # Python reads NaN and Infinity, which JSON does not have.
+        return isinstance(json.loads(text, parse_constant=int), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def parquet(path: Path, options: Options) -> Table:
+    try:
+        rows = pl.read_parquet(path, glob=False)
+    except pl.exceptions.PolarsError:
+        raise Refused("It is not a Parquet file, or was cut short. Export it again.") from None
+    return Table(rows, pl.int_range(1, rows.height + 1, eager=True), "row", infers=())
