@@ -34,6 +34,9 @@ class Scheduler:
 
     def tick(self) -> None:
         """Does everything that is due now."""
+        # A job that ends at this instant comes before the instant's triggers, each of which is looked at only once.
+        while self.clock.is_simulated and self.runner.step() | self.dispatch():
+            pass
         fired: set[str] = set()  # once a tick, or two schedules that watch each other fail would never end
         while self.fire_triggers(fired) | self.dispatch() | self.runner.step():
             pass
@@ -78,7 +81,8 @@ class Scheduler:
         if instant and instant <= now:
             self.schedules.look_ahead(row["rid"], trigger)
         # The real clock may have passed several instants since the last look; they give one run at most.
-        while instant and instant <= now:
+        could_hold = trigger.holds(lambda leaf: isinstance(leaf, Time) or leaf in latched)
+        while could_hold and instant and instant <= now:
             if trigger.holds(partial(_satisfied, latched, instant)):
                 return True
             instant = trigger.next_time(instant)
@@ -104,6 +108,8 @@ class Scheduler:
                     user=user,
                     **dict(zip(("schedule", "setup", "parameters"), about, strict=True)),
                 )
+            elif user:  # a pause drops only the runs that nobody asked for
+                self.catalog.update("runs", rid, user=user, cause=cause)
             self._start_pending()
             return self.schedules.run(rid)
 
@@ -167,12 +173,17 @@ class Scheduler:
 
     def _start_pending(self) -> None:
         unsettled = self.schedules.runs("NOT settled")
-        busy = {(run.schedule, run.setup) for run in unsettled if run.build}
-        for run in reversed(unsettled):
-            if not run.build and (run.schedule, run.setup) not in busy and self._start(run):
-                busy.add((run.schedule, run.setup))
+        busy = {(run.schedule, run.setup): run.build for run in unsettled if run.build}
+        for run in (run for run in reversed(unsettled) if not run.build):
+            ahead = busy.get((run.schedule, run.setup))
+            overlap = self.schedules.current(run.schedule).definition.overlap
+            if ahead is None or overlap == "allow":
+                if build := self._start(run):
+                    busy[run.schedule, run.setup] = build
+            elif overlap == "skip" and not self.builds.get(ahead).finished:
+                self.catalog.update("runs", run.rid, result=RunResult.IGNORED, error_name="Overlap", settled=1)
 
-    def _start(self, run: Run) -> bool:
+    def _start(self, run: Run) -> str | None:
         version = self.schedules.current(run.schedule)
         outcome: dict[str, object]
         build = None
@@ -185,7 +196,7 @@ class Scheduler:
             outcome = {"result": RunResult.FAILED, "error_name": name, "error": str(error)}
             self.catalog.announce("scheduleFailed", run.schedule)
         self.catalog.update("runs", run.rid, version=version.rid, time=self.catalog.now(), settled=not build, **outcome)
-        return bool(build)
+        return build
 
     def _authorize(self, version: Version) -> None:
         definition, users = version.definition, self.schedules.resources.users

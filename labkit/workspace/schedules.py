@@ -13,7 +13,7 @@ from labkit.errors import NotFound, Refused
 from labkit.triggers import Event, Trigger
 from labkit.workspace.builds import BuildRequest, Builds
 from labkit.workspace.clock import moment
-from labkit.workspace.resources import MAX_NAME_LENGTH, project_of
+from labkit.workspace.resources import MAX_NAME_LENGTH, SPACE, Kind, project_of
 
 
 class RunResult(StrEnum):
@@ -31,6 +31,7 @@ class Definition:
     projects: list[str] | None = None  # None for user scope: it runs as its last editor
     parallel_by: str | None = None  # the parameter whose value keys a run setup
     description: str = ""
+    overlap: str = "wait"  # a SQL workload may instead "skip" or "allow" a run that meets one in progress
 
     def to_json(self) -> str:
         return json.dumps(vars(self) | {"request": asdict(self.request), "trigger": self.trigger.to_json()})
@@ -150,12 +151,17 @@ class Schedules:
             if exists:
                 self.catalog.update("schedules", rid, name=definition.name, version=version)
             else:
-                seen = self.catalog.sequence()
                 self.catalog.insert(
-                    "schedules", rid=rid, name=definition.name, version=version, creator=user, created=now, seen=seen
+                    "schedules", rid=rid, name=definition.name, version=version, creator=user, created=now, seen=0
                 )
-            self.look_ahead(rid, definition.trigger)
+            if not exists or current.definition.trigger != definition.trigger:
+                self.watch_from_now(rid, definition.trigger)
             return rid
+
+    def watch_from_now(self, rid: str, trigger: Trigger) -> None:
+        """No earlier event or time counts."""
+        self.catalog.update("schedules", rid, seen=self.catalog.sequence())
+        self.look_ahead(rid, trigger)
 
     def look_ahead(self, rid: str, trigger: Trigger) -> None:
         time = trigger.next_time(self.catalog.clock.now)
@@ -176,15 +182,24 @@ class Schedules:
                 )
             if trigger != triggers.manual():
                 raise Refused("A parallelized schedule has no automatic trigger: an action or a person runs it.")
-        for project in definition.projects or ():
-            if not self.resources.find(f"/Lab/{project}"):
-                raise NotFound(f"There is no project {project!r}.", "ProjectNotFound", projectRid=project)
+        if definition.projects == []:
+            raise Refused("Scope a schedule to at least one project, or give projects=None to run it as its editor.")
+        projects = definition.projects and sorted({self.project(name) for name in definition.projects})
         named = {
             role: [self.resources.dataset(name).name for name in getattr(request, role)]
             for role in ("targets", "inputs", "ignored")
         }
         trigger = triggers.from_json(trigger.with_subjects(self._subject).to_json())
-        return replace(definition, request=replace(request, **named), trigger=trigger)  # type: ignore[arg-type]
+        return replace(definition, request=replace(request, **named), trigger=trigger, projects=projects)  # type: ignore[arg-type]
+
+    def project(self, name: str) -> str:
+        """The name of the project with this name, path or RID."""
+        found = self.resources.find(name if str(name).startswith(("/", "ri.")) else f"{SPACE}/{name}")
+        if found and found.kind is Kind.PROJECT:
+            return project_of(found.path)
+        space = self.resources.find(SPACE)
+        known = ", ".join(project_of(project.path) for project in self.resources.children(space)) if space else ""
+        raise NotFound(f"There is no project {name!r}. The projects are: {known}.", "ProjectNotFound", projectRid=name)
 
     def _subject(self, event: Event) -> str:
         return (
