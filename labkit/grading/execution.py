@@ -8,6 +8,7 @@ from typing import Any
 
 import zmq
 from jupyter_client.blocking.client import BlockingKernelClient
+from jupyter_client.session import DELIM
 from nbclient.exceptions import CellExecutionComplete
 from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
@@ -137,11 +138,19 @@ class GradingClient(PapermillNotebookClient):
         return True
 
     def _receive(self, frames: list[bytes], cell: NotebookNode, index: int) -> None:
-        session = self._client.session
-        message = session.deserialize(session.feed_identities(frames)[1])
-        kind, content = message["msg_type"], message["content"]
-        if message["parent_header"].get("msg_id") != self._request:
+        # Not Session.deserialize, which spends its time on dates, and on a signature that the notebook can forge.
+        frames = frames[frames.index(DELIM) + 2 :]
+        header, parent, _, content = map(json.loads, frames[:4])
+        if parent.get("msg_id") != self._request:
             return
+        kind = header["msg_type"]
+        message = {
+            "header": header,
+            "parent_header": parent,
+            "msg_type": kind,
+            "content": content,
+            "buffers": frames[4:],
+        }
         if kind == "execute_reply":
             self._awaited.discard("reply")
             if content["status"] == "error" and "raises-exception" not in cell.metadata.tags:

@@ -71,14 +71,20 @@ def with_neighbours(submission: Submission) -> Submission:
 
 def _from_lms(found: list[File]) -> dict[File, _Owned]:
     owned = {}
+    notebooks = Counter(file.parts[0] for file in found if file.is_notebook)
     for file in found:
         for depth, part in enumerate(file.parts):
-            if name := lms.parse(part):
+            name = lms.parse(part)
+            if name and name.learner.lms == "canvas" and depth < len(file.parts) - 1:
+                # Canvas makes no folders, and a whole class's zip may have such a name by chance.
+                is_a_class = depth == 0 and notebooks[part] > learners.MOST_RENAMED
+                name = name if part.lower().endswith(".zip") and not is_a_class else None
+            if name:
                 local = (name.original, *file.parts[depth + 1 :]) if name.original else file.parts[depth + 1 :]
                 bundled = len(file.archive) > depth
                 owned[file] = _Owned(file, name.learner, local or (part,), name.late, name.prefix, bundled)
                 break
-    # One id under several names is no id: ann_2026_12_15.ipynb and bo_2026_12_15.ipynb only share a date.
+    # One id under several names is no id: ann_101_2_final.ipynb and bo_101_2_final.ipynb only share a course.
     names = Counter(learner.key for learner in {each.learner for each in owned.values()})
     return {file: each for file, each in owned.items() if each.learner.lms == "moodle" or names[each.learner.key] == 1}
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from labkit.grading.results import Learner
 
-# Canvas's ids have no leading zero, which keeps most dates from being taken for them.
+# Canvas's ids have no leading zero, and a year and a month are not two of them.
 _REST = r"_(?:[1-9]\d*_|(?=(?:text|link)\.html$))"
-CANVAS = re.compile(rf"(?P<name>[^\WA-Z]+?)(?P<late>_LATE|_late)?_(?P<id>[1-9]\d*){_REST}")
+CANVAS = re.compile(rf"(?P<name>[^\WA-Z]+?)(?P<late>_LATE|_late)?_(?!20\d\d_\d\d?_)(?P<id>[1-9]\d*){_REST}")
 CANVAS_ANONYMOUS = re.compile(rf"(?P<late>LATE_|late_)?(?P<name>(?P<id>anon_[A-Za-z0-9]+)){_REST}")
-MOODLE = re.compile(r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_[a-z]+_?")
+MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+_?")
 
 
 @dataclass(frozen=True)

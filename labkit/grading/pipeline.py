@@ -1,6 +1,7 @@
 """Grade one notebook: run it, run its drills, and judge what they left."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -87,7 +88,8 @@ class _Grading:
             execution = Execution(notebook, kernel)
             execution.run()
         remove_tree(self.stage.folder)  # so that its files count against no later stage
-        self.stage.log.unlink()
+        with suppress(PermissionError):  # Windows may take a moment to let go of it
+            self.stage.log.unlink()
         if execution.died:
             self._unless_killed(kernel)
         if execution.output_was_cut:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from labkit.grading.jobs import last_line
 from labkit.grading.stages import Stage
 
 LOG_BYTES = 20_000
+NEARLY_FULL = 20_000_000
 TICK = 0.1  # seconds between two looks at what a stage uses
 
 
@@ -102,6 +104,7 @@ class Running:
         self.ended.set_running_or_notify_cancel()
         self._launcher = launcher
         self._seconds = seconds
+        self._disk_was_full = False
 
     def __enter__(self) -> Self:
         self.stage.prepare()
@@ -112,6 +115,9 @@ class Running:
     def __exit__(self, *exception: object) -> None:
         self.stop("")
         self.ended.result()
+        self._look_at_the_disk()
+        if self._disk_was_full:  # whatever failed may have failed for that
+            raise GraderFault(f"the disk of {self.stage.root.parents[1]} was full (TMPDIR names another place)")
 
     def interrupt(self) -> None:
         self._launcher.interrupt()
@@ -130,12 +136,16 @@ class Running:
     def last_words(self) -> str:
         return last_line(self.log()) or f"exit code {self.ended.result()}"
 
+    def _look_at_the_disk(self) -> None:
+        self._disk_was_full |= shutil.disk_usage(self.stage.root).free < NEARLY_FULL
+
     def _watch(self) -> None:
         try:
             deadline = time.monotonic() + self._seconds
             grader = psutil.Process()
             before = grader.memory_info().rss
             while (code := self._launcher.wait(TICK)) is None:
+                self._look_at_the_disk()
                 held = max(0, grader.memory_info().rss - before)
                 if time.monotonic() > deadline:
                     self.stop(f"ran for more than {self._seconds} s")

@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from enum import IntFlag
 from pathlib import Path
 
-import labkit
 from labkit.grading.limits import Limits
 
 LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446
@@ -72,11 +71,17 @@ def readable() -> list[Path]:
     """Installed software: all that confined code may read outside its own folder."""
     prefixes = {"/", "/usr", "/usr/local", sys.prefix, sys.base_prefix}
     paths = [Path(prefix, part) for prefix in prefixes for part in SOFTWARE]
-    paths += map(Path, [*SYSTEM.split(), sysconfig.get_path("stdlib"), *labkit.__path__])
+    paths += map(Path, [*SYSTEM.split(), sysconfig.get_path("stdlib")])
     paths += [Path(entry) for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":") if entry.startswith("/")]
     # Not all of sys.path: an editable install puts a whole checkout on it, with whatever is kept there.
     paths += [Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
-    return sorted({path.resolve() for path in paths if os.access(path, os.F_OK)})
+    # Packages that are installed by a link, as labkit is from a clone.
+    packages = (
+        vars(module).get("__file__") for name, module in sys.modules.copy().items() if module and "." not in name
+    )
+    paths += [Path(str(file)).resolve().parent for file in packages if str(file).endswith("__init__.py")]
+    found = {path.resolve() for path in paths if os.access(path, os.F_OK)}
+    return sorted(path for path in found if found.isdisjoint(path.parents))
 
 
 def confine(writable: Iterable[Path], limits: Limits) -> None:

@@ -4,9 +4,6 @@ It never reads a submission, so no stage inherits another's data, and it never c
 would not survive a fork.
 """
 
-import gc
-import importlib
-import io
 import os
 import signal
 import socket
@@ -24,20 +21,14 @@ from labkit.grading import sandbox
 from labkit.grading.pool import remove_tree
 from labkit.grading.processes import GraderFault, descendants
 from labkit.grading.stages import Stage
-
-WARM = """
-    labkit.grading.kernel labkit.course.judging labkit.lab labkit.transforms labkit.triggers labkit.widgets.joins
-    ipykernel.debugger IPython.core.completerlib IPython.core.debugger IPython.core.logger IPython.core.oinspect
-    IPython.extensions.storemagic ipywidgets tornado.platform.asyncio
-    pandas pyarrow.parquet matplotlib.pyplot
-"""
+from labkit.grading.warmup import warm_up
 
 
 class Template:
     """The handle that a worker holds. It runs one stage at a time."""
 
     def __init__(self, scratch: Path) -> None:
-        _warm_up()
+        warm_up()
         self._line, theirs = Pipe()
         if (pid := os.fork()) == 0:
             self._line.close()
@@ -59,7 +50,13 @@ class Template:
         return int(self._line.recv()) if self._line.poll(seconds) else None
 
     def tree(self) -> list[psutil.Process]:
-        return descendants(self._process)
+        # By group, which confined code cannot leave: on a busy server, tracing parents takes a hundred times as long.
+        members = []
+        for pid in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                if os.getpgid(pid) == self._group:
+                    members.append(psutil.Process(pid))
+        return members
 
     def interrupt(self) -> None:
         _signal_group(self._group, signal.SIGINT)
@@ -72,27 +69,6 @@ class Template:
         with socket.socket(fileno=os.dup(self._line.fileno())) as line:
             line.shutdown(socket.SHUT_WR)
         os.waitpid(self._process.pid, 0)
-
-
-def _warm_up() -> None:
-    for module in WARM.split():
-        importlib.import_module(module)
-    from matplotlib.figure import Figure
-
-    from labkit.course import units
-
-    units()
-    # The first chart of a process loads backends, fonts and image plugins.
-    figure = Figure(figsize=(1, 1), dpi=20)
-    figure.subplots().barh(["a"], [1])
-    figure.savefig(io.BytesIO(), format="png")
-    if not sandbox.obstacle():
-        from labkit.grading import syscalls
-
-        sandbox.readable()
-        syscalls.allowed()
-    gc.freeze()  # or each child's first collection would copy every page
-    gc.enable()
 
 
 def _serve(line: Connection, scratch: Path) -> NoReturn:

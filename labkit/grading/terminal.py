@@ -90,12 +90,13 @@ def show_summary(batch: Batch, scores: list[Score], seconds: float) -> None:
 
 
 def _changes(before: list[Score], after: list[Score]) -> list[str]:
-    old = {(each.result.learner.key, each.result.unit): each.points for each in before if each.counts}
-    return [
-        f"  {each.result.learner.name}, unit {each.result.unit}: {figure(was)} -> {figure(each.points)}"
-        for each in after
-        if each.counts and (was := old.get((each.result.learner.key, each.result.unit), each.points)) != each.points
-    ]
+    now = {(each.result.learner.key, each.result.unit): figure(each.points) for each in after if each.counts}
+    changes = []
+    for each in before:
+        was, new = figure(each.points), now.get((each.result.learner.key, each.result.unit), "no score")
+        if each.counts and new != was:
+            changes.append(f"  {each.result.learner.name}, unit {each.result.unit}: {was} -> {new}")
+    return changes
 
 
 def _show_verdict(console: Console, verdict: Verdict) -> None:

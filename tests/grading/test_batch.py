@@ -91,11 +91,15 @@ def test_an_interrupted_run_leaves_nothing_running_and_resumes(tmp_path, environ
 @confined
 def test_a_fault_of_the_graders_is_no_zero_and_is_tried_again(tmp_path):
     folder, out = write(tmp_path / "class", {"ann.ipynb": solution()}), tmp_path / "out"
-    sabotage = "import os, sys\nsys.addaudithook(lambda event, a: event == 'os.chdir' and 'judge' in str(a) and 1 / 0)"
-    write(tmp_path / "broken", {"sitecustomize.py": sabotage})
-    labkit("grade", folder, "--out", out, env=os.environ | {"PYTHONPATH": str(tmp_path / "broken")}, expect=1)
-    assert (grades(out)["ann"]["status"], grades(out)["ann"]["score"]) == ("grader error", "")
-    assert "ZeroDivisionError" in next(out.glob("results/*.log")).read_text(encoding="utf-8")
+    faults = {
+        "ZeroDivisionError": "import sys; sys.addaudithook(lambda *a: 'os.chdir' in a and 'judge' in str(a) and 1 / 0)",
+        "was full": "import shutil, types; shutil.disk_usage = lambda path: types.SimpleNamespace(free=0)",
+    }
+    for words, fault in faults.items():
+        broken = write(tmp_path / words, {"sitecustomize.py": fault})
+        labkit("grade", folder, "--out", out, env=os.environ | {"PYTHONPATH": str(broken)}, expect=1)
+        assert (grades(out)["ann"]["status"], grades(out)["ann"]["score"]) == ("grader error", "")
+        assert words in grades(out)["ann"]["note"]
     labkit("grade", folder, "--out", out)
     assert has_full_marks(grades(out)["ann"])
 

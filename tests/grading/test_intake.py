@@ -45,7 +45,9 @@ def names(submissions):
             ["bo", "cy", "mon/ann", "tue/ann"],
         ),
         (["mon/ann.ipynb", "mon/bo.ipynb", "mon/cy.ipynb", "di.ipynb"], ["ann", "bo", "cy", "di"]),
-        (["ann_2026_12_15.ipynb", "bo_2026_12_15.ipynb"], ["ann_2026_12_15", "bo_2026_12_15"]),
+        (["ann_2026_12_15.ipynb"], ["ann_2026_12_15"]),
+        (["ann_101_2_a.ipynb", "bo_101_2_a.ipynb"], ["ann_101_2_a", "bo_101_2_a"]),
+        (["data_101_2_fall/ann.ipynb", "data_101_2_fall/bo.ipynb"], ["ann", "bo"]),
     ],
 )
 def test_learners_are_named_by_folder_or_file(take, paths, learners, as_zip):
@@ -89,6 +91,11 @@ def test_moodle_download(take, joint):
     first, second = (each.row for each in take({"Unit 2.zip": zipped(tree)}, "Unit 2.zip"))
     assert (first.learner.name, first.learner.key, first.lms_prefix) == ("José Núñez", "moodle:31", prefix)
     assert second.learner.key == "moodle:32"
+
+
+def test_a_learner_cannot_pass_for_another_by_a_file_name(take):
+    (submission,) = take({"Bo_32_assignsubmission_file_Ann_31_assignsubmission_file_a.ipynb": WORK})
+    assert submission.row.learner.key == "moodle:32"
 
 
 def test_ids_do_not_depend_on_the_name_of_the_download(take):
