@@ -1,4 +1,4 @@
-"""The gradebook's CSV files, a feedback page for each submission, and the zip that returns the pages."""
+"""The gradebook's CSV files, a feedback page for each submission, the zip that returns them, and the class page."""
 
 import csv
 import functools
@@ -7,29 +7,62 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
+import filelock
 import jinja2
 
+from labkit.course import policy
 from labkit.errors import LabkitError
-from labkit.grading.results import Outcome, Result, load_results, write_atomically
-from labkit.grading.scores import Score, figure, score
+from labkit.grading.insight import insight
+from labkit.grading.results import Outcome, Result, write_atomically
+from labkit.grading.scores import Score, figure, score_folder, waivers
 from labkit.widgets import html
 
 GRADES = ("learner", "unit", "file", "status", "score", "max_score", "pending", "note")
 STEPS = ("learner", "unit", "file", "step", "status", "points", "max_points", "message")
 ERRORS_IN_A_NOTE = 3
+TEMPLATES = Path(__file__).parent / "templates"
+STYLE = (TEMPLATES / "reports.css").read_text(encoding="utf-8")
 
 
 def write_reports(out: Path) -> list[Score]:
-    """Write every report of a grading folder anew from its stored results."""
-    scores = score(load_results(out))
-    _write_csv(out / "grades.csv", GRADES, map(_grade_row, scores))
-    _write_csv(out / "steps.csv", STEPS, (row for each in scores for row in _step_rows(each)))
-    _write_feedback(out, scores)
+    """Write every report of a grading folder anew from its stored results, its marks and its course.toml."""
+    try:
+        # Read under the lock too, or a slower writer could put older marks over newer ones.
+        with filelock.FileLock(out / ".reports.lock"):
+            scores = score_folder(out)
+            _write_csv(out / "grades.csv", GRADES, map(_grade_row, scores))
+            _write_csv(out / "steps.csv", STEPS, (row for each in scores for row in _step_rows(each)))
+            _write_feedback(out, scores)
+            page = render("class.html", units=insight(scores), policy_notes=policy_notes(out, scores))
+            write_atomically(out / "class.html", page.encode("utf-8", "replace"))
+    except OSError as error:
+        raise LabkitError(
+            f"Cannot write {error.filename2 or error.filename or out}: {error.strerror}. "
+            "If it is open in another program, close it and try again."
+        ) from None
     return scores
 
 
+def policy_notes(out: Path, scores: list[Score]) -> list[str]:
+    """Which course.toml is in force, and what in it has no effect. They name nobody."""
+    found = policy.load(out)
+    if found.path is None:
+        beside = (out.resolve().parent / policy.FILE_NAME).exists()
+        unread = ["The course.toml beside the grading folder is not read. To use it, copy it into that folder."]
+        return ["The grading folder has no course.toml: default points, and no late penalty.", *unread * beside]
+    notes = [f"Points follow the grading folder's course.toml, with a late penalty of {found.penalty_percent:g}%."]
+    matched = waivers(found, (each.result for each in scores))
+    if unused := [str(place) for place, waiver in enumerate(found.waivers, 1) if waiver not in matched]:
+        notes.append(f"These entries of late.waivers, counted from 1, name nobody who handed in: {', '.join(unused)}.")
+    return notes
+
+
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(values)
+
+
 def feedback_page(score: Score) -> str:
-    return _templates().get_template("feedback.html").render(score=score, result=score.result, style=html.STYLE)
+    return render("feedback.html", score=score, result=score.result)
 
 
 def feedback_path(out: Path, result: Result) -> Path:
@@ -44,16 +77,14 @@ def as_text(cell: str) -> str:
 def _grade_row(score: Score) -> list[str]:
     errors = [str(error).partition("\n")[0][:300] for error in score.result.errors]
     more = [f"{len(errors) - ERRORS_IN_A_NOTE} more cells failed."] if len(errors) > ERRORS_IN_A_NOTE else []
-    late = ["Handed in late."] if score.result.late else []
-    note = " | ".join(late + score.notes + errors[:ERRORS_IN_A_NOTE] + more)
+    note = " | ".join(score.notes + errors[:ERRORS_IN_A_NOTE] + more)
     return [*_who(score.result), score.status, *map(figure, (score.points, score.max_points, score.pending)), note]
 
 
 def _step_rows(score: Score) -> Iterator[list[str]]:
     for each in score.steps:
-        verdict = each.step.verdict
         points = map(figure, (each.points, each.max_points))
-        yield [*_who(score.result), each.step.number, verdict.status, *points, verdict.message]
+        yield [*_who(score.result), each.step.number, each.step.verdict.status, *points, each.message]
 
 
 def _who(result: Result) -> list[str]:
@@ -65,12 +96,7 @@ def _write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[str]])
     writer = csv.writer(text)
     writer.writerow(header)
     writer.writerows(map(as_text, row) for row in rows)
-    try:
-        write_atomically(path, text.getvalue().encode("utf-8", "replace"))
-    except PermissionError:
-        raise LabkitError(
-            f"{path} cannot be replaced. If it is open in a spreadsheet, close it and run again."
-        ) from None
+    write_atomically(path, text.getvalue().encode("utf-8", "replace"))
 
 
 def _write_feedback(out: Path, scores: list[Score]) -> None:
@@ -101,8 +127,10 @@ def _name_in_zip(result: Result, taken: set[str]) -> str:
 @functools.cache
 def _templates() -> jinja2.Environment:
     """Those of grading, and the cards' own, so that a verdict looks as it does in JupyterLab."""
-    templates = html.environment.overlay(
-        loader=jinja2.FileSystemLoader([Path(__file__).parent / "templates", html.TEMPLATES]), auto_reload=False
-    )
+    templates = html.environment.overlay(loader=jinja2.FileSystemLoader([TEMPLATES, html.TEMPLATES]), auto_reload=False)
     templates.filters = templates.filters | {"figure": figure}
+    templates.globals = templates.globals | {
+        "card_style": (html.TEMPLATES / "base.css").read_text(encoding="utf-8"),
+        "report_style": STYLE,
+    }
     return templates

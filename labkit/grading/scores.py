@@ -1,27 +1,77 @@
-"""From what grading found to points: each step's, each file's, and which of a learner's files counts."""
+"""From what grading found, the reviewers' marks and course.toml to points, and which of a learner's files counts."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 
 from labkit.checks.verdict import Status
-from labkit.grading.results import Outcome, Result, StepResult
+from labkit.course import policy as course_toml
+from labkit.course.policy import Policy, spellings
+from labkit.errors import LabkitError
+from labkit.grading.marks import Mark, Marks
+from labkit.grading.results import Learner, Outcome, Result, StepResult, load_results
 
 SUPERSEDED = "superseded"
+ANSWER = "answer: "  # begins the names of the facts that the learner wrote
 
 
 @dataclass(frozen=True)
 class StepScore:
     step: StepResult
-    points: float
     max_points: float
-    pending: float  # awaiting review
+    mark: Mark | None = None
+    outdated: Mark | None = None  # given before the work changed, so it does not count
+
+    @property
+    def points(self) -> float:
+        return round(self.max_points * (self.mark or self.step.verdict).share, 2)
+
+    @property
+    def is_written(self) -> bool:
+        return self.step.verdict.status is Status.ATTESTED
+
+    @property
+    def answer(self) -> dict[str, str]:
+        facts = self.step.verdict.facts
+        return {name.removeprefix(ANSWER): text for name, text in facts.items() if name.startswith(ANSWER)}
+
+    @property
+    def beside_answer(self) -> dict[str, str]:
+        """What the workspace shows."""
+        return {name: text for name, text in self.step.verdict.facts.items() if not name.startswith(ANSWER)}
+
+    @property
+    def pending(self) -> float:
+        """The points that await review."""
+        return self.max_points if self.is_written and not self.mark else 0
+
+    @property
+    def flag(self) -> str:
+        if not self.outdated:
+            return ""
+        if self.outdated.is_override:
+            return f"The result of step {self.step.number} has changed since it was overridden."
+        return f"The answer to step {self.step.number} has changed since it was marked."
+
+    @property
+    def message(self) -> str:
+        if self.mark is None:
+            return f"{self.flag} {self.step.verdict.message}".strip()
+        if self.mark.is_override:
+            return f"Overridden: {self.mark.comment}"
+        missed = (f"Not met: {line}" for line, met in self.mark.rubric.items() if not met)
+        return " ".join(["Marked.", *missed, self.mark.comment]).strip()
 
 
 @dataclass(frozen=True)
 class Score:
     result: Result
     steps: list[StepScore]
+    late: bool = False
+    penalty_percent: float = 0
+    waived: bool = False
     superseded_by: str = ""  # the learner's other file for this unit, which counts instead
 
     @property
@@ -32,10 +82,15 @@ class Score:
     def status(self) -> str:
         return SUPERSEDED if self.superseded_by else self.result.outcome
 
+    @cached_property
+    def earned(self) -> float:
+        """Before any late penalty."""
+        return _total(step.points for step in self.steps)
+
     @property
     def points(self) -> float | None:
         """None after a fault of the grader's, which must never read as a zero."""
-        return None if self.result.outcome == Outcome.GRADER_ERROR else _total(step.points for step in self.steps)
+        return None if self.result.outcome == Outcome.GRADER_ERROR else self.after_penalty(self.earned)
 
     @property
     def max_points(self) -> float | None:
@@ -46,33 +101,77 @@ class Score:
         return _total(step.pending for step in self.steps)
 
     @property
+    def awaits_review(self) -> list[str]:
+        """The steps, by number."""
+        return [each.step.number for each in self.steps if each.pending or each.outdated]
+
+    @property
     def notes(self) -> list[str]:
         superseded = [f"This unit was handed in more than once; {self.superseded_by} counts."]
-        return (superseded if self.superseded_by else []) + self.result.notes
+        flags = [step.flag for step in self.steps if step.outdated]
+        return [*self._lateness, *(superseded if self.superseded_by else flags), *self.result.notes]
+
+    @property
+    def _lateness(self) -> list[str]:
+        if self.penalty_percent and self.steps:
+            return [f"Handed in late: {self.penalty_percent:g}% is taken off the {figure(self.earned)} points earned."]
+        return ["Handed in late; the penalty is waived." if self.waived else "Handed in late."] if self.late else []
+
+    def after_penalty(self, points: float) -> float:
+        return round(points * (1 - self.penalty_percent / 100), 2)
 
 
-def score(results: Iterable[Result]) -> list[Score]:
+def score_folder(out: Path) -> list[Score]:
+    return score(load_results(out), course_toml.load(out), Marks.load(out))
+
+
+def score(results: Iterable[Result], policy: Policy | None = None, marks: Marks | None = None) -> list[Score]:
     """In the order given. Of a learner's files for one unit the best counts, with pending points as if earned."""
-    scores = [Score(result, [_score_step(step) for step in result.steps]) for result in results]
+    results, policy, marks = list(results), policy or Policy(), marks or Marks()
+    waived = set(waivers(policy, results).values())
+    scores = [_score(result, policy, marks, result.learner.key in waived) for result in results]
     rivals = defaultdict(list)
     for each in scores:
         if each.counts:
             rivals[each.result.learner.key, each.result.unit].append(each)
     losers: dict[str, str] = {}
-    for files in rivals.values():
-        best = max(files, key=lambda each: ((each.points or 0) + each.pending, not each.result.late, each.result.file))
+    for files in (files for files in rivals.values() if len(files) > 1):
+        best = max(files, key=lambda s: (s.after_penalty(s.earned + s.pending), not s.late, s.result.file))
         losers |= {each.result.id: best.result.file for each in files if each is not best}
-    return [replace(each, superseded_by=losers.get(each.result.id, "")) for each in scores]
+    return [replace(s, superseded_by=losers[s.result.id]) if s.result.id in losers else s for s in scores]
+
+
+def waivers(policy: Policy, results: Iterable[Result]) -> dict[str, str]:
+    """The key of the learner whom each waiver names. One that names nobody here is left out."""
+    named: dict[str, set[Learner]] = defaultdict(set)
+    for learner in {result.learner for result in results} if policy.waivers else ():
+        for spelling in spellings(learner.name) | spellings(learner.lms_id):
+            named[spelling].add(learner)
+    found = {}
+    for waiver in policy.waivers:
+        learners = set().union(*(named[spelling] for spelling in spellings(waiver)))
+        learners = {learner for learner in learners if learner.name == waiver} or learners
+        if len({learner.key for learner in learners}) > 1:
+            choices = " or ".join(sorted(learner.lms_id or learner.name for learner in learners))
+            raise LabkitError(f"{policy.path}: in `late.waivers`, {waiver!r} names several learners. Write {choices}.")
+        if learners:
+            found[waiver] = learners.pop().key
+    return found
 
 
 def figure(points: float | None) -> str:
     """Points as they are written everywhere: 12, 7.5, or nothing."""
-    return "" if points is None else f"{points:g}"
+    return "" if points is None else f"{points:.10g}"
 
 
-def _score_step(step: StepResult) -> StepScore:
-    pending = step.points if step.verdict.status == Status.ATTESTED else 0
-    return StepScore(step, round(step.points * step.verdict.share, 2), step.points, pending)
+def _score(result: Result, policy: Policy, marks: Marks, waived: bool) -> Score:
+    learner = result.learner.key
+    steps = [
+        StepScore(step, policy.points.get(step.number, step.points), *marks.find(learner, step.number, step.verdict))
+        for step in result.steps
+    ]
+    late = result.late or learner in marks.late
+    return Score(result, steps, late, policy.penalty_percent if late and not waived else 0, waived)
 
 
 def _total(points: Iterable[float]) -> float:

@@ -6,6 +6,7 @@ from textwrap import indent
 from typing import Any
 
 from labkit.checks.verdict import Status, Verdict
+from labkit.course import policy
 from labkit.course.notebooks import solution_of
 from labkit.course.unit import Evidence, Step, Unit
 from labkit.widgets.html import ICONS, render
@@ -36,7 +37,9 @@ def verdict_text(verdict: Verdict) -> str:
 
 
 def step_card(unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path) -> View:
-    first = check()
+    choices = policy.load(folder)
+    unit = choices.applied_to(unit)
+    step, first = unit.step(step.number), check()
     heading = f"{ICONS[first.status]} Step {step.number}, {step.title}: {first.status}"
     text = f"{heading} ({step.evidence}; points: {_score(step, first)})\n{indent(verdict_text(first), '  ')}"
 
@@ -74,12 +77,14 @@ def step_card(unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path
         solution = panel.button("Show solution", show_solution)
         solution.layout.display = "none"
         show(first)
-        return panel.frame(result, panel.row(run, hint, solution), help)
+        return panel.frame(result, panel.row(run, hint, *[solution] * choices.show_solutions), help)
 
     return View(text, build, _results(unit, {step.number: first}))
 
 
 def unit_summary(unit: Unit, check: Callable[[], dict[str, Verdict]], folder: Path) -> View:
+    unit = policy.load(folder).applied_to(unit)
+
     def total(verdicts: dict[str, Verdict]) -> str:
         earned = sum(step.points * verdicts[step.number].share for step in unit.steps)
         pending = sum(step.points for step in unit.steps if verdicts[step.number].status is Status.ATTESTED)

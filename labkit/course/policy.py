@@ -1,0 +1,124 @@
+"""course.toml: an instructor's choices. It is read from the one folder that it governs, and never searched for."""
+
+import difflib
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from labkit.course import find_unit
+from labkit.course.unit import Unit
+from labkit.errors import LabkitError
+
+FILE_NAME = "course.toml"
+MAX_BYTES, MAX_POINTS = 1_000_000, 10_000
+KEYS = ("show_solutions", "points", "late", "late.penalty_percent", "late.waivers")
+
+
+@dataclass(frozen=True)
+class Policy:
+    points: Mapping[str, float] = field(default_factory=dict)  # by step, where they differ from the course's
+    penalty_percent: float = 0  # of the points that late work earned
+    waivers: tuple[str, ...] = ()  # learners' names or ids
+    show_solutions: bool = True
+    path: Path | None = None
+
+    def applied_to(self, unit: Unit) -> Unit:
+        steps = (replace(step, points=self.points.get(step.number, step.points)) for step in unit.steps)
+        return replace(unit, steps=tuple(steps))
+
+
+def load(folder: Path) -> Policy:
+    path = folder / FILE_NAME
+    return read(path) if path.exists() else Policy()
+
+
+def read(path: Path) -> Policy:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise LabkitError(f"It is larger than {MAX_BYTES:,} bytes.")
+        return replace(_parse(path.read_text(encoding="utf-8-sig")), path=path)
+    except OSError as error:
+        raise LabkitError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise LabkitError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except LabkitError as error:
+        raise LabkitError(f"{path}: {error}") from None
+
+
+def spellings(name: str) -> set[str]:
+    """What is left of a name without case and punctuation, whichever part comes first: Jane Doe is Canvas's doejane."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold())
+    return {"".join(words[start:] + words[:start]) for start in range(len(words))}
+
+
+def _parse(text: str) -> Policy:
+    try:
+        top = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else text.strip().rpartition("\n")[2]
+        raise LabkitError(f"`{line.strip()[:100]}` is not valid TOML. {error}.") from None
+    late = _table(top, "late")
+    for key in (*top, *(f"late.{key}" for key in late)):
+        if key not in KEYS:
+            raise LabkitError(f"`{key}` is not a setting. {_instead_of(key)}")
+    show_solutions, waivers = top.get("show_solutions", True), late.get("waivers", [])
+    if not isinstance(show_solutions, bool):
+        raise LabkitError("`show_solutions` must be true or false, without quotes.")
+    if not isinstance(waivers, list) or any(type(waiver) not in (str, int) for waiver in waivers):
+        raise LabkitError('`late.waivers` must be a list of names or ids, such as ["Jane Doe", 4821].')
+    percent = _number("late.penalty_percent", late.get("penalty_percent", 0), 100)
+    if 0 < percent < 1:
+        raise LabkitError(f"`late.penalty_percent` is a percentage: for {percent:.0%}, write {percent * 100:g}.")
+    return Policy(_points(_table(top, "points")), percent, tuple(map(str, waivers)), show_solutions)
+
+
+def _points(table: dict[str, Any]) -> dict[str, float]:
+    points = {}
+    for step, value in _by_step(table):
+        key = f'points."{step}"'
+        if not re.fullmatch(r"[0-9]{1,2}\.\w+", step):
+            raise LabkitError(f'`{key}` is not a step, such as "2.5". {_instead_of(step)}')
+        if step in points:
+            raise LabkitError(f"`{key}` is given twice.")
+        try:
+            find_unit(int(step.partition(".")[0])).step(step)
+        except LabkitError as error:
+            raise LabkitError(f"`{key}`: {error}") from None
+        points[step] = _number(key, value, MAX_POINTS)
+    return points
+
+
+def _by_step(table: dict[str, Any]) -> Iterator[tuple[str, object]]:
+    """Without quotes, TOML reads 2.5 as the key 5 of a table 2."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from ((f"{key}.{inner}", points) for inner, points in value.items())
+        else:
+            yield key, value
+
+
+def _table(top: dict[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(table := top.get(key, {}), dict):
+        raise LabkitError(f"`{key}` must be a table: a line [{key}], with its settings below.")
+    return table
+
+
+def _number(key: str, value: object, most: int) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
+        raise LabkitError(f"`{key}` must be a number from 0 to {most:,}, without quotes. It is {value!r}.")
+    return value
+
+
+def _instead_of(key: str) -> str:
+    by_ending = {known.rpartition(".")[2]: known for known in KEYS}
+    for close in difflib.get_close_matches(key.rpartition(".")[2].lower(), by_ending, 1):
+        place = {"show_solutions": ", above the first [table]", "points": "", "late": ""}.get(close, ", under [late]")
+        return f"Did you mean `{close}`{place}?"
+    return (
+        "The settings are show_solutions, a step's points under [points], and penalty_percent and waivers under [late]."
+    )
