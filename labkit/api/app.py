@@ -13,13 +13,14 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import falcon
+from polars.exceptions import PanicException
 
-from labkit.api.routing import Call, Download, Route
+from labkit.api.routing import Broken, Call, Download, Route
 from labkit.errors import Conflict, Denied, NotFound, Refused
 from labkit.workspace import Workspace
 
 WsgiApp = Callable[[dict[str, Any], Any], Iterable[bytes]]
-STATUSES = {NotFound: 404, Conflict: 409, Denied: 403}
+STATUSES = {NotFound: 404, Conflict: 409, Denied: 403, Broken: 500}
 ERROR_CODES = {401: "UNAUTHORIZED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 409: "CONFLICT", 500: "INTERNAL"}
 
 
@@ -40,7 +41,7 @@ def all_routes() -> list[Route]:
 
 
 @cache
-def _router() -> falcon.App:
+def _router() -> falcon.App[falcon.Request, falcon.Response]:
     """Shared by all workspaces: compiling the routes takes longer than a check does."""
     app = falcon.App(middleware=[_Gate()])
     responders: dict[str, dict[str, object]] = defaultdict(dict)
@@ -49,6 +50,7 @@ def _router() -> falcon.App:
     for path, methods in responders.items():
         app.add_route(path, SimpleNamespace(**methods))
     app.add_error_handler(Refused, _on_refusal)
+    app.add_sink(_not_served)
     app.set_error_serializer(_on_http_error)
     return app
 
@@ -57,11 +59,15 @@ class _Gate:
     def process_request(self, request: falcon.Request, response: falcon.Response) -> None:
         site: Site = request.env["labkit.site"]
         if not hmac.compare_digest((request.auth or "").encode(), f"Bearer {site.token}".encode()):
-            raise falcon.HTTPUnauthorized
+            raise falcon.HTTPUnauthorized(description="Send the server's token as Authorization: Bearer <token>.")
         # WSGI decodes the path too early: a %2F in a file's path or an object's key must not split it.
         request.path = request.env.get("REQUEST_URI", quote(request.path)).partition("?")[0]
         if request.path.startswith("/api/lab") and not site.lab_routes:
-            raise falcon.HTTPNotFound
+            _not_served()
+
+
+def _not_served(*_: object, **fields: object) -> None:
+    raise falcon.HTTPNotFound(description="labkit does not serve this route. Its docs/api.md lists those that it does.")
 
 
 def _responder(route: Route) -> Callable[..., None]:
@@ -69,11 +75,15 @@ def _responder(route: Route) -> Callable[..., None]:
         if route.preview and not request.get_param_as_bool("preview"):
             raise Refused("This route is in preview: add preview=true.", "ApiFeaturePreviewUsageOnly")
         fields = {name: unquote(value) for name, value in fields.items()}
-        result = route.handler(Call(request.env["labkit.site"].workspace, request), **fields)
+        try:
+            result = route.handler(Call(request.env["labkit.site"].workspace, request), **fields)
+        except PanicException as panic:  # not an Exception, so nothing else would answer the client
+            raise Broken(f"polars failed: {panic}", "Default:Internal") from None
         if result is None:
             response.status = 204
         elif isinstance(result, Download):
             response.content_type, response.stream = "application/octet-stream", result.chunks
+            response.content_length = result.size
         else:
             response.media = result
 
@@ -92,7 +102,8 @@ def _envelope(response: falcon.Response, status: int, name: str, description: st
 
 
 def _on_refusal(request: falcon.Request, response: falcon.Response, error: Refused, fields: object) -> None:
-    _envelope(response, STATUSES.get(type(error), 400), error.name, str(error), error.parameters)
+    status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
+    _envelope(response, status, error.name, str(error), error.parameters)
 
 
 def _on_http_error(request: falcon.Request, response: falcon.Response, error: falcon.HTTPError) -> None:

@@ -1,5 +1,6 @@
 """`labkit serve`."""
 
+import logging
 import os
 import secrets
 import signal
@@ -29,6 +30,7 @@ def serve(
     token = given or secrets.token_urlsafe(24)
     server = Server(workspace := Workspace(folder), token, port, lab_routes=lab_routes)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     print(f"Serving {workspace.path} at {server.url}, and running its schedules. Ctrl+C stops it.")
     print("The token is in LABKIT_TOKEN." if given else f"Token: {token}", flush=True)
     server.run()

@@ -1,6 +1,7 @@
 """What every route shares: how it is declared, what it is given, and the wire's conventions."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -8,13 +9,17 @@ from typing import Any, ClassVar, TypeVar
 
 import falcon
 
-from labkit.errors import Refused
+from labkit.errors import NotFound, Refused
 from labkit.workspace import Workspace
 
 Json = dict[str, Any]
 Item = TypeVar("Item")
 Handler = TypeVar("Handler", bound=Callable[..., object])
 MAX_BODY_BYTES = 2**20
+
+
+class Broken(Refused):
+    """The request was sound, and the platform could not answer it."""
 
 
 def _camel_case(name: str) -> str:
@@ -61,6 +66,22 @@ class Call:
             raise Refused(f"{'.'.join(map(str, first['loc'])) or 'The body'}: {first['msg']}."[-500:]) from None
         return parsed
 
+    def batch(self, key: str, most: int, show: Callable[[str], Json]) -> Json:
+        """Answers a body of `[{key: rid}]`, leaving out what is not found."""
+        asked = self.body(list[dict[str, str]])
+        if not asked:
+            raise Refused("Name at least one RID.", "MissingBatchRequest")
+        if len(asked) > most:
+            sizes = {"maximumBatchSize": most, "providedBatchSize": len(asked)}
+            raise Refused(f"A batch has at most {most} items.", "BatchRequestSizeExceededLimit", **sizes)
+        if not all(key in item for item in asked):
+            raise Refused(f"Each item needs a {key}.")
+        found = {}
+        for item in asked:
+            with suppress(NotFound):
+                found[item[key]] = show(item[key])
+        return {"data": found}
+
     def page_size(self, default: int, most: int | None = None) -> int:
         size = self.request.get_param_as_int("pageSize", default=default)
         if size <= 0:
@@ -78,10 +99,19 @@ class Call:
         end = start + self.page_size(default)
         return present(data=[show(item) for item in items[start:end]], nextPageToken=str(end) if items[end:] else None)
 
+    def page_back(
+        self, fetch: Callable[[int, int], Sequence[tuple[int, Item]]], show: Callable[[Item], object], size: int
+    ) -> Json:
+        """For a history that grows as it is read. `fetch(before, limit)` gives numbered items, newest first."""
+        found = fetch(self.page_token() or 2**62, size + 1)
+        token = str(found[size - 1][0]) if found[size:] else None
+        return present(data=[show(item) for _, item in found[:size]], nextPageToken=token)
+
 
 @dataclass(frozen=True)
 class Download:
     chunks: Iterator[bytes]
+    size: int | None = None
 
 
 @dataclass(frozen=True)

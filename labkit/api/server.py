@@ -1,38 +1,70 @@
 """A workspace on a loopback port, with its scheduler on the real clock."""
 
 import logging
+import os
 import threading
-import time
+from contextlib import suppress
 
 from waitress import create_server
 
 from labkit.api import create_app
 from labkit.errors import LabkitError
 from labkit.workspace import Workspace
+from labkit.workspace.activity import follow_jobs
 
 HOST = "127.0.0.1"
 TICK_SECONDS = 0.1
+GRACE_SECONDS = 5
+MAX_UPLOAD_BYTES = 2 * 2**30
+WAITRESS = {
+    "threads": 32,
+    "connection_limit": 400,
+    "asyncore_use_poll": True,
+    "max_request_body_size": MAX_UPLOAD_BYTES + 1,
+    "max_request_header_size": 64 * 2**10,
+    "recv_bytes": 256 * 2**10,
+}
 log = logging.getLogger("labkit.serve")
+log.setLevel(logging.INFO)
+logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every request that has to wait
 
 
 class Server:
     def __init__(self, workspace: Workspace, token: str, port: int, *, lab_routes: bool) -> None:
-        self.workspace = workspace
+        self.workspace, self._stopping = workspace, threading.Event()
+        app = create_app(workspace, token, lab_routes=lab_routes)
         try:
-            self._http = create_server(create_app(workspace, token, lab_routes=lab_routes), host=HOST, port=port)
+            self._http = create_server(app, host=HOST, port=port, **WAITRESS)
         except OSError as error:
             raise LabkitError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
         self.url = f"http://{HOST}:{self._http.effective_port}"
 
     def run(self) -> None:
-        """Until it is interrupted."""
-        threading.Thread(target=self._keep_time, name="scheduler", daemon=True).start()
+        """Until it is interrupted. A job in progress then has a few seconds to finish."""
+        scheduler = threading.Thread(target=self._keep_time, name="scheduler", daemon=True)
+        scheduler.start()
         self._http.run()
+        self._stopping.set()
+        with suppress(KeyboardInterrupt):
+            scheduler.join(GRACE_SECONDS)
+            if not scheduler.is_alive():
+                return
+        log.warning("Stopped during a job. It committed nothing, and the next build reads the same input.")
+        os._exit(0)  # Python cannot stop the thread, and is not safe to shut down around it
 
     def _keep_time(self) -> None:
-        while True:
+        finished_jobs, last_error = None, None
+        while not self._stopping.is_set():
             try:
+                finished_jobs = finished_jobs or follow_jobs(self.workspace.builds)
+                for job in next(finished_jobs):
+                    log.info("%r", job)
                 self.workspace.scheduler.tick()
-            except BaseException:
-                log.exception("The scheduler met an error, and carries on.")
-            time.sleep(TICK_SECONDS)
+                last_error = None
+            except (
+                BaseException
+            ) as error:  # a full disk or a locked catalog may pass, and a transform can raise anything
+                if repr(error) != last_error:
+                    log.exception("The scheduler met an error, and will keep trying.")
+                finished_jobs, last_error = None, repr(error)
+            self._stopping.wait(TICK_SECONDS)

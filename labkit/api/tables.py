@@ -1,10 +1,12 @@
 """Tables on the wire: Foundry's column types, and rows as an Arrow or CSV stream."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import polars as pl
 
-from labkit.api.routing import Json
+from labkit.api.routing import Body, Json
+from labkit.errors import Refused
 
 FIELD_TYPES: dict[str, type[pl.DataType]] = {
     "BINARY": pl.Binary,
@@ -53,6 +55,47 @@ def field_json(name: str | None, dtype: pl.DataType) -> Json:
         case pl.Struct():
             field["subSchemas"] = [field_json(inner.name, inner.dtype) for inner in dtype.fields]  # type: ignore[arg-type]
     return field if name is None else {"name": name, **field}
+
+
+@dataclass
+class Field(Body):
+    type: str
+    nullable: bool
+    name: str | None = None
+    precision: int | None = None
+    scale: int | None = None
+    array_subtype: "Field | None" = None
+    sub_schemas: "list[Field] | None" = None
+
+    def dtype(self) -> pl.DataType:
+        match self.type:
+            case "DECIMAL":
+                precision, scale = 38 if self.precision is None else self.precision, self.scale or 0
+                if not (1 <= precision <= 38 and 0 <= scale <= precision):
+                    raise invalid_schema("A DECIMAL has a precision from 1 to 38, and a scale from 0 up to that.")
+                return pl.Decimal(precision, scale)
+            case "TIMESTAMP":
+                return pl.Datetime("us", "UTC")
+            case "ARRAY" if self.array_subtype:
+                return pl.List(self.array_subtype.dtype())
+            case "STRUCT" if self.sub_schemas:
+                return pl.Struct(schema_of(self.sub_schemas))
+            case "ARRAY" | "STRUCT":
+                raise invalid_schema("An ARRAY needs its arraySubtype, and a STRUCT its subSchemas.")
+        if self.type not in FIELD_TYPES:
+            raise invalid_schema(f"{self.type!r} is not a type here. Use one of: {', '.join(FIELD_TYPES)}.")
+        return FIELD_TYPES[self.type]()
+
+
+def invalid_schema(message: str) -> Refused:
+    return Refused(message, "InvalidSchema", errorType="InvalidSchema", message=message)
+
+
+def schema_of(fields: list[Field]) -> pl.Schema:
+    names = {field.name.lower() for field in fields if field.name}
+    if not fields or len(names) < len(fields):
+        raise invalid_schema("A schema needs at least one field, and a name for each that differs by more than case.")
+    return pl.Schema({str(field.name): field.dtype() for field in fields})
 
 
 def _served(table: pl.LazyFrame) -> pl.LazyFrame:

@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import httpx
@@ -11,6 +13,8 @@ from labkit.errors import LabkitError
 
 Json = dict[str, Any]
 MAX_FOLDERS_SEARCHED = 50
+MAX_PAGES = 10_000
+END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class ApiError(LabkitError):
@@ -27,6 +31,10 @@ class Unavailable(ApiError):
     """The platform did not answer the question, which says nothing about the learner's work."""
 
 
+def _is_live(resource: Json) -> bool:
+    return resource.get("trashStatus") in (None, "NOT_TRASHED")
+
+
 class Client:
     """It remembers what it has read, so make a new one to look again."""
 
@@ -34,37 +42,58 @@ class Client:
         self.http, self.folder, self.lab_routes = http, folder.rstrip("/"), lab_routes
         self._answers: dict[str, Any] = {}
 
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        return self.http.send(request)
+
     def _request(self, route: str, query: Json) -> httpx.Response:
-        response = self.http.get(
-            f"/api{route}", params={key: value for key, value in query.items() if value is not None}
-        )
-        if response.is_success:
-            return response
-        error = response.json()
-        kind = Missing if response.status_code == 404 else Unavailable
-        raise kind(error.get("errorDescription", ""), error.get("errorName", ""))
+        given = {key: value for key, value in query.items() if value is not None}
+        response = self._send(self.http.build_request("GET", f"/api{route}", params=given))
+        if not response.is_success:
+            raise self._error(response)
+        return response
+
+    def _error(self, response: httpx.Response) -> ApiError:
+        status = f"{response.status_code} {response.reason_phrase}"
+        try:
+            name, said = str((error := response.json())["errorName"]), str(error.get("errorDescription") or "")
+        except (ValueError, TypeError, KeyError):
+            return Unavailable(f"The answer was {status}, and not from Foundry's API.")
+        # A name such as Default:NotFound says that the route is missing, not the thing asked for.
+        if response.status_code == 404 and ":" not in name:
+            return Missing(said or name, name)
+        return Unavailable(f"The answer was {status} ({name}). {said}".strip(), name)
 
     def get(self, route: str, **query: Any) -> Any:
         """The JSON of any route below /api, or None for an empty answer."""
         if (key := f"{route}?{query}") not in self._answers:
             response = self._request(route, query)
-            self._answers[key] = response.json() if response.content else None
+            try:
+                self._answers[key] = response.json() if response.content else None
+            except ValueError:
+                raise Unavailable("The answer was not JSON. A sign-in page or a proxy may be in the way.") from None
         return self._answers[key]
 
     def pages(self, route: str, **query: Any) -> Iterator[Any]:
         """Only a missing token ends a list: a page may be short, or empty."""
+        tokens: set[str] = set()
         page = self.get(route, **query)
         yield from page.get("data") or []
         while (token := page.get("nextPageToken")) is not None:
+            if token in tokens or len(tokens) == MAX_PAGES:
+                raise Unavailable(f"The list at {route} does not come to an end.")
+            tokens.add(token)
             page = self.get(route, **query, pageToken=token)
             yield from page.get("data") or []
 
     def resource(self, name: str) -> Json | None:
         path = name if name.startswith("/") else f"{self.folder}/{name}"
         try:
-            return dict(self.get("/v2/filesystem/resources/getByPath", path=path))
+            resource = self.get("/v2/filesystem/resources/getByPath", path=path)
         except Missing:
             return None
+        if not (isinstance(resource, dict) and "type" in resource):
+            raise Unavailable("The answer was not from Foundry's API.")
+        return dict(resource) if _is_live(resource) else None
 
     def dataset(self, name: str) -> Json | None:
         resource = self.resource(name)
@@ -82,7 +111,7 @@ class Client:
         names: list[str] = []
         folders = [self.rid(self.folder)]
         for rid in folders:
-            for child in self.pages(f"/v2/filesystem/folders/{rid}/children"):
+            for child in filter(_is_live, self.pages(f"/v2/filesystem/folders/{rid}/children")):
                 if child["type"] == "FOUNDRY_DATASET":
                     names.append(child["path"].removeprefix(f"{self.folder}/"))
                 elif child["type"] == "COMPASS_FOLDER" and len(folders) < MAX_FOLDERS_SEARCHED:
@@ -101,7 +130,10 @@ class Client:
         query = {"format": "ARROW", "startTransactionRid": start, "endTransactionRid": end, "rowLimit": limit}
         route = f"/v2/datasets/{self.rid(name)}/readTable"
         if (key := f"{route}?{query}") not in self._answers:
-            self._answers[key] = pl.read_ipc_stream(io.BytesIO(self._request(route, query).content))
+            # Cut off between two batches, a stream would still read, as a table that has lost rows.
+            if not (content := self._request(route, query).content).endswith(END_OF_STREAM):
+                raise Unavailable(f"The rows of {name} did not all arrive.")
+            self._answers[key] = pl.read_ipc_stream(io.BytesIO(content))
         return pl.DataFrame(self._answers[key])
 
     def files(self, name: str, *, start: str | None = None, end: str | None = None) -> list[Json]:
@@ -125,16 +157,22 @@ class Client:
         return dict(self.get(f"/v2/orchestration/builds/{rid}"))
 
     def schedules_of(self, name: str) -> list[Json]:
-        return [self.schedule(rid) for rid in self.pages(f"/v2/datasets/{self.rid(name)}/getSchedules")]
+        """Foundry's list can lag, and name a schedule that has been deleted."""
+        listed, schedules = list(self.pages(f"/v2/datasets/{self.rid(name)}/getSchedules")), []
+        for rid in listed:
+            with suppress(Missing):
+                schedules.append(self.schedule(rid))
+        if listed and not schedules:
+            raise Unavailable(f"The schedule listed for {name} has been deleted, or your token may not see it.")
+        return schedules
 
     def schedule(self, rid: str) -> Json:
         return dict(self.get(f"/v2/orchestration/schedules/{rid}", preview="true"))
 
     def runs(self, schedule: str) -> list[Json]:
         """Oldest first."""
-        return sorted(
-            [*self.pages(f"/v2/orchestration/schedules/{schedule}/runs")][::-1], key=lambda run: run["createdTime"]
-        )
+        runs = [*self.pages(f"/v2/orchestration/schedules/{schedule}/runs")][::-1]
+        return sorted(runs, key=lambda run: datetime.fromisoformat(run["createdTime"]))
 
     def jobs(self, name: str) -> list[Json]:
         """Newest first, with what each read and wrote. Foundry does not show this, so there the list is empty."""

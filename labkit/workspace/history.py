@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from itertools import groupby
 from sqlite3 import Row
 from typing import Any
 
@@ -16,6 +15,7 @@ from labkit.workspace.catalog import Catalog
 from labkit.workspace.clock import moment, optional_moment
 from labkit.workspace.resources import Resource
 from labkit.workspace.tables import decode_schema
+from labkit.workspace.uploads import as_parquet
 
 BRANCH = "master"
 
@@ -58,16 +58,15 @@ class Transaction:
 
     @classmethod
     def from_row(cls, row: Row) -> "Transaction":
-        return cls(
-            **dict(
-                row,
-                type=TransactionType(row["type"]),
-                status=TransactionStatus(row["status"]),
-                created=moment(row["created"]),
-                closed=optional_moment(row["closed"]),
-                progress=json.loads(row["progress"] or "null"),
-            )
+        values: dict[str, Any] = dict(
+            row,
+            type=TransactionType(row["type"]),
+            status=TransactionStatus(row["status"]),
+            created=moment(row["created"]),
+            closed=optional_moment(row["closed"]),
+            progress=json.loads(row["progress"] or "null"),
         )
+        return cls(**values)
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.status} {self.closed or self.created:%Y-%m-%d %H:%M}>"
@@ -166,15 +165,24 @@ class View:
             raise NotFound(message, "SchemaNotFound", datasetRid=dataset.rid, branchName=BRANCH)
         return pl.Schema(decode_schema(self.end.schema))
 
+    def required_columns(self) -> list[str]:
+        start = self.end and self.end.view_start
+        names = self.history.catalog.value("SELECT names FROM required_columns WHERE view_start = ?", start)
+        return list(json.loads(names or "[]"))
+
+    def require_columns(self, names: list[str]) -> None:
+        assert self.end
+        replace = "INSERT OR REPLACE INTO required_columns VALUES (?, ?)"
+        self.history.catalog.execute(replace, self.end.view_start, json.dumps(names))
+
     def scan(self, files: list[File] | None = None) -> pl.LazyFrame:
-        schema, parts = self.schema, []
-        for is_text, group in groupby(self.files() if files is None else files, lambda file: file.rows is None):
-            paths = [self.history.blobs.path(file.blob) for file in group]
-            if is_text:
-                parts += [pl.scan_csv(path, schema_overrides=schema, glob=False).select(*schema) for path in paths]
-            else:
-                parts.append(pl.scan_parquet(paths, schema=schema, missing_columns="insert", glob=False))
-        return pl.concat(parts) if parts else pl.LazyFrame(schema=schema)
+        schema, paths = self.schema, []
+        for file in self.files() if files is None else files:
+            blob = self.history.blobs.path(file.blob)
+            paths.append(as_parquet(blob, file.path, schema) if file.rows is None else blob)
+        if not paths:
+            return pl.LazyFrame(schema=schema)
+        return pl.scan_parquet(paths, schema=schema, missing_columns="insert", glob=False)
 
     def count(self, files: list[File]) -> int:
         unknown = [file for file in files if file.rows is None]

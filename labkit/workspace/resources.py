@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from sqlite3 import Row
 
 from labkit.errors import Conflict, NotFound, Refused
@@ -26,13 +26,19 @@ class Kind(StrEnum):
     DATASET = "DATASET"
 
 
+class Trashed(IntEnum):
+    NOT_TRASHED = 0
+    DIRECTLY_TRASHED = 1
+    ANCESTOR_TRASHED = 2
+
+
 def full_path(name: str) -> str:
     return name if name.startswith("/") else f"{HOME}/{name}"
 
 
 def short_name(path: str) -> str:
     """How a dataset is named everywhere but the API: relative to the home project, if it is in it."""
-    return path.removeprefix(f"{HOME}/")
+    return path if path.startswith(f"{HOME}/ri.") else path.removeprefix(f"{HOME}/")  # or it would pass for a RID
 
 
 def project_of(name: str) -> str:
@@ -53,16 +59,20 @@ class Resource:
     parent: str
     creator: str
     created: datetime
-    trashed: bool
+    trashed: Trashed
 
     @classmethod
     def from_row(cls, row: Row) -> "Resource":
-        values = dict(row, kind=Kind(row["kind"]), created=moment(row["created"]), trashed=bool(row["trashed"]))
-        return cls(**values)
+        kind, created, trashed = Kind(row["kind"]), moment(row["created"]), Trashed(row["trashed"])
+        return cls(row["rid"], row["path"], kind, row["parent"], row["creator"], created, trashed)
 
     @property
     def name(self) -> str:
         return short_name(self.path)
+
+    @property
+    def display_name(self) -> str:
+        return self.path.rpartition("/")[2]
 
 
 class Resources:
@@ -78,6 +88,26 @@ class Resources:
         else:
             row = self.catalog.row("SELECT * FROM resources WHERE path = ? AND NOT trashed", full_path(name))
         return Resource.from_row(row) if row else None
+
+    def get(self, rid: str) -> Resource:
+        """In the trash or not."""
+        if found := self.find(rid):
+            return found
+        raise NotFound(f"There is no folder or dataset {rid}.", "ResourceNotFound", resourceRid=rid)
+
+    def last_known(self, name: str) -> Resource | None:
+        """What is at a path, or else the newest that was: a schedule or a job may name what is now in the trash."""
+        if found := self.find(name):
+            return found
+        row = self.catalog.row("SELECT * FROM resources WHERE path = ? ORDER BY rowid DESC", full_path(name))
+        return Resource.from_row(row) if row else None
+
+    def folder(self, rid: str) -> Resource:
+        if (found := self.find(rid)) is None:
+            raise NotFound(f"There is no folder {rid}.", "FolderNotFound", folderRid=rid)
+        if found.kind is Kind.DATASET:
+            raise Refused(f"{found.name} is a dataset, not a folder.", "InvalidFolder", resourceRid=rid)
+        return found
 
     def dataset(self, name: str) -> Resource:
         found = self.find(name)
@@ -130,11 +160,21 @@ class Resources:
             if kind is Kind.PROJECT:
                 self.users.grant(user, name)
                 self.users.grant(FIRST_USER, name)
-            return Resource(rid, path, kind, parent, user, moment(now), trashed=False)
+            return Resource(rid, path, kind, parent, user, moment(now), Trashed.NOT_TRASHED)
 
-    def trash(self, resource: Resource) -> None:
-        """Frees the path of the resource and of all below it. Their history is kept."""
-        below = f"{resource.path}/"
-        self.catalog.execute(
-            "UPDATE resources SET trashed = 1 WHERE rid = ? OR substr(path, 1, ?) = ?", resource.rid, len(below), below
-        )
+    def create(self, folder: str, name: str, kind: Kind, user: str) -> Resource:
+        """A new dataset or folder, within a project."""
+        check_display_name(name)
+        with self.catalog.atomic():
+            parent = self.folder(folder)
+            if parent.trashed:
+                raise NotFound(f"{parent.path} is in the trash.", "FolderNotFound", folderRid=folder)
+            if parent.kind is Kind.SPACE:
+                message = f"Folders and datasets go in a project, such as {HOME}."
+                raise Refused(message, "CreateFolderOutsideProjectNotSupported", parentFolderRid=folder)
+            if (path := f"{parent.path}/{name}").count("/") > MAX_DEPTH:
+                raise Refused(f"Folders nest at most {MAX_DEPTH} deep.", "InvalidPath", path=path)
+            if self.find(path):
+                message = f"There is already something at {path}."
+                raise Conflict(message, "ResourceNameAlreadyExists", parentFolderRid=folder, displayName=name)
+            return self.ensure(path, kind, user)

@@ -5,12 +5,15 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
+import warnings
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import httpx
+import pytest
 
 TOKEN = "a-token-for-tests"
 
@@ -50,3 +53,22 @@ def serving(folder, *options, token=TOKEN):
                 yield Served(address[0], token, process, http, log)
         finally:
             process.kill()
+
+
+def eventually(look, seconds=60):
+    """The first true thing that `look` returns."""
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+@contextmanager
+def refused(name):
+    """The SDK must raise Foundry's error of this name. It warns, and so fails here, if a parameter is missing."""
+    from foundry_sdk import PalantirRPCException
+
+    with warnings.catch_warnings(action="error", category=UserWarning), pytest.raises(PalantirRPCException) as caught:
+        yield caught
+    assert caught.value.name == name

@@ -1,20 +1,36 @@
-"""Datasets: their schemas, rows, files, transactions, jobs and schedules."""
+"""Datasets, their one branch, and their transactions."""
 
-import uuid
+from dataclasses import dataclass
 
-from labkit.api.routing import Call, Download, Json, Routes, present
-from labkit.api.tables import arrow_stream, csv_stream, field_json
-from labkit.errors import NotFound, Refused
-from labkit.workspace.clock import moment
-from labkit.workspace.history import BRANCH, File, History, Transaction, View
+from labkit.api.definitions import require_default_branch
+from labkit.api.routing import Body, Call, Json, Routes, present
+from labkit.errors import Conflict, Denied
+from labkit.workspace.datasets import Draft
+from labkit.workspace.history import BRANCH, History, Transaction, TransactionStatus, TransactionType, View
+from labkit.workspace.resources import Kind
 
 routes = Routes("/api/v2/datasets")
 
 
-def history_of(call: Call, rid: str) -> History:
+@dataclass
+class NewDataset(Body):
+    parent_folder_rid: str
+    name: str
+
+
+@dataclass
+class NewBranch(Body):
+    name: str
+
+
+@dataclass
+class NewTransaction(Body):
+    transaction_type: TransactionType
+
+
+def history_of(call: Call, rid: str, branch: str | None = None) -> History:
     history = call.workspace.datasets.history(rid)
-    if (branch := call.query("branchName")) not in (None, BRANCH):
-        raise NotFound(f"A dataset here has only {BRANCH}.", "BranchNotFound", datasetRid=rid, branchName=branch)
+    require_default_branch(call.query("branchName") if branch is None else branch, rid)
     return history
 
 
@@ -22,6 +38,15 @@ def view_of(call: Call, rid: str) -> View:
     history = history_of(call, rid)
     start, end = (call.query(f"{side}TransactionRid") for side in ("start", "end"))
     return history.view(history.transaction(end) if end else None, start=history.transaction(start).id if start else 0)
+
+
+def draft_of(history: History, rid: str, error_name: str, **about: str) -> Draft:
+    """Committing a running job's SNAPSHOT from outside, say, would empty the dataset."""
+    transaction = history.transaction(rid)
+    if transaction.owner and transaction.status is TransactionStatus.OPEN:
+        message = "A job or a notebook holds this transaction open. Let it finish, or cancel its build."
+        raise Denied(message, error_name, datasetRid=history.dataset.rid, transactionRid=rid, **about)
+    return Draft(history, rid)
 
 
 def transaction_json(transaction: Transaction) -> Json:
@@ -34,60 +59,89 @@ def transaction_json(transaction: Transaction) -> Json:
     )
 
 
-def file_json(file: File) -> Json:
-    return present(
-        path=file.path, transactionRid=file.transaction, updatedTime=moment(file.updated), sizeBytes=str(file.size)
-    )
+def _transactions_page(call: Call, history: History, size: int) -> Json:
+    def fetch(before: int, limit: int) -> list[tuple[int, Transaction]]:
+        return [(one.id, one) for one in history.transactions(before=before, limit=limit)]
+
+    return call.page_back(fetch, transaction_json, size)
+
+
+@routes("POST", "")
+def create_dataset(call: Call) -> Json:
+    body, workspace = call.body(NewDataset), call.workspace
+    dataset = workspace.resources.create(body.parent_folder_rid, body.name, Kind.DATASET, workspace.user)
+    return get_dataset(call, dataset.rid)
 
 
 @routes("GET", "/{rid}")
 def get_dataset(call: Call, rid: str) -> Json:
     dataset = history_of(call, rid).dataset
-    return present(rid=dataset.rid, name=dataset.path.rpartition("/")[2], parentFolderRid=dataset.parent)
+    return present(rid=dataset.rid, name=dataset.display_name, parentFolderRid=dataset.parent)
 
 
-@routes("GET", "/{rid}/getSchema")
-def get_schema(call: Call, rid: str) -> Json:
-    view = view_of(call, rid)
-    fields = [field_json(name, dtype) for name, dtype in view.schema.items()]
-    assert view.end
-    version = uuid.uuid5(uuid.NAMESPACE_URL, f"{rid}/{fields}")
-    return present(
-        branchName=BRANCH, endTransactionRid=view.end.rid, versionId=str(version), schema={"fieldSchemaList": fields}
-    )
+@routes("GET", "/{rid}/getSchedules")
+def get_schedules(call: Call, rid: str) -> Json:
+    name = history_of(call, rid).dataset.name
+    return call.page([one.rid for one in call.workspace.schedules() if name in one.definition.request.targets], str)
 
 
-@routes("GET", "/{rid}/readTable")
-def read_table(call: Call, rid: str) -> Download:
-    table = view_of(call, rid).scan()
-    encode = {"ARROW": arrow_stream, "CSV": csv_stream}.get(call.request.get_param("format", required=True))
-    if encode is None:
-        raise Refused("format is ARROW or CSV.")
-    if columns := call.request.get_param_as_list("columns"):
-        if unknown := set(columns) - set(table.collect_schema()):
-            raise Refused(f"The dataset has no column {unknown.pop()!r}.")
-        table = table.drop(set(table.collect_schema()) - set(columns))
-    limit = call.request.get_param_as_int("rowLimit", min_value=0, max_value=2**32 - 1)
-    return Download(encode(table if limit is None else table.head(limit)))
+@routes("GET", "/{rid}/branches")
+def list_branches(call: Call, rid: str) -> Json:
+    return call.page([get_branch(call, rid, BRANCH)], dict)
 
 
-@routes("GET", "/{rid}/files")
-def list_files(call: Call, rid: str) -> Json:
-    files = [file for file in view_of(call, rid).files() if file.path.startswith(call.query("pathPrefix") or "")]
-    return call.page(files, file_json)
+@routes("POST", "/{rid}/branches")
+def create_branch(call: Call, rid: str) -> None:
+    about = {"datasetRid": history_of(call, rid).dataset.rid, "branchName": call.body(NewBranch).name}
+    if about["branchName"] == BRANCH:
+        raise Conflict(f"A dataset is made with its {BRANCH} branch.", "BranchAlreadyExists", **about)
+    raise Denied(f"A dataset here has only {BRANCH}.", "CreateBranchPermissionDenied", **about)
+
+
+@routes("GET", "/{rid}/branches/{branch}")
+def get_branch(call: Call, rid: str, branch: str) -> Json:
+    history = history_of(call, rid, branch)
+    newest = history.unfinished() or history.head()
+    return present(name=BRANCH, transactionRid=newest and newest.rid)
+
+
+@routes("DELETE", "/{rid}/branches/{branch}")
+def delete_branch(call: Call, rid: str, branch: str) -> None:
+    about = {"datasetRid": history_of(call, rid, branch).dataset.rid, "branchName": branch}
+    raise Denied(f"A dataset here keeps its {BRANCH} branch.", "DeleteBranchPermissionDenied", **about)
+
+
+@routes("GET", "/{rid}/branches/{branch}/transactions", preview=True)
+def list_branch_transactions(call: Call, rid: str, branch: str) -> Json:
+    return _transactions_page(call, history_of(call, rid, branch), call.page_size(20, 50))
 
 
 @routes("GET", "/{rid}/transactions", preview=True)
 def list_transactions(call: Call, rid: str) -> Json:
-    size = call.page_size(200)
-    found = history_of(call, rid).transactions(before=call.page_token() or 2**62, limit=size + 1)
-    token = str(found[size - 1].id) if found[size:] else None
-    return present(data=[transaction_json(one) for one in found[:size]], nextPageToken=token)
+    return _transactions_page(call, history_of(call, rid), call.page_size(200))
+
+
+@routes("POST", "/{rid}/transactions")
+def create_transaction(call: Call, rid: str) -> Json:
+    """It has no owner, so it stays open across a restart of the server."""
+    history, type = history_of(call, rid), call.body(NewTransaction).transaction_type
+    draft = call.workspace.datasets.begin(history.dataset.rid, type, call.workspace.user)
+    return transaction_json(history.transaction(draft.rid))
 
 
 @routes("GET", "/{rid}/transactions/{transaction}")
 def get_transaction(call: Call, rid: str, transaction: str) -> Json:
     return transaction_json(history_of(call, rid).transaction(transaction))
+
+
+@routes("POST", "/{rid}/transactions/{transaction}/commit")
+def commit_transaction(call: Call, rid: str, transaction: str) -> Json:
+    return transaction_json(draft_of(history_of(call, rid), transaction, "CommitTransactionPermissionDenied").commit())
+
+
+@routes("POST", "/{rid}/transactions/{transaction}/abort")
+def abort_transaction(call: Call, rid: str, transaction: str) -> Json:
+    return transaction_json(draft_of(history_of(call, rid), transaction, "AbortTransactionPermissionDenied").abort())
 
 
 @routes("GET", "/{rid}/transactions/{transaction}/job", preview=True)
@@ -99,9 +153,3 @@ def get_transaction_job(call: Call, rid: str, transaction: str) -> str | None:
 def get_transaction_build(call: Call, rid: str, transaction: str) -> str | None:
     job = get_transaction_job(call, rid, transaction)
     return job and call.workspace.builds.job(job).build
-
-
-@routes("GET", "/{rid}/getSchedules")
-def get_schedules(call: Call, rid: str) -> Json:
-    name = history_of(call, rid).dataset.name
-    return call.page([one.rid for one in call.workspace.schedules() if name in one.definition.request.targets], str)

@@ -1,14 +1,25 @@
-"""Folders and paths."""
+"""Folders, paths, the trash, and who the caller is."""
 
-from labkit.api.routing import Call, Json, Routes, present
-from labkit.errors import NotFound
-from labkit.workspace.resources import SPACE, Kind, Resource, project_of
+from dataclasses import dataclass
 
-routes = Routes("/api/v2/filesystem")
+from labkit.api.routing import Body, Call, Json, Routes, present
+from labkit.errors import NotFound, Refused
+from labkit.workspace.resources import ROOT_RID, Kind, Resource
+from labkit.workspace.trash import restore, trash
+
+routes = Routes("/api/v2")
 
 
-def _rid_of(call: Call, path: str) -> str | None:
-    found = call.workspace.resources.find(path)
+@dataclass
+class NewFolder(Body):
+    parent_folder_rid: str
+    display_name: str
+
+
+def _ancestor(call: Call, resource: Resource, depth: int) -> str | None:
+    """The RID of its space at depth 1, and of its project at depth 2."""
+    parts = resource.path.split("/")[: depth + 1]
+    found = call.workspace.resources.last_known("/".join(parts)) if len(parts) > depth else None
     return found.rid if found else None
 
 
@@ -16,30 +27,75 @@ def resource_json(call: Call, resource: Resource) -> Json:
     creator = call.workspace.users.get(resource.creator).uuid
     return present(
         rid=resource.rid,
-        displayName=resource.path.rpartition("/")[2],
+        displayName=resource.display_name,
         path=resource.path,
         type="FOUNDRY_DATASET" if resource.kind is Kind.DATASET else "COMPASS_FOLDER",
         createdBy=creator,
         updatedBy=creator,
         createdTime=resource.created,
         updatedTime=resource.created,
-        trashStatus="DIRECTLY_TRASHED" if resource.trashed else "NOT_TRASHED",
+        trashStatus=resource.trashed.name,
         parentFolderRid=resource.parent,
-        projectRid=_rid_of(call, f"{SPACE}/{project_of(resource.path)}"),
-        spaceRid=_rid_of(call, SPACE),
+        projectRid=_ancestor(call, resource, 2),
+        spaceRid=_ancestor(call, resource, 1),
     )
 
 
-@routes("GET", "/resources/getByPath")
+def _refuse_root(name: str) -> None:
+    if name in (ROOT_RID, "/"):
+        raise Refused("The root is not a folder that can be read. Start at a project.", "GetRootFolderNotSupported")
+
+
+@routes("GET", "/filesystem/resources/getByPath")
 def get_by_path(call: Call) -> Json:
     path = call.request.get_param("path", required=True)
-    if resource := call.workspace.resources.find("/" + path.removeprefix("/")):
-        return resource_json(call, resource)
+    _refuse_root(absolute := "/" + path.strip("/"))
+    if resource := call.workspace.resources.find(absolute):
+        return get_resource(call, resource.rid)
     raise NotFound(f"There is nothing at {path}.", "PathNotFound", path=path)
 
 
-@routes("GET", "/folders/{rid}/children")
+@routes("GET", "/filesystem/resources/{rid}")
+def get_resource(call: Call, rid: str) -> Json:
+    _refuse_root(rid)
+    if (resource := call.workspace.resources.get(rid)).kind is Kind.SPACE:
+        raise Refused("A space is not a resource. Start at a project.", "GetSpaceResourceNotSupported", spaceRid=rid)
+    return resource_json(call, resource)
+
+
+@routes("DELETE", "/filesystem/resources/{rid}")
+def trash_resource(call: Call, rid: str) -> None:
+    trash(call.workspace.builds, call.workspace.resources.get(rid))
+
+
+@routes("POST", "/filesystem/resources/{rid}/restore")
+def restore_resource(call: Call, rid: str) -> None:
+    restore(call.workspace.resources, call.workspace.resources.get(rid))
+
+
+@routes("POST", "/filesystem/folders")
+def create_folder(call: Call) -> Json:
+    body, workspace = call.body(NewFolder), call.workspace
+    folder = workspace.resources.create(body.parent_folder_rid, body.display_name, Kind.FOLDER, workspace.user)
+    return get_folder(call, folder.rid)
+
+
+@routes("GET", "/filesystem/folders/{rid}")
+def get_folder(call: Call, rid: str) -> Json:
+    _refuse_root(rid)
+    folder = call.workspace.resources.folder(rid)
+    return resource_json(call, folder) | {"type": folder.kind}
+
+
+@routes("GET", "/filesystem/folders/{rid}/children")
 def list_children(call: Call, rid: str) -> Json:
-    if (folder := call.workspace.resources.find(rid)) is None:
-        raise NotFound(f"There is no folder {rid}.", "FolderNotFound", folderRid=rid)
-    return call.page(call.workspace.resources.children(folder), lambda child: resource_json(call, child), 2000)
+    _refuse_root(rid)
+    resources = call.workspace.resources
+    return call.page(resources.children(resources.folder(rid)), lambda child: resource_json(call, child), 2000)
+
+
+@routes("GET", "/admin/users/getCurrent")
+def get_current_user(call: Call) -> Json:
+    user = call.workspace.users.get(call.workspace.user)
+    status = "ACTIVE" if user.active else "DELETED"
+    return present(id=user.uuid, username=user.name, realm="labkit", status=status, attributes={})

@@ -1,0 +1,115 @@
+"""A dataset as a table: its schema and its rows."""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from typing import Literal
+
+import polars as pl
+
+from labkit.api.routes.datasets import history_of, view_of
+from labkit.api.routing import Body, Broken, Call, Download, Json, Routes, present
+from labkit.api.tables import Field, arrow_stream, csv_stream, field_json, invalid_schema, schema_of
+from labkit.errors import NotFound, Refused
+from labkit.workspace.history import BRANCH, View
+from labkit.workspace.tables import encode_schema
+
+routes = Routes("/api/v2/datasets/{rid}")
+
+
+@dataclass
+class FieldList(Body):
+    field_schema_list: list[Field]
+
+
+@dataclass
+class NewSchema(Body):
+    schema: FieldList
+    branch_name: str | None = None
+    end_transaction_rid: str | None = None
+    dataframe_reader: Literal["CSV", "PARQUET", "DATASOURCE"] | None = None
+
+
+def _schema_json(view: View) -> Json:
+    required = view.required_columns()
+    fields = [field_json(name, dtype) | {"nullable": name not in required} for name, dtype in view.schema.items()]
+    assert view.end
+    version = uuid.uuid5(uuid.NAMESPACE_URL, f"{view.history.dataset.rid}/{fields}")
+    return present(
+        branchName=BRANCH, endTransactionRid=view.end.rid, versionId=str(version), schema={"fieldSchemaList": fields}
+    )
+
+
+@routes("GET", "/getSchema")
+def get_schema(call: Call, rid: str) -> Json:
+    schema = _schema_json(view_of(call, rid))
+    if call.query("versionId") not in (None, schema["versionId"]):
+        message = "A view keeps only its newest schema. Give the endTransactionRid of an older view."
+        raise NotFound(message, "SchemaNotFound", datasetRid=rid, branchName=BRANCH)
+    return schema
+
+
+def _fitted(view: View, schema: pl.Schema) -> pl.Schema:
+    """The schema that reads every file of the view, or a refusal. Parquet files keep their own exact types."""
+    if view.end is None or any(file.rows is not None for file in view.files()):
+        own = view.schema
+        for name in (*own, *schema):
+            has, given = (field_json(None, side[name]) if name in side else None for side in (own, schema))
+            if has != given:
+                found = f"{name!r} as {has['type']} ({own[name]})" if has else f"no column {name!r}"
+                raise invalid_schema(f"The Parquet files have {found}. Give the schema that getSchema shows.")
+        schema = pl.Schema({name: own[name] for name in schema})
+    assert view.end
+    try:
+        replace(view, end=replace(view.end, schema=encode_schema(schema))).scan()
+    except Refused as error:
+        raise invalid_schema(str(error)) from None
+    return schema
+
+
+@routes("PUT", "/putSchema")
+def put_schema(call: Call, rid: str) -> Json:
+    body = call.body(NewSchema)
+    history, fields = history_of(call, rid, body.branch_name), body.schema.field_schema_list
+    schema, named = schema_of(fields), body.end_transaction_rid
+
+    def view() -> View:
+        return history.view(history.transaction(named) if named else None)
+
+    _fitted(view(), schema)  # reads the files before any writer is kept waiting
+    with call.workspace.catalog.atomic():
+        schema, end = _fitted(view(), schema), view().end
+        assert end
+        call.workspace.datasets.set_schema(end, schema)
+        view().require_columns([str(field.name) for field in fields if not field.nullable])
+        return _schema_json(view())
+
+
+def _guarded(rid: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    try:
+        yield from chunks
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        message = f"The dataset's files cannot be read: {error}".splitlines()[0]
+        raise Broken(message, "ReadTableError", datasetRid=rid, message=message) from None
+
+
+@routes("GET", "/readTable")
+def read_table(call: Call, rid: str) -> Download:
+    view = view_of(call, rid)
+    encode = {"ARROW": arrow_stream, "CSV": csv_stream}.get(call.request.get_param("format", required=True))
+    if encode is None:
+        raise Refused("format is ARROW or CSV.")
+    table = view.scan()
+    if columns := call.request.get_param_as_list("columns"):
+        if unknown := set(columns) - set(view.schema):
+            raise Refused(f"The dataset has no column {unknown.pop()!r}.")
+        table = table.select(pl.nth([place for place, name in enumerate(view.schema) if name in columns]))
+    if encode is csv_stream and any(one.is_nested() or one == pl.Binary for one in table.collect_schema().values()):
+        message = "CSV cannot hold ARRAY, STRUCT or BINARY columns. Ask for ARROW, or leave them out."
+        raise Refused(message, "ColumnTypesNotSupported", datasetRid=rid)
+    limit = call.request.get_param_as_int("rowLimit", min_value=0)
+    chunks = _guarded(rid, encode(table if limit is None else table.head(min(limit, 2**32 - 1))))
+    # A failure in the first batches is an error response. A later one can only break off the connection.
+    first = list(islice(chunks, 4))
+    return Download(chain(first, chunks), sum(map(len, first)) if len(first) < 4 else None)

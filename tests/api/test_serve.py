@@ -1,0 +1,115 @@
+"""`labkit serve` as a process: its token, its port, its clock and its restarts."""
+
+import os
+import subprocess
+import sys
+
+import httpx
+import polars as pl
+import pytest
+
+from labkit import Workspace
+from labkit.triggers import cron
+from tests.api.serving import TOKEN, eventually, serving
+
+NOTEBOOK = """
+import os, sys, time
+import polars as pl
+import labkit
+from labkit.transforms import Input, Output, incremental, transform
+from labkit.triggers import updated
+
+HOLD = sys.argv[2]
+
+def in_cents(rows):
+    return rows.with_columns(pl.col("price") * 100)
+
+@incremental()
+@transform.using(shipments=Input("raw/shipments"), out=Output("backbone"))
+def backbone(shipments, out):
+    if (rows := shipments.polars())["price"].min() < 0:
+        sys.exit("a negative price")
+    while os.path.exists(HOLD):
+        time.sleep(0.01)
+    out.write_table(in_cents(rows))
+
+ws = labkit.Workspace(sys.argv[1])
+ws.write("raw/shipments", pl.DataFrame({"price": [1]}))
+ws.publish(backbone)
+ws.build("backbone")
+ws.create_schedule("fresh", "backbone", updated("raw/shipments"))
+"""
+
+
+@pytest.fixture
+def left_behind(tmp_path):
+    """A workspace whose pipeline was published by a process that has ended."""
+    (tmp_path / "notebook.py").write_text(NOTEBOOK, encoding="utf-8")
+    subprocess.run([sys.executable, tmp_path / "notebook.py", tmp_path / "workspace", tmp_path / "hold"], check=True)
+    (tmp_path / "notebook.py").unlink()
+    with Workspace(tmp_path / "workspace") as workspace:
+        yield workspace
+
+
+def ship(workspace, price, type="APPEND"):
+    workspace.write("raw/shipments", pl.DataFrame({"price": [price]}), type)
+
+
+def reaches(workspace, *prices):
+    eventually(lambda: sorted(workspace.read("backbone")["price"]) == list(prices))
+
+
+def test_new_data_reaches_the_backbone_by_itself_across_a_kill(left_behind, tmp_path):
+    with serving(left_behind.path) as served:
+        ship(left_behind, 2)
+        reaches(left_behind, 100, 200)
+        assert left_behind.jobs("backbone")[0].rows_read == {"raw/shipments": 1}
+        notes = left_behind.resources.ensure_dataset("notes", left_behind.user).rid
+        opened = served.http.post(f"/api/v2/datasets/{notes}/transactions", json={"transactionType": "APPEND"}).json()
+        served.http.post(f"/api/v2/datasets/{notes}/files/a/upload?transactionRid={opened['rid']}", content=b"kept")
+        (tmp_path / "hold").touch()
+        ship(left_behind, 3)
+        eventually(lambda: left_behind.jobs("backbone")[0].status == "RUNNING")
+    (tmp_path / "hold").unlink()
+    ship(left_behind, 4)
+    with serving(left_behind.path) as served:
+        reaches(left_behind, 100, 200, 300, 400)
+        served.http.post(f"/api/v2/datasets/{notes}/transactions/{opened['rid']}/commit").raise_for_status()
+        assert left_behind.files("notes") == ["a"]
+
+
+def test_the_scheduler_outlives_failing_jobs_and_its_own_errors(left_behind):
+    with serving(left_behind.path) as served:
+        ship(left_behind, -1)
+        eventually(lambda: "a negative price" in served.log.read_text(encoding="utf-8"))
+        left_behind.catalog.execute("ALTER TABLE schedules RENAME TO hidden")
+        eventually(lambda: "will keep trying" in served.log.read_text(encoding="utf-8"))
+        left_behind.catalog.execute("ALTER TABLE hidden RENAME TO schedules")
+        ship(left_behind, 5, "SNAPSHOT")
+        reaches(left_behind, 500)
+
+        yearly = left_behind.create_schedule("yearly", "backbone", cron("0 0 1 1 *"))
+        two_years_ago = left_behind.clock.now.replace(year=left_behind.clock.now.year - 2, month=1, day=1)
+        missed = two_years_ago.replace(hour=0, minute=0, second=0, microsecond=0)
+        left_behind.catalog.update("schedules", yearly.rid, next_time=missed.timestamp())
+        assert [run.result for run in eventually(yearly.runs)] == ["Ignored"]
+
+
+def test_a_token_is_made_and_the_lab_routes_can_be_switched_off(tmp_path, server):
+    assert server.http.get("/api/lab/schedules").status_code == 200
+    with serving(tmp_path, "--no-lab-routes", token=None) as served:
+        assert len(served.token) >= 32
+        assert served.http.get("/api/v2/admin/users/getCurrent").json()["username"] == "learner"
+        assert served.http.get("/api/lab/schedules").status_code == 404
+        served.process.terminate()
+        assert served.process.wait(30) == 0 or os.name == "nt"
+        assert served.log.read_text(encoding="utf-8") == ""
+
+
+def test_a_port_in_use_is_a_plain_error(tmp_path, server):
+    command = [sys.executable, "-m", "labkit", "serve", tmp_path, "--port", str(httpx.URL(server.url).port)]
+    ended = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"LABKIT_TOKEN": TOKEN}, timeout=60
+    )
+    assert (ended.returncode, ended.stdout) == (2, "")
+    assert "Choose another with --port" in ended.stderr
