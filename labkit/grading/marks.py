@@ -1,7 +1,7 @@
 """What staff add to a grading folder. Grading never writes it, so it outlasts every run.
 
 marks/ID.json   one `Mark`; a file each, so that several reviewers can work at once
-late.json       who was late, where the LMS says so only in its worksheet
+late.json       who was late with which unit, where the LMS says so only in its worksheet
 """
 
 import hashlib
@@ -45,8 +45,8 @@ def work_of(verdict: Verdict) -> str:
 
 
 class Marks:
-    def __init__(self, marks: Iterable[Mark] = (), late: Iterable[str] = ()) -> None:
-        self.late = set(late)
+    def __init__(self, marks: Iterable[Mark] = (), late: Iterable[tuple[str, int | None]] = ()) -> None:
+        self.late = {(learner, unit) for learner, unit in late}
         self._by_step: dict[tuple[str, str], dict[str, Mark]] = defaultdict(dict)
         for mark in marks:
             self._by_step[mark.learner, mark.step][mark.work] = mark
@@ -57,12 +57,13 @@ class Marks:
         return cls((Mark(**_read(path)) for path in (out / "marks").glob("*.json")), late)
 
     def find(self, learner: str, step: str, verdict: Verdict) -> tuple[Mark | None, Mark | None]:
-        """The mark for this very work; failing that, in second place, the latest for other work on the step."""
+        """The mark for this very work; failing that, in second place, the latest that needs another look."""
         if not (marks := self._by_step.get((learner, step))):
             return None, None
         if mark := marks.get(work_of(verdict)):
             return mark, None
-        return None, max(marks.values(), key=lambda mark: mark.time)
+        latest = max(marks.values(), key=lambda mark: mark.time)
+        return None, latest if latest.is_override or verdict.status is Status.ATTESTED else None
 
     def save(self, out: Path, mark: Mark) -> None:
         _write(_path(out, mark), vars(mark))
@@ -72,8 +73,9 @@ class Marks:
         for mark in self._by_step.pop((learner, step), {}).values():
             _path(out, mark).unlink(missing_ok=True)
 
-    def save_lateness(self, out: Path, flags: Mapping[str, bool]) -> None:
-        late = {learner for learner in self.late | set(flags) if flags.get(learner, True)}
+    def save_lateness(self, out: Path, unit: int, flags: Mapping[str, bool]) -> None:
+        others = self.late - {(learner, unit) for learner in flags}
+        late = others | {(learner, unit) for learner, was_late in flags.items() if was_late}
         if late != self.late:
             _write(out / "late.json", {"learners": sorted(late)})
             self.late = late

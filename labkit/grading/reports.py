@@ -58,7 +58,7 @@ def policy_notes(out: Path, scores: list[Score]) -> list[str]:
 
 
 def render(template: str, **values: object) -> str:
-    return _templates().get_template(template).render(values)
+    return environment().get_template(template).render(values)
 
 
 def feedback_page(score: Score) -> str:
@@ -125,9 +125,11 @@ def _name_in_zip(result: Result, taken: set[str]) -> str:
 
 
 @functools.cache
-def _templates() -> jinja2.Environment:
+def environment(*more: Path) -> jinja2.Environment:
     """Those of grading, and the cards' own, so that a verdict looks as it does in JupyterLab."""
-    templates = html.environment.overlay(loader=jinja2.FileSystemLoader([TEMPLATES, html.TEMPLATES]), auto_reload=False)
+    templates = html.environment.overlay(
+        loader=jinja2.FileSystemLoader([*more, TEMPLATES, html.TEMPLATES]), auto_reload=False
+    )
     templates.filters = templates.filters | {"figure": figure}
     templates.globals = templates.globals | {
         "card_style": (html.TEMPLATES / "base.css").read_text(encoding="utf-8"),

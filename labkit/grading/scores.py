@@ -164,13 +164,18 @@ def figure(points: float | None) -> str:
     return "" if points is None else f"{points:.10g}"
 
 
+def learner_label(learner: Learner) -> str:
+    """With the id, which tells namesakes apart."""
+    return f"{learner.name} ({learner.lms_id})" if learner.lms_id else learner.name
+
+
 def _score(result: Result, policy: Policy, marks: Marks, waived: bool) -> Score:
     learner = result.learner.key
     steps = [
         StepScore(step, policy.points.get(step.number, step.points), *marks.find(learner, step.number, step.verdict))
         for step in result.steps
     ]
-    late = result.late or learner in marks.late
+    late = result.late or (learner, result.unit) in marks.late
     return Score(result, steps, late, policy.penalty_percent if late and not waived else 0, waived)
 
 

@@ -1,0 +1,72 @@
+"""`labkit review`, `labkit export` and `labkit gradescope`. What is slow to import is imported inside them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labkit.errors import LabkitError
+
+Grades = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `labkit grade --out` wrote.")]
+NOTEBOOK = "review.ipynb"
+
+
+def review(context: typer.Context, folder: Grades) -> None:
+    """Mark written answers, override scores and see how the class did. Other options go to JupyterLab."""
+    from labkit.course.notebooks import NOTEBOOKS
+    from labkit.grading.reports import write_reports
+    from labkit.grading.results import load_results
+    from labkit.launch import open_in_jupyterlab
+
+    folder = folder.resolve()
+    load_results(folder)
+    if not (folder / NOTEBOOK).exists():
+        try:
+            (folder / NOTEBOOK).write_bytes((NOTEBOOKS / "instructor" / NOTEBOOK).read_bytes())
+        except OSError as error:
+            raise LabkitError(f"Cannot put the review notebook in {folder}: {error.strerror}.") from None
+    open_in_jupyterlab(folder, NOTEBOOK, context.args)
+    write_reports(folder)  # stopping JupyterLab may have cut short the last rewrite
+
+
+def export(
+    folder: Grades,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The filled-in copy, to upload.")],
+    canvas: Annotated[Path | None, typer.Option(metavar="FILE", help="A gradebook exported from Canvas.")] = None,
+    moodle: Annotated[Path | None, typer.Option(metavar="FILE", help="A grading worksheet from Moodle.")] = None,
+    column: Annotated[str | None, typer.Option(metavar="NAME", help="The assignment's column in Canvas.")] = None,
+    unit: Annotated[int | None, typer.Option(help="The unit, if DIR holds several.")] = None,
+) -> None:
+    """Fill in a copy of your gradebook, scaled to its points possible. Every other cell stays as it was."""
+    from labkit.grading.files import clean
+    from labkit.review import gradebooks
+    from labkit.review.export import export
+
+    if canvas and not moodle:
+        book = gradebooks.canvas(canvas, column)
+    elif moodle and not canvas:
+        book = gradebooks.moodle(moodle, column)
+    else:
+        raise LabkitError("Give either --canvas FILE with --column NAME, or --moodle FILE.")
+    exported = export(folder, book, out, unit)
+    lines = [f"Filled in {exported.filled:,} of {len(book.entries):,} rows, in {out}.", *exported.notes]
+    for title, learners in exported.lists.items():
+        lines += ["", f"{title} ({len(learners):,}):", *(f"  {line}" for line in learners)] if learners else []
+    typer.echo("\n".join(map(clean, lines)))
+
+
+def gradescope(
+    unit: Annotated[int, typer.Argument(help="The unit that the assignment is for.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The zip to upload.")] = Path("autograder.zip"),
+    course: Annotated[Path | None, typer.Option(metavar="FILE", help="A course.toml to grade by.")] = None,
+) -> None:
+    """Build a Gradescope autograder that carries this very labkit."""
+    from labkit.grading.scores import figure
+    from labkit.review.gradescope import build
+
+    steps = build(unit, out, course).steps
+    automatic = figure(sum(step.points for step in steps if not step.rubric))
+    print(f"Wrote {out}, with {course or 'no course.toml'}. Upload it, and set Autograder Points to {automatic}.")
+    for step in (step for step in steps if step.rubric):
+        print(f"Add a manually graded question of {figure(step.points)} points for step {step.number}, {step.title}:")
+        print("\n".join(f"  {line}" for line in step.rubric))

@@ -1,0 +1,92 @@
+"""An LMS's CSV file, to be written back with only some cells changed."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from labkit.errors import LabkitError
+
+MAX_BYTES = 100 << 20
+HEADER_WITHIN = 20  # rows
+NUMBER = re.compile(r"(?P<whole>\d+|\d{1,3}(?:[.,]\d{3})+(?=[.,]))(?:(?P<point>[.,])(?P<part>\d{1,2}|\d{4,}))?")
+
+
+@dataclass
+class Row:
+    cells: list[str]
+    text: str  # as it is in the file, with its line end
+
+    def __getitem__(self, column: int | None) -> str:
+        return self.cells[column].strip() if column is not None and column < len(self.cells) else ""
+
+
+class Sheet:
+    def __init__(self, path: Path, is_header: Callable[[list[str]], bool], expected: str) -> None:
+        """`is_header` is given a row's cells in lower case. `expected` says what the file should have been."""
+        try:
+            if path.stat().st_size > MAX_BYTES:
+                raise LabkitError(f"{path} is larger than {MAX_BYTES >> 20} MB, so it is not {expected}.")
+            content = path.read_bytes()
+        except OSError as error:
+            raise LabkitError(f"Cannot read {path}: {error.strerror}.") from None
+        self.path = path
+        self._encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+        # Bytes that are not UTF-8 go back as they came.
+        self._lines = list(io.StringIO(content.decode(self._encoding, "surrogateescape"), newline=""))
+        csv.field_size_limit(MAX_BYTES)  # Moodle puts a learner's whole online text in one cell
+        self._separator, above = self._find_header(is_header, expected)
+        self._all = self._read_rows()
+        self.header, self.rows = self._all[above], [row for row in self._all[above + 1 :] if any(row.cells)]
+
+    def column(self, *names: str) -> int | None:
+        wanted = {name.casefold() for name in names}
+        return next((column for column, name in enumerate(_folded(self.header.cells)) if name in wanted), None)
+
+    def decimal_point(self, most_telling: str) -> str:
+        """That of this cell, or of any grade in the file; with none to go by, a comma goes with semicolons."""
+        numbers = (cell for row in self.rows for cell in row.cells if re.fullmatch(r"\d+[.,]\d\d", cell))
+        found = re.search(r"([.,])\d+$", most_telling) or re.search(r"([.,])", next(numbers, ""))
+        return found[1] if found else "," if self._separator == ";" else "."
+
+    def write(self, row: Row, column: int, value: str) -> None:
+        row.cells += [""] * (column + 1 - len(row.cells))
+        row.cells[column] = value
+        text = io.StringIO()
+        csv.writer(text, delimiter=self._separator).writerow(row.cells)
+        row.text = text.getvalue().removesuffix("\r\n") + row.text[len(row.text.rstrip("\r\n")) :]
+
+    def to_bytes(self) -> bytes:
+        return "".join(row.text for row in self._all).encode(self._encoding, "surrogateescape")
+
+    def _find_header(self, is_header: Callable[[list[str]], bool], expected: str) -> tuple[str, int]:
+        for separator in ",;\t|":
+            for above, cells in enumerate(islice(csv.reader(self._lines, delimiter=separator), HEADER_WITHIN)):
+                if is_header(_folded(cells)):
+                    return separator, above
+        raise LabkitError(f"{self.path} is not {expected}. Give the file as you exported it, or saved as CSV UTF-8.")
+
+    def _read_rows(self) -> list[Row]:
+        reader, rows, start = csv.reader(self._lines, delimiter=self._separator, strict=True), [], 0
+        try:
+            for cells in reader:
+                rows.append(Row(cells, "".join(self._lines[start : reader.line_num])))
+                start = reader.line_num
+        except csv.Error as error:
+            raise LabkitError(f"{self.path}, line {start + 1}, is damaged: {error}. Export the file again.") from None
+        return rows
+
+
+def number(cell: str) -> float | None:
+    """With a decimal point or comma. None for 1,000 and 1.000, which could be either."""
+    if not (match := NUMBER.fullmatch(re.sub(r"\s", "", cell))):
+        return None
+    return float(f"{re.sub('[.,]', '', match['whole'])}.{match['part'] or 0}")
+
+
+def _folded(cells: list[str]) -> list[str]:
+    return [" ".join(cell.split()).casefold() for cell in cells]
