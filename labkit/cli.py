@@ -1,6 +1,5 @@
 """The `labkit` command. Each subcommand imports what it needs, so that the others start fast."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 from labkit.api.commands import serve
 from labkit.errors import LabkitError
 from labkit.grading.commands import check, grade
+from labkit.review.commands import export, gradescope, review
 
 commands = typer.Typer(
     help="A hands-on data engineering course, and its grader.",
@@ -18,6 +18,7 @@ commands = typer.Typer(
     pretty_exceptions_enable=False,
 )
 Folder = Annotated[Path, typer.Argument(help="The folder for your notebooks.")]
+PASS_ON_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 @commands.command()
@@ -28,24 +29,24 @@ def init(folder: Folder) -> None:
     print("\n".join([*install(folder), f"The workbook in {folder} is up to date."]))
 
 
-@commands.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+@commands.command(context_settings=PASS_ON_OPTIONS)
 def start(context: typer.Context, folder: Folder = Path("workbook")) -> None:
     """Put the workbook in a folder and open it in JupyterLab. Other options go to JupyterLab."""
-    from jupyterlab.labapp import LabApp
-
     from labkit.course.notebooks import FIRST_PAGE
+    from labkit.launch import open_in_jupyterlab
 
     options = context.args
     if str(folder).startswith("-"):  # no folder was named, and this is JupyterLab's first option
         folder, options = Path("workbook"), [str(folder), *options]
     init(folder)
-    os.chdir(folder)
-    as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    LabApp.launch_instance([f"--LabApp.default_url=/lab/tree/{FIRST_PAGE}", *as_root, *options])
+    open_in_jupyterlab(folder, FIRST_PAGE, options)
 
 
 commands.command()(check)
 commands.command()(grade)
+commands.command(context_settings=PASS_ON_OPTIONS)(review)
+commands.command()(export)
+commands.command()(gradescope)
 commands.command()(serve)
 
 
