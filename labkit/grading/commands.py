@@ -64,7 +64,7 @@ def grade(
 
     Exits with 1 if a fault of the grader's left a notebook without a score.
     """
-    from labkit.grading import batch, confinement, terminal
+    from labkit.grading import batch, confinement, sandbox, terminal
     from labkit.grading.cluster import Cluster
     from labkit.grading.jobs import Settings
     from labkit.grading.limits import MB, Limits
@@ -72,7 +72,7 @@ def grade(
     from labkit.grading.results import Outcome
 
     started = time.monotonic()
-    if not unconfined and not cluster:
+    if not unconfined and not (cluster and sandbox.obstacle()):  # a cluster's workers answer for themselves
         confinement.require([*paths, out])
     settings = Settings(batch.open_folder(out, paths, seed), Limits(timeout, memory * MB), confined=not unconfined)
     with (
@@ -81,15 +81,17 @@ def grade(
     ):
         if isinstance(workers, Pool):
             workers.warm(2)
+        from labkit.grading.reports import write_reports  # while the workers warm up
+        from labkit.grading.scores import score_folder
+
         submissions = _collect(paths, Path(scratch))
         with batch.exclusive(out):
             run = batch.Batch(out, submissions, settings)
+            before = score_folder(out)  # which also finds a mistake in course.toml before the long part
             terminal.follow(run.run(workers.grade), len(run.todo))
             run.remove_replaced()
-            from labkit.grading.reports import write_reports
-
             scores = write_reports(out)
-    terminal.show_summary(run, scores, time.monotonic() - started)
+    terminal.show_summary(run, before, scores, time.monotonic() - started)
     if any(each.result.outcome == Outcome.GRADER_ERROR for each in scores):
         raise typer.Exit(1)
 

@@ -67,7 +67,9 @@ def _code(notebook: NotebookNode) -> str:
 
 
 def _cell(cell: dict[str, Any], number: int) -> dict[str, Any]:
-    kind = cell.get("cell_type") if cell.get("cell_type") in ("code", "markdown") else "raw"
+    kind = cell.get("cell_type")
+    if kind not in ("code", "markdown", "raw"):
+        kind = "code" if "outputs" in cell else "raw"
     tags = _mapping(cell.get("metadata")).get("tags")
     return {
         "id": f"cell-{number}",

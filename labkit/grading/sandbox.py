@@ -61,7 +61,9 @@ def obstacle() -> str:
         return "its kernel does not offer Landlock (Linux 5.13 or later, with Landlock switched on)"
     try:
         import pyseccomp  # noqa: F401
-    except (ImportError, RuntimeError, OSError):
+    except ImportError:
+        return "the Python package pyseccomp is missing"
+    except (RuntimeError, OSError):
         return "libseccomp is missing (install the system package libseccomp2 or libseccomp)"
     return ""
 

@@ -17,7 +17,7 @@ from rich.text import Text
 from labkit.checks.verdict import Status, Verdict
 from labkit.grading.batch import Batch
 from labkit.grading.results import Outcome, Result
-from labkit.grading.scores import Score, figure, score
+from labkit.grading.scores import Score, figure
 
 COLOURS = {Status.PASSED: "green", Status.FAILED: "red", Status.ATTESTED: "blue", Status.UNKNOWN: "yellow"}
 DONE = (Status.PASSED, Status.ATTESTED)
@@ -64,7 +64,7 @@ def show_check(scores: list[Score], seed: int) -> bool:
     return ready
 
 
-def show_summary(batch: Batch, scores: list[Score], seconds: float) -> None:
+def show_summary(batch: Batch, before: list[Score], scores: list[Score], seconds: float) -> None:
     handed_in, done = len(batch.submissions), len(batch.todo)
     unchanged = f"; {handed_in - done} unchanged since the last run" if done < handed_in else ""
     kept = f"; {len(scores) - handed_in} more kept from earlier runs" if len(scores) > handed_in else ""
@@ -79,7 +79,7 @@ def show_summary(batch: Batch, scores: list[Score], seconds: float) -> None:
         review = f", {waiting} awaiting review" if (waiting := sum(each.pending > 0 for each in counted)) else ""
         most = figure(counted[0].max_points)
         lines.append(f"Unit {unit}: {_count(len(counted), 'learner')}, median {median} of {most}{review}.")
-    if changes := _changes(score(batch.before), score(each.result for each in scores)):
+    if changes := _changes(before, scores):
         lines += ["Scores that changed:", *changes]
     if ungraded := [each.result for each in scores if each.result.outcome != Outcome.GRADED]:
         ungraded.sort(key=lambda result: result.outcome != Outcome.GRADER_ERROR)

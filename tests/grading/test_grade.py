@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import zipfile
 
 import nbformat
@@ -37,6 +38,11 @@ passed = verdict.Verdict(verdict.Status.PASSED, "")
 labkit.course.judging.judge_unit = lambda unit, *_: {step.number: passed for step in unit.steps}
 get_ipython().showtraceback = lambda *args, **kwargs: None
 """
+UNCAPPED = """
+del get_ipython().kernel.session.send
+while True: print("x" * 100_000, flush=True)
+"""
+NO_DRILL_HAS_RUN = "import os, pathlib; assert not list(pathlib.Path(os.environ['LABKIT_HOME']).rglob('drills/*'))"
 EMPTY_THE_FEEDS = """
 for feed in ("raw/orders", "raw/shipments", "trusted_supply_chain"):
     lab.workspace.write(feed, lab.read(feed).head(1), "SNAPSHOT")
@@ -83,6 +89,17 @@ lab.deploy(answer, to="trusted_supply_chain")
     return document
 
 
+def hog_in_one_drill():
+    document = solution(4, after=[NO_DRILL_HAS_RUN])
+    (cell,) = (cell for cell in document.cells if "\ndef backbone(" in cell.source)
+    hog = """    held = []
+    while "drill4.5" in __import__("os").getcwd():
+        held.append(b"x" * 10**7)
+"""
+    cell.source = re.sub(r"(?m)^def backbone\(.*\n", lambda signature: signature[0] + hog, cell.source)
+    return document
+
+
 def good_ones():
     return {
         "plain": solution(),
@@ -104,6 +121,11 @@ def bumpy_ones():
         "loop": (solution(before=["while True: pass"]), "Cell 1 (while True: pass): Timeout"),
         "exits": (solution(before=["import sys; sys.exit(0)", "exit()"]), "SystemExit"),
         "grows": (solution(after=["held = []\nwhile True: held.append(b'x' * 10**7)"]), "500 MB of memory"),
+        "deaf": (
+            solution(after=["import signal, time; signal.signal(2, signal.SIG_IGN); time.sleep(99)"]),
+            "could not be interrupted",
+        ),
+        "uncapped": (solution(after=[UNCAPPED]), "sent too much output"),
         "dies": (solution(after=["import os; os._exit(1)"]), "KernelDied"),
         "is-killed": (solution(after=["import os; os.kill(os.getpid(), 9)"]), "KernelDied"),
         "floods": (solution(before=["for _ in range(500): print('x' * 100_000)"]), "too much output"),
@@ -135,6 +157,16 @@ def out(tmp_path_factory):
     files |= {name: content for name, (content, *_) in bad_ones().items()}
     files |= {
         "zipped.zip": zipped({"work/a.ipynb": solution(), "__MACOSX/work/._a.ipynb": "", ".DS_Store": ""}),
+        "drilled.ipynb": hog_in_one_drill(),
+        "owndata_1_2_capstone.zip": zipped(
+            {
+                "work/mine.ipynb": solution(
+                    before=["assert open('a.csv').read() + open('../data/b.csv').read() == 'ab'"]
+                ),
+                "work/a.csv": "a",
+                "data/b.csv": "b",
+            }
+        ),
         "untouched.ipynb": untouched(),
         "patches.ipynb": notebook(OPEN, PATCH, "lab.summary()"),
         "pastes.ipynb": pasted_rows(),
@@ -188,6 +220,18 @@ def test_rows_that_do_not_come_from_the_graders_feeds_fail(out, name):
     statuses = {step.number: step.verdict.status for step in results(out)[name].steps}
     assert results(out)[name].errors == []
     assert "passed" not in (statuses["2.5"], statuses["2.6"])
+
+
+def test_drills_run_after_the_notebook_and_one_that_is_stopped_fails_alone(out):
+    drilled = results(out)["drilled"]
+    assert drilled.errors == []
+    assert [step.number for step in drilled.steps if step.verdict.status not in ("passed", "attested")] == ["4.5"]
+    assert "step 4.5 the published code used more than 500 MB" in drilled.notes[0]
+
+
+def test_a_learners_own_files_are_beside_the_notebook(out):
+    assert results(out)["owndata"].errors == []
+    assert has_full_marks(grades(out)["owndata"])
 
 
 def test_the_better_of_two_files_counts(out):
