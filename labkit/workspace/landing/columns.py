@@ -17,6 +17,8 @@ from labkit.workspace.landing.spellings import Readings
 GAPS = [spelt for word in ("na", "n/a", "#n/a", "null", "none", "nan", "-") for spelt in (word, word.upper())]
 GAPS += ["NaN", "NaT", "None", "Null", "\\N", "–", "—"]
 SAMPLE = 500
+NAMES_A_DATE = re.compile(r"(?i:(?<![a-z])date(?![a-z])|datum)|Date(?![a-z])")
+SERIAL_DAYS = 20_000, 60_000  # 1954 to 2064
 NOUNS = {"number": "a number", "date": "a date", "truth": "true or false"}
 
 
@@ -30,7 +32,7 @@ def typed(table: Table, like: pl.Schema, options: Options) -> pl.DataFrame:
     if unknown := [name for name in options.types if name not in names.values()]:
         raise Refused(f"types names {unknown[0]!r}, and its columns are: {', '.join(names.values())}.")
     wanted = {name: dtype for name, dtype in like.items() if dtype != pl.Null} | pl.Schema(options.types)
-    if table.rows.is_empty() and table.infers and set(names.values()) - set(wanted):
+    if table.rows.is_empty() and not table.is_typed and set(names.values()) - set(wanted):
         raise Refused("It has column names but no rows. Export it again, or give every column's type with types=.")
     columns = [
         Column.read(values.alias(names[values.name]), table, wanted, options, values.name in table.machine_written)
@@ -39,6 +41,8 @@ def typed(table: Table, like: pl.Schema, options: Options) -> pl.DataFrame:
     # One column that can be read in one way only shows how the file writes the others.
     shown = {next(iter(column.readings)) for column in columns if len(column.readings) == 1 and column.is_evidence}
     rows = pl.DataFrame([column.settle(shown) for column in columns])
+    if rows.width > 1 and not table.is_typed:  # a row of nothing but dashes is an empty row
+        rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
     return rows[list(dict.fromkeys([*like, *rows.columns]))]
 
 
@@ -62,6 +66,12 @@ def _readings(kind: str, text: pl.Series, options: Options, *, asked_for: bool) 
     if kind == "number":
         return spellings.numbers(text)
     if kind == "date":
+        if options.date_format == "excel":
+            return (
+                spellings.serial_days(text)
+                if asked_for and text.str.contains(r"^[\d.]+$").all()
+                else spellings.dates(text)
+            )
         return spellings.dates(text, options.date_format)
     return spellings.truths(text, asked_for=asked_for)
 
@@ -84,17 +94,18 @@ class Column:
         cls, values: pl.Series, table: Table, types: dict[str, pl.DataType], options: Options, machine_written: bool
     ) -> "Column":
         wanted, is_text = types.get(values.name), values.dtype == pl.String
-        if is_text and table.infers:
+        if is_text and not table.is_typed:
             values = values.set(values.str.strip_chars().is_in(["", *options.nulls]).fill_null(False), None)
         column = cls(values, table, wanted, {})
-        if wanted == values.dtype or values.dtype.is_nested() or not (wanted or is_text):
+        if wanted == values.dtype or values.dtype.is_nested() or not (wanted or (is_text and not table.is_typed)):
             return column
         text = values.cast(pl.String, strict=False).str.strip_chars()
         text = text.set(text.is_in(GAPS).fill_null(False), None)
         decimal = "." if machine_written or not is_text else options.decimal
         chosen = [f'decimal="{decimal}"', f"day_first={options.day_first}"]
         sample = text.drop_nulls().gather_every(text.count() // SAMPLE + 1)
-        kinds = sorted(table.infers, key=lambda kind: bool(options.date_format) and kind != "date")
+        # With a pattern such as %Y%m%d, digits are a date before they are a number.
+        kinds = sorted(NOUNS, key=lambda kind: "%" in (options.date_format or "") and kind != "date")
         for kind in filter(None, [_kind_of(wanted)] if wanted else kinds):
             if not wanted and _fits_any(_readings(kind, sample, options, asked_for=False)).sum() <= len(sample) / 2:
                 continue
@@ -114,6 +125,7 @@ class Column:
         if strays.any():
             advice = "Correct it, or list it in nulls=[...] if it means that there is no value."
             advice += " date_format= reads other spellings." * (kind == "date")
+            advice += " If that row belongs to the header, pass it as header=, with columns=[...]." * strays[0]
             self._refuse(strays, f"which is not {NOUNS[kind]}. {advice}{as_text}")
         allowed = {way: reading for way, reading in readings.items() if way in chosen} or readings
         self.kind, self.readings = kind, {way: one for way, one in allowed.items() if one.count() == text.count()}
@@ -145,7 +157,7 @@ class Column:
 
     def _composed(self) -> pl.Series:
         """macOS may store an accent apart from its letter; such a key would match nothing."""
-        is_text = self.values.dtype == pl.String and self.table.infers
+        is_text = self.values.dtype == pl.String and not self.table.is_typed
         return (
             self.values.str.normalize() if is_text and self.values.str.contains(r"[^\x00-\x7f]").any() else self.values
         )
@@ -153,7 +165,11 @@ class Column:
     def _as_number(self, plain: pl.Series) -> pl.Series:
         if self.wanted is None:
             whole = plain.cast(pl.Int64, strict=False)
-            return self._cast(whole if whole.count() == plain.count() else plain.cast(pl.Float64))
+            numbers = whole if whole.count() == plain.count() else plain.cast(pl.Float64)
+            if NAMES_A_DATE.search(self.values.name) and numbers.is_between(*SERIAL_DAYS).all():
+                fix = f'Pass types={{"{self.values.name}": pl.Date}} and date_format="excel", or types= with a number.'
+                self._refuse(numbers.is_not_null(), f"which may be a spreadsheet's number for a day. {fix}")
+            return self._cast(numbers)
         if self.wanted.is_integer():
             plain = plain.str.replace(r"\.0+$", "")
         elif isinstance(self.wanted, pl.Decimal):

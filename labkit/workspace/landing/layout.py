@@ -22,8 +22,7 @@ class Table:
     noun: str = "line"
     # The columns whose numbers the format itself wrote, and so with a decimal point.
     machine_written: frozenset[str] = frozenset()
-    # What text may turn out to be. JSON has numbers but no dates; Parquet has both.
-    infers: tuple[str, ...] = ("number", "date", "truth")
+    is_typed: bool = False  # the format has a schema, so its text is meant as text
 
     def place(self, index: int) -> str:
         return f"{self.noun} {self.lines[index]}"

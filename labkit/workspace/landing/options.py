@@ -24,7 +24,7 @@ RULES: dict[str, tuple[str, Callable[[Any], object]]] = {
     "pad": ("True or False", lambda value: isinstance(value, bool)),
     "decimal": ('"." or ","', lambda value: value in (".", ",")),
     "day_first": ("True or False", lambda value: isinstance(value, bool)),
-    "date_format": ('a pattern such as "%Y%m%d"', lambda value: "%" in value and isinstance(value, str)),
+    "date_format": ('a pattern such as "%Y%m%d", or "excel"', lambda value: value == "excel" or value.find("%") >= 0),
     "nulls": ('a list such as ["unknown"]', _are_texts),
     "types": ('a mapping such as {"id": pl.String}', lambda value: pl.Schema(dict(value.items())) is not None),
 }

@@ -5,10 +5,9 @@ import io
 import json
 import re
 import zipfile
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -67,15 +66,16 @@ def _records(file: TextIO, separator: str, spaced: bool) -> Iterator[tuple[int, 
 
 
 def _dialect(head: list[str], given: str | None) -> tuple[str, bool]:
-    """The separator that gives the most lines one length, and whether the header has a space after each."""
+    """The separator that gives the longest run of lines one length, and whether the header has a space after each."""
     scores = {}
     for separator in given or SEPARATORS:
         with suppress(csv.Error):  # reading the whole file says which line is at fault
             split = csv.reader(head, delimiter=separator, skipinitialspace=True)
-            widths = Counter(len(cells) for cells in split if len(cells) > 1)
-            scores[separator] = max(widths.values(), default=0)
-    best, *others = sorted(scores, key=lambda separator: -scores[separator]) or [given or ","]
-    if others and scores[others[0]] == scores[best] > 0:
+            widths = [len(cells) for cells in split]
+            runs = [len(list(run)) for width, run in groupby(widths) if width > 1]
+            scores[separator] = max(runs, default=0), sum(runs)
+    best, *others = sorted(scores, key=scores.__getitem__, reverse=True) or [given or ","]
+    if others and scores[others[0]] == scores[best] > (0, 0):
         raise Refused(f"Both {best!r} and {others[0]!r} split its lines evenly. Pass the right one as separator=.")
     most = max((line.count(best) for line in head), default=0)
     header = next((line for line in head if line.count(best) > most / 2), "").rstrip(f"\n{best}")
@@ -144,7 +144,7 @@ def json_lines(path: Path, options: Options) -> Table:
     if problem:
         faults = (f"line {line} is not one" for line, text in numbered.items() if not _is_object(text))
         raise Refused(f"JSON Lines has one whole object on each line, and {next(faults, problem)}.")
-    return Table(rows, pl.Series(list(numbered)), infers=("date",))
+    return Table(rows, pl.Series(list(numbered)))
 
 
 def _is_object(text: str) -> bool:
@@ -160,4 +160,4 @@ def parquet(path: Path, options: Options) -> Table:
         rows = pl.read_parquet(path, glob=False)
     except pl.exceptions.PolarsError:
         raise Refused("It is not a Parquet file, or was cut short. Export it again.") from None
-    return Table(rows, pl.int_range(1, rows.height + 1, eager=True), "row", infers=())
+    return Table(rows, pl.int_range(1, rows.height + 1, eager=True), "row", is_typed=True)

@@ -46,7 +46,7 @@ def _number(text: pl.Series, decimal: str) -> pl.Series:
     return text.to_frame("text").select(pl.when(fits).then(plain)).to_series()
 
 
-def dates(text: pl.Series, pattern: str | None) -> Readings:
+def dates(text: pl.Series, pattern: str | None = None) -> Readings:
     """As moments: in UTC if any names its offset, and then those that do not stay unread."""
     distinct = text.drop_nulls().unique().to_frame("text")
     time = TEXT.str.extract(TIME, 1).str.to_uppercase().str.replace(r" ?([AP]M)", " $1")
@@ -80,6 +80,13 @@ def dates(text: pl.Series, pattern: str | None) -> Readings:
             moments, on="text", how="left", maintain_order="left"
         )["moment"]
     return readings
+
+
+def serial_days(text: pl.Series) -> Readings:
+    """Days since 30 December 1899, as spreadsheets count them."""
+    days = text.cast(pl.Float64, strict=False)
+    seconds = ((days.set(days > 2_958_465, None) - 25_569) * 86_400).round().cast(pl.Int64)
+    return {"": (seconds * 1_000_000).cast(pl.Datetime("us"))}
 
 
 def truths(text: pl.Series, *, asked_for: bool) -> Readings:

@@ -1,0 +1,165 @@
+"""Judging a backbone of unknown columns, from what the learner declares about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from labkit.checks import datasets
+from labkit.checks.attempt import Attempt
+from labkit.checks.grain import grain_holds
+from labkit.checks.rows import same_rows
+from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
+from labkit.client import Client
+
+FACTS = ("driving", "key", "money", "output")
+FEWEST_ROWS = 20
+CAUSES = {
+    "missing rows": 'An inner join or a filter dropped them, or their key was changed. Join with how="left".',
+    "extra rows": 'A full or right join brought in rows of the other feed. Join with how="left".',
+}
+
+
+def require(verdict: Verdict) -> None:
+    if verdict.status is not Status.PASSED:
+        raise Halt(verdict)
+
+
+def declared(attempt: Attempt) -> dict[str, str]:
+    if missing := [fact for fact in FACTS if not attempt.declared.get(fact)]:
+        raise Halt(not_started(f"Not declared yet: {', '.join(missing)}.", f'Use lab.declare({missing[0]}="…").'))
+    return {fact: attempt.declared[fact] for fact in FACTS}
+
+
+def _is_landed(client: Client, name: str) -> bool:
+    commit = next(client.commits(name), None)
+    return commit is not None and client.build_of(name, commit["rid"]) is None
+
+
+def _spelt(values: pl.Series) -> pl.Series:
+    """The distinct values, so spelt that each is recognised after it has been cleaned or cast."""
+    return values.unique().cast(pl.String, strict=False).str.strip_chars().str.to_uppercase().unique()
+
+
+@dataclass(frozen=True)
+class Capstone:
+    driving_name: str
+    key: list[str]
+    money: str
+    output_name: str
+    driving: pl.DataFrame
+    output: pl.DataFrame
+    others: Mapping[str, pl.DataFrame]
+
+    @classmethod
+    def read(cls, client: Client, attempt: Attempt) -> "Capstone":
+        """Halts unless there is a backbone at all: built, with rows, from a sound driving table and another feed."""
+        name, key, money, output = declared(attempt).values()
+        if not client.dataset(name):
+            raise Halt(not_started(f"There is no dataset {name} yet.", "Land it, or declare its name as it is."))
+        driving = client.table(name)
+        columns = [key] if key in driving.columns else list(dict.fromkeys(part.strip() for part in key.split(",")))
+        if not _is_landed(client, name):
+            cause = (
+                "The driving table is the yardstick, so it must be a file as you landed it. Clean it in the backbone."
+            )
+            raise Halt(failed(f"{name} was made by a build.", cause, mistake="the driving table was built"))
+        _require_sound(driving, name, columns, money)
+        require(datasets.built_with_rows(client, output))
+        taken = {client.rid(name), client.rid(output)}
+        landed = [one for one in client.dataset_names() if client.rid(one) not in taken and _is_landed(client, one)]
+        others = {one: client.table(one) for one in landed if not one.startswith(("scratch/", "drill/"))}
+        capstone = cls(name, columns, money, output, driving, client.table(output), others)
+        capstone.require_joined()
+        return capstone
+
+    def source_of(self, column: str) -> str | None:
+        """The other feed that a column came from. Text is known by its values; a sum has new ones, so by its name."""
+        if self.output.schema[column] != pl.String:
+            names = {column, column.removesuffix("_right")}
+            return next((name for name, feed in self.others.items() if names & set(feed.columns)), None)
+        distinct = _spelt(self.output[column].drop_nulls())
+        for name, feed in self.others.items():
+            known = (_spelt(one) for one in feed if not one.dtype.is_nested())
+            # One value may be new: a gap that was filled with a word such as "unknown".
+            if any(distinct.is_in(one.implode()).sum() >= max(len(distinct) - 1, 1) for one in known):
+                return name
+        return None
+
+    def require_joined(self) -> None:
+        for values in self.output:
+            is_new = values.name not in self.driving.columns and values.n_unique() > 1
+            if is_new and self.source_of(values.name) and not self._is_own(values):
+                return
+        raise Halt(
+            failed(
+                f"No column of {self.output_name} comes from a feed other than {self.driving_name}.",
+                "Join another landed feed, and keep at least one of its columns under its own name. "
+                "If you did, and that column is all null, the keys did not match.",
+                mistake="nothing was joined",
+            )
+        )
+
+    def _is_own(self, values: pl.Series) -> bool:
+        """Whether it only repeats a column of the driving table, as a cleaned key does."""
+        kept = (one for one in self.output if one.name in self.driving.columns and not one.dtype.is_nested())
+        if values.dtype == pl.String:  # the column that it was cleaned from may have been dropped
+            distinct = _spelt(values)
+            return any(distinct.is_in(_spelt(one).implode()).all() for one in self.driving if one.dtype == pl.String)
+        return any(values.equals(one) for one in kept if one.dtype == values.dtype)
+
+    def grain(self, key: list[str]) -> Verdict:
+        """Both the declared key and the driving table's must name one row."""
+        for columns in (key, self.key):
+            verdict = grain_holds(self.output, columns)
+            if verdict.mistake == "repeated key":
+                return replace(verdict, cause=self._why_repeated(columns))
+            if verdict.status is not Status.PASSED:
+                return verdict
+        return grain_holds(self.output, key)
+
+    def _why_repeated(self, key: list[str]) -> str:
+        if key != self.key and grain_holds(self.output, self.key).status is Status.PASSED:
+            return f"The rows are finer than that. Their key is the driving table's: ({', '.join(self.key)})."
+        finest = self.key if set(self.key) <= set(self.output.columns) else key
+        varying = self.output.group_by(finest).n_unique().drop(finest).max()
+        joined = (one.name for one in varying if one[0] > 1 and one.name not in self.driving.columns)
+        feed = next(filter(None, map(self.source_of, joined)), "another feed")
+        return f"The join to {feed} met several rows for one key. Bring that feed to one row a key first."
+
+    def conserved(self) -> Verdict:
+        def amounts(table: pl.DataFrame) -> pl.DataFrame:
+            return table.select(*self.key, pl.col(self.money).cast(pl.Float64).fill_nan(0).fill_null(0))
+
+        if absent := [column for column in (*self.key, self.money) if column not in self.output.columns]:
+            cause = "Keep the driving table's key and money column under their own names."
+            return failed(f"{self.output_name} has no column {absent[0]}.", cause, mistake="missing column")
+        if not self.output.schema[self.money].is_numeric():
+            return failed(f"{self.money} is no longer a number.", "Leave it as it is.", mistake="wrong column type")
+        found, right = amounts(self.output), amounts(self.driving)
+        ours, theirs = (f"{plural(one.height, 'row')} and {one[self.money].sum():,.2f}" for one in (found, right))
+        if (verdict := same_rows(found, right, self.key)).status is Status.PASSED:
+            return passed(f"Both tables have {ours} in {self.money}, and they agree row by row.")
+        cause = CAUSES.get(verdict.mistake, "Leave the key and the money as they are, and derive new columns.")
+        cause = self._why_repeated(self.key) if verdict.mistake == "repeated rows" else cause
+        seen = f"{self.driving_name} has {theirs} in {self.money}; {self.output_name} has {ours}. {verdict.seen}"
+        mistake = "the money changed" if verdict.mistake == f"wrong {self.money}" else verdict.mistake
+        return replace(verdict, seen=seen, cause=cause, mistake=mistake)
+
+
+def _require_sound(driving: pl.DataFrame, name: str, key: list[str], money: str) -> None:
+    if driving.height < FEWEST_ROWS:
+        cause = f"Bring a table with at least {FEWEST_ROWS} rows, so that it can be fed in batches."
+        raise Halt(failed(f"{name} has {plural(driving.height, 'row')}.", cause, mistake="too few rows"))
+    if (verdict := grain_holds(driving, key)).status is not Status.PASSED:
+        cause = 'Declare columns that tell its rows apart, as in key="Order, Line". A row of totals has no key.'
+        cause = verdict.cause if verdict.mistake == "key column missing" else cause
+        raise Halt(
+            replace(verdict, seen=f"In {name}: {verdict.seen}", cause=cause, mistake="not the driving table's key")
+        )
+    amounts = [one.name for one in driving if one.dtype.is_numeric() and one.name not in key and (one != 0).any()]
+    if money not in amounts:
+        cause = (
+            f"It has amounts in: {', '.join(amounts) or 'no column'}. If yours landed as text, list its gaps in nulls=."
+        )
+        raise Halt(failed(f"{money} is not a column of amounts in {name}.", cause, mistake="not a money column"))

@@ -1,0 +1,70 @@
+"""The files that unit 1 hands out, each with its sender's habits, and the rows that they stand for."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import polars as pl
+
+from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS, Scenario
+
+NOT_COUNTED = "not counted"
+
+
+@dataclass(frozen=True)
+class Days:
+    """Shipments that are reported after the first export."""
+
+    monday: pl.DataFrame
+    tuesday: pl.DataFrame
+    wednesday: pl.DataFrame
+
+    @property
+    def tuesday_as_sent(self) -> pl.DataFrame:
+        return self.tuesday.with_columns(pl.col("shipped_qty") * 100)
+
+
+def _dated(shipments: pl.DataFrame) -> pl.DataFrame:
+    return shipments.with_columns(pl.col("ship_date", "arrival_date").str.to_date("%Y-%m-%d"))
+
+
+def days(scenario: Scenario) -> Days:
+    monday, tuesday, *wednesday = (_dated(scenario.stragglers(number)) for number in range(4))
+    return Days(monday, tuesday, pl.concat(wednesday))
+
+
+def first_shipments(scenario: Scenario) -> pl.DataFrame:
+    return _dated(scenario.shipments())
+
+
+def feeds_as_meant(scenario: Scenario) -> dict[str, pl.DataFrame]:
+    shelf = pl.int_range(pl.len())
+    inventory = scenario.inventory().with_columns(
+        units_on_hand=pl.when((shelf + scenario.number("uncounted", 6)) % 6 > 0).then("units_on_hand"),
+        counted_on=pl.lit(date(2027, 5, 1)) + pl.duration(days=scenario.draw("count day", 2, shelf)),
+    )
+    return {
+        ORDERS: scenario.orders(),
+        SHIPMENTS: first_shipments(scenario),
+        SUPPLIERS: scenario.suppliers(),
+        INVENTORY: inventory,
+    }
+
+
+def files(scenario: Scenario) -> dict[str, pl.DataFrame | bytes]:
+    feeds, week = feeds_as_meant(scenario), days(scenario)
+    suppliers = "Supplier list © Purchasing\r\n\r\n" + feeds[SUPPLIERS].write_csv(separator=";", line_terminator="\r\n")
+    shelves = feeds[INVENTORY].write_csv(date_format="%d/%m/%Y", null_value=NOT_COUNTED)
+    inventory = f"Stocktake of 1 and 2 May 2027\n\n{shelves}Total,,{feeds[INVENTORY]['units_on_hand'].sum()},\n"
+    morning, evening = week.wednesday.head(10), week.wednesday.tail(10)
+    return {
+        "orders.csv": feeds[ORDERS],
+        "shipments.csv": feeds[SHIPMENTS],
+        "suppliers.csv": suppliers.encode("cp1252"),
+        "inventory.csv": inventory.encode(),
+        "monday.csv": week.monday,
+        "tuesday.csv": week.tuesday_as_sent,
+        "tuesday-corrected.csv": week.tuesday,
+        "wednesday-am.csv": morning,
+        "wednesday-pm.csv": evening.head(6).write_csv().rsplit(",", 3)[0].encode(),
+        "wednesday-pm-again.csv": evening,
+    }

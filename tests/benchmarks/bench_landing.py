@@ -1,0 +1,72 @@
+"""Landing a file, against pandas reading it with every option given and writing Parquet."""
+
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+
+from labkit import Workspace
+from labkit.course.scenario import Scenario
+
+DATES = ["order_date", "promised_date"]
+
+
+def write_workbook(rows, path):
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for row in [rows.columns, *rows.rows()]:
+        sheet.append(row)
+    book.save(path)
+
+
+# By file name: the sizes, how to write it, and how pandas reads it.
+FORMATS = {
+    "plain.csv": (
+        (2_000, 100_000, 1_000_000),
+        lambda rows, path: rows.write_csv(path),
+        partial(pd.read_csv, parse_dates=DATES),
+    ),
+    "german.csv": (
+        (2_000, 1_000_000),
+        lambda rows, path: rows.write_csv(path, separator=";", decimal_comma=True, date_format="%d.%m.%Y"),
+        partial(pd.read_csv, sep=";", decimal=",", parse_dates=DATES, date_format="%d.%m.%Y"),
+    ),
+    "lines.jsonl": (
+        (2_000, 200_000),
+        lambda rows, path: rows.write_ndjson(path),
+        partial(pd.read_json, lines=True, convert_dates=DATES),
+    ),
+    "book.xlsx": ((2_000, 20_000), write_workbook, pd.read_excel),
+}
+
+
+def best_of_three(work):
+    times = []
+    for _ in range(3):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def through_pandas(read, path):
+    read(path).to_parquet(path.with_suffix(".parquet"))
+
+
+def main():
+    print(f"{'file':12} {'rows':>10} {'MB':>6} {'land, s':>8} {'pandas, s':>10} {'ratio':>6}")
+    with tempfile.TemporaryDirectory() as folder, Workspace(Path(folder, "workspace")) as ws:
+        for name, (sizes, write, read) in FORMATS.items():
+            for size in sizes:
+                write(Scenario(scale=size // 2_000).orders(), path := Path(folder, name))
+                ours = best_of_three(partial(ws.land, "raw/orders", path))
+                theirs = best_of_three(partial(through_pandas, read, path))
+                megabytes = path.stat().st_size / 1e6
+                print(f"{name:12} {size:10,} {megabytes:6.1f} {ours:8.3f} {theirs:10.3f} {ours / theirs:6.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,262 @@
+import csv
+import random
+import zipfile
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import openpyxl
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from labkit import LabkitError, Workspace
+
+CLEAN = (
+    "id,name,qty,price,day\n007,Müller,1200,1234.5,2027-01-31\n012, Ng ,3,0.25,2027-02-01\n013,NA,,-7.0,2027-02-02\n"
+)
+ROWS = pl.DataFrame(
+    {
+        "id": ["007", "012", "013"],
+        "name": ["Müller", " Ng ", "NA"],
+        "qty": [1200, 3, None],
+        "price": [1234.5, 0.25, -7.0],
+        "day": [date(2027, 1, 31), date(2027, 2, 1), date(2027, 2, 2)],
+    }
+)
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+@pytest.fixture
+def ws(tmp_path):
+    with Workspace(tmp_path / "workspace", scratch="landing") as workspace:
+        yield workspace
+
+
+@pytest.fixture
+def land(ws, tmp_path):
+    def land(content, name="file.csv", type="SNAPSHOT", **options):
+        if content is not None:
+            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        ws.land("raw/feed", tmp_path / name, type, **options)
+        return ws.read("raw/feed")
+
+    return land
+
+
+@pytest.fixture
+def save_workbook(tmp_path):
+    def save(**sheets):
+        book = openpyxl.Workbook()
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        book.save(tmp_path / "book.xlsx")
+        return (tmp_path / "book.xlsx").read_bytes()
+
+    return save
+
+
+def column(*values):
+    return "row;value\n" + "".join(f"r{at};{value}\n" for at, value in enumerate(values))
+
+
+SAVED = {
+    "clean": (CLEAN, {}),
+    "byte-order mark and CRLF": ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+    "bare CR": (CLEAN.replace("\n", "\r"), {}),
+    "mixed line ends, and none last": (CLEAN.replace("\n", "\r\n", 2).rstrip(), {}),
+    "tabs in UTF-16": (CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
+    "bars in cp1252": (CLEAN.replace(",", "|").encode("cp1252"), {"encoding": "cp1252"}),
+    "accents apart": (CLEAN.replace("ü", "u\u0308"), {}),
+    "German, under a title": ("Stand: Mai, 2027\n" + CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"), {}),
+    "Excel's hint": ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+    "details set apart": ("Exported,today\nBy,ERP\n\n" + CLEAN, {}),
+    "empty rows": (f"\n{HEADER}\n  \n,,,,\n{BODY}-,,-,-,-\n\n".replace("-,,-,-,-", ",,-,-,-"), {}),
+    "a separator ends each line": (CLEAN.replace("\n", ",\n"), {}),
+    "a separator ends each row": (f"{HEADER}\n" + BODY.replace("\n", ",\n"), {}),
+    "spaces after separators": (CLEAN.replace(",", ", ").replace(" Ng ", '" Ng "'), {}),
+    "a total": (f"{CLEAN}Total,,1203,1227.75,\n", {"footer": 1}),
+    "two header rows": (f"Who,,What,,\n{CLEAN}", {"header": 2}),
+    "no header": (BODY, {"header": 0, "columns": ROWS.columns}),
+    "a word for a gap": (CLEAN.replace("NA,,", "NA,tbc,"), {"nulls": ["tbc"]}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("content", "options"), SAVED.values(), ids=SAVED)
+def test_a_file_gives_the_same_rows_however_it_was_saved(land, content, options):
+    assert_frame_equal(land(content, **options), ROWS)
+
+
+def test_every_format_gives_the_same_rows(land, save_workbook, tmp_path):
+    ROWS.write_parquet(tmp_path / "file [1].parquet")
+    assert_frame_equal(land(None, "file [1].parquet"), ROWS)
+    assert_frame_equal(land("\ufeff" + ROWS.write_ndjson().replace("\n", "\r\n\r\n"), "file.JSONL"), ROWS)
+    table = [[None, *row] for row in [[], ["A title"], [], ROWS.columns, *ROWS.rows()]]
+    assert_frame_equal(land(save_workbook(notes=[["Read me"]], data=table), "file.xlsx"), ROWS)
+
+
+SPELT = [
+    (["1,234.50", "12,34,567", "$5", "($2.50)", "3-", "\u22124", "1.5e3"], {}, [1234.5, 1234567.0, 5.0, -2.5, -3.0, -4.0, 1500.0]),
+    (["1\u00a0234,5 €", "2’000", "n/a"], {}, [1234.5, 2000.0, None]),
+    (["1,234", "1,234,567"], {}, [1234, 1234567]),
+    (["1.234", "0.125"], {}, [1.234, 0.125]),
+    (["1.234"], {"decimal": ","}, [1234]),
+    (["1.234"], {"decimal": "."}, [1.234]),
+    (["9007199254740993"], {}, [9007199254740993]),
+    (["12345678901234567890", "1"], {}, ["12345678901234567890", "1"]),
+    (["+4915112345678"], {}, ["+4915112345678"]),
+    (["12E3", "45E6"], {}, ["12E3", "45E6"]),
+    (["1.10", "1.1"], {"types": {"value": str}}, ["1.10", "1.1"]),
+    (["0.10"], {"types": {"value": pl.Decimal(10, 2)}}, [Decimal("0.10")]),
+    (["1", "2", "3", "see note", "see note"], {}, ["1", "2", "3", "see note", "see note"]),
+    (["TRUE", "false"], {}, [True, False]),
+    (["2027/3/4", "4-Mar-27", "4 March 2027", "Mar 4, 2027", "2027-03-04 00:00:00"], {}, [date(2027, 3, 4)] * 5),
+    (["04.03.2027", "13.03.2027"], {}, [date(2027, 3, 4), date(2027, 3, 13)]),
+    (["3/4/27", "3/13/27"], {}, [date(2027, 3, 4), date(2027, 3, 13)]),
+    (["03/04/2027"], {"day_first": True}, [date(2027, 4, 3)]),
+    (["03/03/2027"], {}, [date(2027, 3, 3)]),
+    (["20270304"], {"date_format": "%Y%m%d"}, [date(2027, 3, 4)]),
+    (["27/03/04"], {"date_format": "%y/%m/%d"}, [date(2027, 3, 4)]),
+    (["46450"], {"date_format": "excel", "types": {"value": pl.Date}}, [date(2027, 3, 4)]),
+    (["3/13/2027 1:05 pm", "2027-03-13T13:05:00.000"], {}, [datetime.combine(date(2027, 3, 13), time(13, 5))] * 2),
+    (["2027-03-04T10:00:00+02:00", "2027-03-04 08:00Z"], {}, [datetime(2027, 3, 4, 8, tzinfo=UTC)] * 2),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("values", "options", "meant"), SPELT, ids=lambda case: str(case)[:24])
+def test_values_are_read_as_they_were_meant(land, values, options, meant):
+    assert_frame_equal(land(column(*values), **options).select("value"), pl.DataFrame({"value": meant}))
+
+
+def test_one_clear_column_settles_the_others(land):
+    rows = land("a;b;c;d\n1.234;2,5;01/02/2027;13/02/2027\n")
+    assert rows.row(0) == (1234, 2.5, date(2027, 2, 1), date(2027, 2, 13))
+
+
+MANY = ["1"] * 3000
+REFUSED = [
+    (column("01/02/2027"), {}, r"line 2.*'value'.*day_first=True for 2027-02-01 or day_first=False for 2027-01-02"),
+    (column("5", "1,234"), {}, r'line 3.*decimal="\." for 1234 or decimal="," for 1\.234'),
+    (column("13/01/2027", "01/13/2027"), {}, r"line 3.*day_first=True, as other values need"),
+    (column("01/13/2027", "01/14/2027"), {"day_first": True}, r"line 2.*day_first=True"),
+    (column("1,5", "2.5"), {}, r"line 2.*decimal="),
+    (column("2027-02-27", "2027-02-28", "2027-02-30"), {}, r"line 4.*'2027-02-30', which is not a date"),
+    (column("2027-03-04 08:00Z", "2027-03-04 09:00Z", "2027-03-04 10:00"), {}, r"line 4.*not a date"),
+    (column(*MANY, "about 5"), {}, r"line 3002.*'about 5'.*nulls=.*types="),
+    (column("$1", "$2", "€3"), {}, r"line 4.*'€3'"),
+    (column("1.005"), {"decimal": ".", "types": {"value": pl.Decimal(10, 2)}}, r"line 2.*does not fit"),
+    ("id,ship_date\na,46450\n", {}, r'line 2.*date_format="excel"'),
+    ('a,b,c\n"x\ny",2,3\n\nz,2\n', {}, r"Line 5 has 2 of 3 values.*pad=True"),
+    ("a,b,c\nx,y,z\nAcme, Inc,y,\n", {"pad": True}, r"Line 3 has 4 of 3 values.*quotes"),
+    ("a,b\nx,y,z\nu,v,w\n", {}, r"Column 3 has values but no name.*columns="),
+    ('a,b\nx,"open\ny,z\n', {}, r"Line 2 has a quote"),
+    (f"{CLEAN}Total,,1203,1227.75,\n", {}, r"line 5, looks like a total.*footer=1"),
+    (f"{CLEAN},,1203,1227.75,\n", {}, r"line 5, looks like a total.*footer=1"),
+    (f"Who,,What,,\n{CLEAN}", {}, r"either could be the header.*header="),
+    (BODY, {}, r"Line 1 has '007'.*header=0"),
+    ("amount\n1,5\n2,5\n", {}, r"one column only.*separator="),
+    ("a,b;c\nx,y;z\n", {}, r"separator="),
+    ("id,ID\nx,y\n", {}, r"Two columns are called 'id'"),
+    (CLEAN.encode("cp1252"), {}, r'not UTF-8 text.*encoding="cp1252"'),
+    ("a,b\nx,y\n".encode("utf-16-le"), {}, r'encoding="utf-16"'),
+    (HEADER, {}, r"no rows"),
+    ("", {}, r"empty"),
+    ("\n \n", {}, r"empty"),
+    (",".join(f"c{at}" for at in range(2001)), {}, r"2,001 columns"),
+    (None, {}, r"no such file"),
+    (CLEAN, {"name": "file.pdf"}, r"must end in one of"),
+    (CLEAN, {"name": "file.xlsx"}, r"not a workbook"),
+    (CLEAN, {"name": "file.parquet"}, r"not a Parquet file"),
+    ('{"a": 1}\n\n{"a": 2\n', {"name": "file.jsonl"}, r"line 3 is not one"),
+    ('{"a": 1} {"a": 2}\n', {"name": "file.jsonl"}, r"line 1 is not one"),
+    ('{"a": 1}\n\n{"a": 2}\n{"a": "two"}\n', {"name": "file.jsonl"}, r"line 4.*'two'"),
+    (CLEAN, {"dayfirst": True}, r"no option 'dayfirst'\. Did you mean day_first\?"),
+    (CLEAN, {"encoding": "klingon"}, r"encoding takes"),
+    (CLEAN, {"nulls": "tbc"}, r"nulls takes a list"),
+    (CLEAN, {"types": {"qty": "number"}}, r"types takes"),
+    (CLEAN, {"types": {"quantity": int}}, r"'quantity', and its columns are"),
+    (CLEAN, {"date_format": "%Q"}, r"date_format"),
+    (CLEAN, {"header": 9}, r"no column names on line 9"),
+    (CLEAN, {"footer": 3}, r"leaves none"),
+]
+
+
+@pytest.mark.parametrize(("content", "options", "message"), REFUSED, ids=[case[2][:40] for case in REFUSED])
+def test_a_doubtful_file_is_refused_with_its_cause_and_nothing_is_committed(ws, land, content, options, message):
+    before = ws.write("raw/feed", ROWS)
+    with pytest.raises(LabkitError, match=message):
+        land(content, **options)
+    assert ws.transactions("raw/feed") == [before]
+
+
+def test_what_only_looks_doubtful_can_be_kept(land):
+    assert land("vendor,n\nAcme,1\nTotal,2\n", footer=0)["vendor"].to_list() == ["Acme", "Total"]
+    assert land("a,b,c\nx,1,2\ny,3\n", pad=True)["c"].to_list() == [2, None]
+    assert land("part,2026,2027\nbolt,1,2\n", header=1).columns == ["part", "2026", "2027"]
+    assert land(",a\n0,x\n1,y\n").columns == ["column_1", "a"]
+
+
+def test_a_file_that_joins_a_view_takes_its_names_and_types(land):
+    land(CLEAN)
+    rows = land("Day;PRICE;Qty;name;ID;note\n4 Mar 2027;5;2.0;123;99;new\n", "more.csv", "APPEND")
+    assert rows.row(-1) == ("99", "123", 2, 5.0, date(2027, 3, 4), "new")
+    assert land(HEADER, "quiet-day.csv", "APPEND").height == 4
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace(",3,", ",3.5,"), r"line 3, the column 'qty' has '3.5', which does not fit its type, Int64"),
+        (CLEAN.replace("2027-02-01", "soon"), r"line 3, the column 'day' has 'soon', which is not a date"),
+        (CLEAN.replace("2027-02-01", "2027-02-01 09:30"), r"line 3, the column 'day'.*no time of day"),
+        (CLEAN.replace("price", "cost"), r"has a column 'price'"),
+    ],
+)
+def test_a_file_that_does_not_fit_the_view_is_refused(ws, land, content, message):
+    land(CLEAN)
+    with pytest.raises(LabkitError, match=message):
+        land(content, "more.csv", "APPEND")
+    assert len(ws.transactions("raw/feed")) == 1
+
+
+def test_parquet_keeps_its_types_and_joins_a_view_only_without_loss(land, tmp_path):
+    pl.DataFrame({"code": ["1", ""], "n": [1, 2]}).write_parquet(tmp_path / "a.parquet")
+    assert land(None, "a.parquet").rows() == [("1", 1), ("", 2)]
+    pl.DataFrame({"code": [3], "n": [3.0]}).write_parquet(tmp_path / "b.parquet")
+    assert land(None, "b.parquet", "APPEND").row(-1) == ("3", 3)
+    pl.DataFrame({"code": ["4"], "n": [4.125]}).write_parquet(tmp_path / "c.parquet")
+    with pytest.raises(LabkitError, match=r"row 1, the column 'n' has '4\.125'"):
+        land(None, "c.parquet", "APPEND")
+
+
+def test_numbers_in_a_workbook_are_exact_whatever_its_text_does(land, save_workbook):
+    rows = [["a", "b", "typed", "at"], [1.234, 1.23456789012e-7, "1.234,5", time(9, 30)]]
+    assert land(save_workbook(data=rows), "file.xlsx", decimal=",").row(0) == (
+        1.234,
+        1.23456789012e-7,
+        1234.5,
+        "09:30:00",
+    )
+
+
+def test_a_doubtful_workbook_is_refused(land, save_workbook, tmp_path):
+    table = [["a", "b"], ["x", 1], ["y", 2]]
+    with pytest.raises(LabkitError, match=r"sheet=.*'May', 'June'"):
+        land(save_workbook(May=table, June=table[:2]), "file.xlsx")
+    assert land(None, "file.xlsx", sheet="June").height == 1
+    with pytest.raises(LabkitError, match=r"row 5, the column 'b' has '#ERROR!'"):
+        land(save_workbook(data=[[], *table, ["z", "#DIV/0!"]]), "file.xlsx")
+    with zipfile.ZipFile(tmp_path / "vast.xlsx", "w") as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:XFD1048576"/>')
+    with pytest.raises(LabkitError, match="XFD1048576"):
+        land(None, "vast.xlsx")
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_any_text_survives(land, tmp_path, separator):
+    draw = random.Random(separator)
+    rows = [tuple("x".join(draw.choices(" ,;|\t\"\n'\\é1", k=4)) for _ in range(3)) for _ in range(300)]
+    with (tmp_path / "file.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows([("a", "b", "c"), *rows])
+    assert land(None).rows() == rows
