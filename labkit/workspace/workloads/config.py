@@ -1,0 +1,101 @@
+"""The shape of a workload's configuration."""
+
+from datetime import date, datetime, timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from labkit.errors import Refused
+from labkit.workspace.clock import in_utc
+
+MAX_TASKS = 100
+RUN_VALUES = ("run_id", "run_date", "run_time")
+WINDOW_VALUES = ("window_start", "window_end")
+WINDOW_SIZES = {"hour": timedelta(hours=1), "day": timedelta(days=1), "week": timedelta(weeks=1)}
+A_MONDAY = datetime.fromisoformat("1970-01-05")
+
+
+def plain(value: object) -> object:
+    """A parameter as it is stored. DuckDB reads ISO text as a date wherever it meets one."""
+    if isinstance(value, date):
+        return value.isoformat()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise Refused(f"A parameter holds text, a number, a date, True or False, not a {type(value).__name__}.")
+
+
+def instant(value: date | str) -> datetime:
+    """Business time is UTC, without a zone."""
+    try:
+        return in_utc(datetime.fromisoformat(str(value))).replace(tzinfo=None)
+    except ValueError:
+        raise Refused(f"{value!r} is not a time. Give a date, a datetime or text such as '2027-05-03'.") from None
+
+
+AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Table(Part):
+    catalog_id: str  # a project's name or RID
+    namespace: list[str] = []
+    name: str
+
+
+class Source(Part):
+    table: Table
+    branch: str = "main"
+
+
+class Window(Part):
+    column: str  # of the result: the business time of each row
+    size: Annotated[Literal["hour", "day", "week"], AnyCase] = "day"
+
+    def before(self, time: datetime) -> tuple[datetime, datetime]:
+        """The last whole window that ends by then."""
+        size = WINDOW_SIZES[self.size]
+        end = instant(time) - (instant(time) - A_MONDAY) % size
+        return end - size, end
+
+
+class Task(Part):
+    sql: str
+    destination: str
+    tables: list[str] = []
+    publish: Annotated[Literal["append", "replace", "merge"] | None, AnyCase] = None
+    key: list[str] = []
+    name: str | None = None
+    depends_on: list[str] = []
+
+
+class Config(Part):
+    tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
+    parameters: dict[str, Annotated[Any, BeforeValidator(plain)]] = {}  # None: each run must give a value
+    incremental_source: Source | None = None
+    window: Window | None = None
+    overlap: Annotated[Literal["wait", "skip", "allow"], AnyCase] = "wait"
+
+    @classmethod
+    def parse(cls, given: object) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            # A misspelt key is also reported as a missing one, which says less.
+            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        where = "config" + "".join(f"[{part!r}]" for part in fault["loc"])
+        problem = {
+            "missing": "is missing. Add it",
+            "extra_forbidden": "is no setting of a workload. Check its spelling and its place",
+            "model_type": "should be a dict of settings",
+        }.get(fault["type"], fault["msg"].removeprefix("Input "))
+        raise Refused(f"{where} {problem}.", "InvalidWorkload")
+
+    @property
+    def model(self) -> str:
+        return "incremental" if self.incremental_source else "windowed" if self.window else "batch"
+
+    def rule(self, task: Task) -> str:
+        return task.publish or ("append" if self.incremental_source else "replace")

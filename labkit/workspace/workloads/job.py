@@ -1,0 +1,156 @@
+"""A task as an ordinary transform.
+
+What is published is a reference to `run_task` and the task as JSON, so keep that function's name and arguments.
+"""
+
+import json
+from datetime import datetime
+from enum import StrEnum
+from functools import partial
+from sqlite3 import Row
+from typing import Any, TypedDict
+
+import polars as pl
+
+from labkit.errors import LabkitError
+from labkit.transforms import Input, Output, Transform
+from labkit.transforms.definition import Incremental
+from labkit.workspace.clock import moment
+from labkit.workspace.execution import Context
+from labkit.workspace.ports import JobInput, JobOutput
+from labkit.workspace.progress import last_commit
+from labkit.workspace.tables import extend_schema
+from labkit.workspace.workloads.config import WINDOW_VALUES, Window, instant
+from labkit.workspace.workloads.engine import Query, evaluate
+
+FAULT = "(fault)"  # travels with a run's parameters, under a name that none of them can have
+NEVER_ARRIVED = "The commit never reached the destination (a simulated fault)."
+
+
+class Fault(StrEnum):
+    """A publication that goes wrong on purpose."""
+
+    REJECTED = "rejected"  # the commit fails, and says so
+    LOST_REQUEST = "lost request"  # the commit never arrives, and no answer comes
+    LOST_REPLY = "lost reply"  # the commit is made, and no answer comes
+
+
+class Work(TypedDict):
+    query: Query
+    defaults: dict[str, Any]
+    rule: str
+    key: list[str]
+    window: dict[str, Any] | None
+    source: str | None
+    generation: int
+    may_replace: str | None
+    refusal: str | None  # while a migration is undecided, however the job was started
+
+
+def as_transform(name: str, work: Work, inputs: list[str], destination: str) -> Transform:
+    compute = partial(run_task, json.dumps(work))
+    compute.__name__ = name  # type: ignore[attr-defined]
+    ports = {f"table_{number}": Input(dataset) for number, dataset in enumerate(inputs)}
+    settings = Incremental(
+        semantic_version=work["generation"],
+        snapshot_inputs=[argument for argument, port in ports.items() if port.alias != work["source"]],
+        strict_append=work["rule"] == "append",
+    )
+    return Transform(
+        compute, ports, {"destination": Output(destination)}, {}, None, settings if work["source"] else None
+    )
+
+
+def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInput) -> None:
+    work: Work = json.loads(stored)
+    if work["refusal"]:
+        raise LabkitError(work["refusal"])
+    job = _own_job(destination)
+    if work["source"] and not ctx.is_incremental:
+        _require_fresh_start(work, destination, json.loads(job["plan"])["snapshot_reason"])
+    given = json.loads(job["request"])["parameters"]
+    values = _values(work, given, job["run"] or job["build"], moment(job["created"]))
+    tables = {port.history.dataset.name: port for port in inputs.values()}
+    rows = evaluate(work["query"], lambda dataset: tables[dataset].polars(lazy=True).lazy(), values)
+    _publish(work, rows, values, destination, starts_over=bool(work["source"]) and not ctx.is_incremental)
+    if given.get(FAULT) == Fault.REJECTED:
+        raise LabkitError("The destination rejected the commit (a simulated fault). Nothing was published; run again.")
+    if given.get(FAULT) == Fault.LOST_REQUEST:
+        raise LabkitError(NEVER_ARRIVED)
+
+
+def _own_job(destination: JobOutput) -> Row:
+    job = destination.history.catalog.row(
+        "SELECT plan, jobs.build, request, builds.created,"
+        " (SELECT rid FROM runs WHERE NOT settled AND runs.build = jobs.build) AS run"
+        " FROM transactions JOIN jobs ON jobs.rid = job JOIN builds ON builds.rid = jobs.build"
+        " WHERE dataset = ? AND transactions.status = 'OPEN'",
+        destination.history.dataset.rid,
+    )
+    if job is None:
+        raise LabkitError("The destination's transaction was closed while the run went on. Nothing was published.")
+    return job
+
+
+def _require_fresh_start(work: Work, destination: JobOutput, reason: str) -> None:
+    """A job that cannot continue from the cursor would replace the destination, which only a reset may ask for."""
+    commit = last_commit(destination.history)
+    if commit is None or commit.rid == work["may_replace"]:
+        return
+    reset = 'To read the whole source again and replace the destination, call migrate("reset").'
+    if commit.progress and commit.progress["semantic_version"] == work["generation"]:
+        raise LabkitError(f"The cursor cannot read this change: {reason}. Nothing was published. {reset}")
+    if any(file.rows != 0 for file in destination.before.files()):
+        name = destination.history.dataset.name
+        raise LabkitError(f"{name} was written by something else, so no cursor accounts for its rows. {reset}")
+
+
+def _values(work: Work, given: dict[str, Any], run: str, time: datetime) -> dict[str, Any]:
+    values = {name: given.get(name, default) for name, default in work["defaults"].items()}
+    if unset := [name for name, value in values.items() if value is None]:
+        raise LabkitError(f"The parameter {unset[0]} has no default. Give the run a value for it.")
+    if work["window"]:
+        for name, usual in zip(WINDOW_VALUES, Window(**work["window"]).before(time), strict=True):
+            values[name] = instant(given.get(name, usual))
+    return values | {"run_id": run, "run_date": time.date(), "run_time": instant(time)}
+
+
+def _publish(work: Work, rows: pl.DataFrame, values: dict[str, Any], to: JobOutput, *, starts_over: bool) -> None:
+    if absent := [name for name in work["key"] if name not in rows.columns]:
+        raise LabkitError(f"The SQL gives no column {absent[0]}, which `key` names. Select it.")
+    in_window = _window_test(rows, work["window"]["column"], values) if work["window"] else None
+    if work["rule"] == "append":
+        if not starts_over:
+            to.set_mode("append")
+        to.write_table(rows)
+        return
+    if work["rule"] == "merge" and (rows := rows.unique(maintain_order=True)).select(work["key"]).is_duplicated().any():
+        raise LabkitError(
+            f"The SQL gives different rows for one key ({', '.join(work['key'])}), so the merge cannot tell which is "
+            "right. Choose with QUALIFY row_number() OVER (PARTITION BY the key ORDER BY …) = 1."
+        )
+    kept = []
+    if to.before.end and not starts_over:
+        if work["rule"] == "merge":
+            kept = [to.before.scan().join(rows.lazy(), on=work["key"], how="anti", nulls_equal=True)]
+        elif in_window is not None:
+            kept = [to.before.scan().filter(~in_window)]
+    for old in kept:
+        extend_schema(old.collect_schema(), rows.schema, to.history.dataset.name)
+    to.set_mode("replace")
+    to.write_table(pl.concat([*kept, rows.lazy()], how="diagonal_relaxed"))
+
+
+def _window_test(rows: pl.DataFrame, column: str, values: dict[str, Any]) -> pl.Expr:
+    if rows.schema.get(column) not in (pl.Date, pl.Datetime):
+        raise LabkitError(
+            f"The SQL must give the window's column, {column}, as a DATE or a TIMESTAMP. Select or cast it."
+        )
+    time = pl.col(column).cast(pl.Datetime("us"))
+    inside = time.is_between(values["window_start"], values["window_end"], closed="left").fill_null(False)
+    if not rows.select(inside.all()).item():
+        raise LabkitError(
+            "The SQL gives rows outside the run's window, which another run would publish too. "
+            f"Add WHERE {column} >= $window_start AND {column} < $window_end."
+        )
+    return inside

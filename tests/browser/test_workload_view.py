@@ -1,0 +1,22 @@
+from playwright.sync_api import expect
+
+SETUP = """
+import labkit
+from labkit import widgets
+lab = labkit.open_unit(7)
+widgets.workload_view(lab.workspace.workloads.get("alerts"))
+"""
+
+
+def test_an_uncertain_run_shows_beside_the_commit_that_it_made(jupyterlab):
+    jupyterlab.open_cells(SETUP)
+    jupyterlab.run_all()
+    view = jupyterlab.panel("incremental SQL workload")
+    expect(view.locator(".lk-read")).to_have_count(1)
+    view.locator("select").select_option(label="Reply is lost")
+    view.get_by_role("button", name="Run again").click()
+    expect(view).to_contain_text("Uncertain")
+    expect(view.locator(".lk-read")).to_have_count(2)
+    expect(view).to_contain_text('workload.run(fault="lost reply")')
+    view.get_by_role("button", name="Drop the copy").click()
+    expect(view.locator(".lk-read")).to_have_count(1)
