@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -15,6 +16,7 @@ from labkit.errors import Refused
 __all__ = ["cron", "job_succeeded", "manual", "new_logic", "schedule_failed", "schedule_succeeded", "updated"]
 
 MAX_DEPTH = 32
+TOO_DEEP = f"Triggers nest at most {MAX_DEPTH} deep."
 MAX_CODE_LENGTH = 10_000
 EVENTS = {  # by Foundry's name: the function that makes one, and its words
     "datasetUpdated": ("updated", "{} is updated"),
@@ -41,6 +43,10 @@ class Trigger:
     def __bool__(self) -> bool:
         raise Refused("Combine triggers with & and |. Python's `and` and `or` would keep only one of them.")
 
+    @property
+    def depth(self) -> int:
+        return 0
+
     def leaves(self) -> Iterator["Trigger"]:
         yield self
 
@@ -59,7 +65,8 @@ class Trigger:
         return min(filter(None, times), default=None)
 
     def next_times(self, after: datetime, count: int = 5) -> list[datetime]:
-        """The next such moments, in UTC."""
+        """The next such moments, in UTC. As on a workspace's clock, a time with no zone is in UTC."""
+        after = after.replace(tzinfo=after.tzinfo or UTC)
         times: list[datetime] = []
         while len(times) < count and (time := self.next_time(times[-1] if times else after)):
             times.append(time)
@@ -117,15 +124,18 @@ class Time(Trigger):
             raise Refused(message, "InvalidTimeZone", timeZone=self.zone) from None
         try:
             self._wall_times(datetime.now(UTC))
-        except CronSimError as error:
-            message = f"{self.expression!r} is not a cron expression: {error}. Write minute hour day month weekday."
+        except (CronSimError, ValueError) as error:
+            fault = f"{str(self.expression)[:80]!r} is not a cron expression: {error}."
+            message = f"{fault} Write minute hour day month weekday, as in '30 9 * * 1-5'."
             raise Refused(message, "InvalidTimeTrigger", cronExpression=self.expression) from None
 
     def _wall_times(self, after: datetime) -> CronSim:
         fields = str(self.expression).upper().split()
         if len(fields) != 5:
             raise CronSimError(f"it has {len(fields)} fields, not five")
-        # cronsim follows Debian: no bare L weekday, and a field such as */2 counts as unrestricted.
+        # cronsim follows Debian: no bare L weekday, and a field such as */2 counts as unrestricted. It also has LW.
+        if "W" in fields[2]:
+            raise CronSimError("Foundry's cron has no W")
         fields[4] = ",".join("6" if term == "L" else term for term in fields[4].split(","))
         if "*" not in (fields[2], fields[4]):
             fields[2], fields[4] = fields[2].replace("*", "1-31"), fields[4].replace("*", "0-6")
@@ -175,7 +185,13 @@ class Compound(Trigger):
             flat += trigger.triggers if isinstance(trigger, cls) and trigger.type == type else [trigger]
         if not flat:
             raise Refused(f"An '{type}' trigger needs at least one trigger inside it.", f"Invalid{type.title()}Trigger")
-        return cls(type, tuple(flat))
+        if (compound := cls(type, tuple(flat))).depth > MAX_DEPTH:
+            raise Refused(TOO_DEEP)
+        return compound
+
+    @cached_property
+    def depth(self) -> int:
+        return 1 + max(trigger.depth for trigger in self.triggers)
 
     def leaves(self) -> Iterator[Trigger]:
         for trigger in self.triggers:
@@ -203,7 +219,7 @@ class Compound(Trigger):
 
 def from_json(tree: dict[str, Any], depth: int = 0) -> Trigger:
     if depth > MAX_DEPTH:
-        raise Refused(f"Triggers nest at most {MAX_DEPTH} deep.")
+        raise Refused(TOO_DEEP)
     match tree["type"]:
         case "manual":
             return Manual()

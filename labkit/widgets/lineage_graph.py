@@ -1,7 +1,7 @@
 """The lineage graph, with stale datasets marked, and a sidebar for the schedules that build them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import fmean
 from typing import Any
@@ -16,13 +16,14 @@ from labkit.workspace.lineage import Node, lineage_of
 
 MAX_NODES = 150
 MAX_LABEL = 30
-LETTER, PADDING, HEIGHT, ROW, GAP = 7, 22, 42, 54, 44  # pixels
+WAYPOINT = "\n"  # no dataset's name holds one
+LETTER, PADDING, HEIGHT, ROW, GAP = 7.3, 22, 42, 54, 44  # pixels
 
 
 @dataclass(frozen=True)
 class Box:
     node: Node
-    label: str
+    label: str  # empty for a waypoint
     x: float
     y: float
     width: float
@@ -43,6 +44,20 @@ def lineage(workspace: Workspace, dataset: str | None = None) -> View:
     return View("\n".join(lines), lambda: _LineagePanel(workspace, dataset).frame)
 
 
+def _with_waypoints(nodes: list[Node]) -> list[Node]:
+    """An edge gets a row of its own in each column that it crosses, so that it passes behind no dataset."""
+    routed = {node.name: node for node in nodes}
+    for node in nodes:
+        ends = []
+        for name in node.inputs:
+            while (last := routed[name]).depth < node.depth - 1:
+                name += WAYPOINT
+                routed[name] = replace(last, name=name, inputs=[last.name], depth=last.depth + 1, reason="")
+            ends.append(name)
+        routed[node.name] = replace(node, inputs=ends)
+    return sorted(routed.values(), key=lambda node: node.depth)
+
+
 def _layout(nodes: list[Node]) -> dict[str, Box]:
     """A column for each depth, with each dataset near the middle of its inputs."""
     columns = [list(column) for _, column in groupby(nodes, lambda node: node.depth)]
@@ -50,9 +65,9 @@ def _layout(nodes: list[Node]) -> dict[str, Box]:
     x, tallest = 2.0, max(map(len, columns))
     for column in columns:
         column.sort(key=lambda node: fmean([boxes[name].y for name in node.inputs if name in boxes] or [0]))
-        names = [node.name.removeprefix("/Lab/") for node in column]
+        names = ["" if WAYPOINT in node.name else node.name.removeprefix("/Lab/") for node in column]
         labels = [name if len(name) <= MAX_LABEL else f"…{name[1 - MAX_LABEL :]}" for name in names]
-        width = max(15, *map(len, labels)) * LETTER + PADDING
+        width = round(max(15, *map(len, labels)) * LETTER) + PADDING
         for row, (node, label) in enumerate(zip(column, labels, strict=True)):
             boxes[node.name] = Box(node, label, x, 2 + (row + (tallest - len(column)) / 2) * ROW, width)
         x += width + GAP
@@ -60,7 +75,7 @@ def _layout(nodes: list[Node]) -> dict[str, Box]:
 
 
 def _graph(nodes: list[Node], marked: Collection[str]) -> str:
-    boxes = _layout(nodes)
+    boxes = _layout(_with_waypoints(nodes))
     edges = [(boxes[name], box) for box in boxes.values() for name in box.node.inputs]
     size = max(box.x + box.width for box in boxes.values()) + 2, max(box.y for box in boxes.values()) + HEIGHT + 2
     return render("lineage.html", boxes=boxes.values(), edges=edges, size=size, height=HEIGHT, marked=marked)

@@ -68,7 +68,8 @@ def _ticks(start: datetime, end: datetime) -> list[tuple[datetime, str]]:
     span = (end - start).total_seconds()
     step = next((step for step in TICK_SECONDS if span / step <= 7), int(span / 7 // 86_400 + 1) * 86_400)
     times = map(moment, range(int(start.timestamp() // step + 1) * step, int(end.timestamp()), step))
-    return [(time, f"{time:%H:%M}" if time.hour or time.minute else f"{time:%d %b}") for time in times]
+    day = "%a %d" if step < TICK_SECONDS[-1] else "%d %b"
+    return [(time, time.strftime("%H:%M" if time.hour or time.minute else day)) for time in times]
 
 
 def _timeline(workspace: Workspace, schedule: Schedule, window: timedelta | None) -> str:
@@ -103,8 +104,9 @@ class _TimelinePanel:
         self.pause = panel.button("Pause", partial(rehearsal.pause_or_resume, name))
         shown = next((leaf for leaf in schedule.trigger.leaves() if isinstance(leaf, Time)), Time("0 9 * * 1-5", "UTC"))
         self.cron = panel.ui.Text(shown.expression, description="Try a cron").add_class("lk-code")
-        self.zone = panel.ui.Text(shown.zone, description="in").add_class("lk-code")
+        self.zone = panel.ui.Text(shown.zone, description="Zone").add_class("lk-code")
         clock = panel.row(
+            self.window,
             rehearsal.clock_button("+10 min", minutes=10),
             rehearsal.clock_button("+1 hour", hours=1),
             rehearsal.clock_button("+1 day", days=1),
@@ -118,9 +120,7 @@ class _TimelinePanel:
         panel.on_change(self.draw, self.window)
         panel.on_change(self.explain, self.cron, self.zone)
         explorer = panel.ui.VBox([panel.row(self.cron, self.zone), self.words]).add_class("lk-section")
-        self.frame: Any = panel.frame(
-            self.title, panel.row(self.window), self.picture, clock, updates, rehearsal.code, explorer
-        )
+        self.frame: Any = panel.frame(self.title, clock, updates, self.picture, rehearsal.code, explorer)
 
     def draw(self) -> None:
         copy = self.rehearsal.copy

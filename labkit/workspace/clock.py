@@ -43,6 +43,8 @@ class Clock:
         """Moves a simulated clock; everything due on the way runs, in order."""
         if not self.is_simulated:
             raise Refused("The real clock cannot be moved. Open the workspace with now=datetime(...) to simulate one.")
+        if not isinstance(by, timedelta):
+            raise Refused(f"Move the clock by a timedelta, such as timedelta(hours=2), not by {by!r}.")
         if by < timedelta():
             raise Refused("The clock only moves forward.")
         until = self.now + by

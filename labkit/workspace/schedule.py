@@ -6,12 +6,14 @@ from typing import Any
 
 import polars as pl
 
-from labkit.errors import NotFound, Refused
-from labkit.triggers import Event, Trigger
+from labkit.errors import Conflict, NotFound, Refused
+from labkit.triggers import Event, Trigger, manual
 from labkit.workspace.clock import moment
 from labkit.workspace.scheduler import Scheduler
 from labkit.workspace.schedules import Definition, Run, Version
 from labkit.workspace.specs import setup_dataset
+
+EDITABLE = {"name", "trigger", "retrigger", "projects", "parallel_by", "description"}  # beside the build's settings
 
 
 class Schedule:
@@ -109,12 +111,27 @@ class Schedule:
         self._require_editor("Unpause")
         with self._catalog.atomic():
             if self.paused:
-                self._catalog.update("schedules", self.rid, paused=0, seen=self._catalog.sequence())
-                self._schedules.look_ahead(self.rid, self.definition.trigger)
+                self._catalog.update("schedules", self.rid, paused=0)
+                self._schedules.watch_from_now(self.rid, self.definition.trigger)
 
     def edit(self, **changes: Any) -> None:
-        """A new version with these fields of its `Definition` changed, and this user as last editor."""
-        self._schedules.save(replace(self.definition, **changes), self.user, self.rid)
+        """A new version, with this user as last editor. It takes the arguments of `Workspace.create_schedule`."""
+        if "backoff" in changes:
+            changes["backoff_seconds"] = changes.pop("backoff").total_seconds()
+        if changes.get("trigger", ...) is None:
+            changes["trigger"] = manual()
+        for key in ("targets", "inputs", "ignored", "projects"):
+            if (names := changes.get(key)) is not None:
+                changes[key] = [names] if isinstance(names, str) else list(names)
+        with self._catalog.atomic():
+            definition = self.definition
+            settings = vars(definition.request).keys() - {"setup"}
+            if unknown := changes.keys() - settings - EDITABLE:
+                raise Refused(f"A schedule has no setting {unknown.pop()!r}. Use an argument of create_schedule.")
+            if "name" in changes and self._schedules.rid_named(str(changes["name"])) not in (None, self.rid):
+                raise Conflict(f"Another schedule is called {changes['name']!r}. Choose another name.")
+            request = replace(definition.request, **{key: changes.pop(key) for key in settings & changes.keys()})
+            self._schedules.save(replace(definition, request=request, **changes), self.user, self.rid)
 
     def delete(self) -> None:
         self._require_editor("Delete")
@@ -140,7 +157,8 @@ class Schedule:
 
     def __repr__(self) -> str:
         definition = self.definition
-        scope = f"runs as {self.version.editor}" if definition.projects is None else "project-scoped"
+        projects = ", ".join(definition.projects or ())
+        scope = f"scoped to {projects}" if projects else f"runs as {self.version.editor}"
         traits = [scope, *["re-trigger on"] * definition.retrigger, *["paused"] * self.paused]
         lines = [f"Schedule {self.name!r} builds {', '.join(definition.request.targets)} ({', '.join(traits)})"]
         return "\n  ".join(filter(None, [*lines, f"trigger: {self.trigger}", self.warning]))

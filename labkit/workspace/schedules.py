@@ -40,9 +40,8 @@ class Definition:
 @lru_cache(1024)
 def _parse(text: str) -> Definition:
     fields = json.loads(text)
-    return Definition(
-        **dict(fields, request=BuildRequest(**fields["request"]), trigger=triggers.from_json(fields["trigger"]))
-    )
+    fields |= {"request": BuildRequest(**fields["request"]), "trigger": triggers.from_json(fields["trigger"])}
+    return Definition(**fields)
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,8 @@ class Run:
     def from_row(cls, row: Row) -> "Run":
         values = {key: value for key, value in dict(row).items() if key not in ("id", "settled")}
         values |= {"time": moment(row["time"]), "parameters": json.loads(row["parameters"])}
-        return cls(**dict(values, result=row["result"] and RunResult(row["result"])))
+        values["result"] = row["result"] and RunResult(row["result"])
+        return cls(**values)
 
     def __repr__(self) -> str:
         return f"<{self.time:%Y-%m-%d %H:%M} {self.result or 'Pending'}{f': {self.error}' if self.error else ''}>"

@@ -1,6 +1,7 @@
 """What Foundry's API does not show: published logic, what each job read, and a schedule's other settings."""
 
 from dataclasses import asdict
+from urllib.parse import urlencode
 
 from labkit.api.routing import Call, Json, Routes, present
 from labkit.workspace.builds import Job
@@ -56,7 +57,10 @@ def get_transform(call: Call, rid: str) -> Json | None:
 
 @routes("GET", "/schedules")
 def list_schedules(call: Call) -> Json:
-    return call.page(call.workspace.schedules(), lambda schedule: get_schedule(call, schedule.rid))
+    """Takes the query string of a search."""
+    filters = {key: value for key, value in call.request.params.items() if key not in ("pageSize", "pageToken")}
+    found = call.workspace.find_schedules(urlencode(filters, doseq=True))
+    return call.page(found, lambda schedule: get_schedule(call, schedule.rid))
 
 
 @routes("GET", "/schedules/{rid}")
@@ -67,6 +71,7 @@ def get_schedule(call: Call, rid: str) -> Json:
         rid=schedule.rid,
         name=definition.name,
         targets=definition.request.targets,
+        builds=schedule.builds(),
         trigger=str(schedule.trigger),
         retrigger=definition.retrigger,
         projects=definition.projects,

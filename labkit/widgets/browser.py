@@ -1,0 +1,82 @@
+"""The schedule browser: a search, its results, and its query string to share or paste."""
+
+from typing import Any
+
+from labkit.widgets.html import render
+from labkit.widgets.rehearsal import quoted
+from labkit.widgets.runs import run_rows
+from labkit.widgets.view import Panel, View
+from labkit.workspace import Workspace
+from labkit.workspace.search import SEVERAL, SORTS, Search, find_schedules
+
+PAGE = 10
+
+
+def schedule_browser(workspace: Workspace, query: str | None = None) -> View:
+    """It opens on your own schedules, unless it is given a search's query string."""
+    found = find_schedules(workspace, editor=workspace.user) if query is None else find_schedules(workspace, query)
+    return View(repr(found), lambda: _BrowserPanel(workspace, found.query).frame)
+
+
+class _BrowserPanel:
+    """The query string is the one state: the controls write it, and are set from it."""
+
+    def __init__(self, workspace: Workspace, query: str) -> None:
+        panel = Panel()
+        self.workspace, self.shown, self.is_setting = workspace, PAGE, False
+        ui, paused = panel.ui, {"either": None, "paused": True, "not paused": False}
+        self.controls = {
+            "dataset": ui.Dropdown(description="Builds"),
+            "editor": ui.Dropdown(description="Last editor"),
+            "project": ui.Dropdown(description="Project"),
+            "name": ui.Text(description="Name", placeholder="any part of it"),
+            "paused": ui.Dropdown(description="State", options=list(paused.items())),
+            "sort": ui.Dropdown(description="Sort by", options=[(key.replace("_", " "), key) for key in SORTS]),
+        }
+        self.query = ui.Text(query, description="Query", continuous_update=False).add_class("lk-code")
+        self.results, self.code = panel.html(), panel.html()
+        self.more = panel.button("Show more", self.show_more)
+        self.follow_query()
+        panel.on_change(self.follow_controls, *self.controls.values())
+        panel.on_change(self.follow_query, self.query)
+        note = "Copy the query to share a search; paste one and press Enter."
+        self.frame: Any = panel.frame(
+            panel.html(render("title.html", title="Schedule browser", note=note)),
+            panel.row(*self.controls.values()).add_class("lk-filters"),
+            panel.row(self.query).add_class("lk-filters"),
+            self.results,
+            panel.row(self.more),
+            self.code,
+        )
+
+    def follow_controls(self) -> None:
+        if not self.is_setting:
+            self.query.value = Search.of(**{key: control.value for key, control in self.controls.items()}).query
+
+    def follow_query(self) -> None:
+        self.shown, self.results.value, self.code.value, self.more.layout.display = PAGE, "", "", "none"
+        search, schedules = Search.of(self.query.value), self.workspace.schedules()
+        choices = {
+            "dataset": {name for schedule in schedules for name in schedule.builds()},
+            "editor": {user.name for user in self.workspace.users.all()},
+            "project": {name for schedule in schedules for name in schedule.definition.projects or ()},
+        }
+        self.is_setting = True
+        for key, control in self.controls.items():
+            if key in SEVERAL:  # a pasted query may name several, which then stand as one choice
+                options = sorted({(), getattr(search, key), *((name,) for name in choices[key])})
+                control.options = [(" or ".join(names) or "any", names) for names in options]
+            control.value = getattr(search, key)
+        self.is_setting = False
+        self.draw()
+
+    def show_more(self) -> None:
+        self.shown *= 2
+        self.draw()
+
+    def draw(self) -> None:
+        found = find_schedules(self.workspace, self.query.value)
+        rows = [(schedule, run_rows(self.workspace, schedule, 1)[-1:]) for schedule in found[: self.shown]]
+        self.results.value = render("schedule_browser.html", rows=rows, count=len(found))
+        self.more.layout.display = None if len(found) > self.shown else "none"
+        self.code.value = render("rehearsal.html", lines=[f"ws.find_schedules({quoted(found.query)})"])

@@ -1,0 +1,84 @@
+"""What the schedule widgets draw. tests/browser/test_schedules.py clicks them."""
+
+import re
+
+import pytest
+
+from labkit import Workspace, widgets
+from labkit.transforms import Input, Output, transform_polars
+from labkit.triggers import cron, updated
+from tests.workspace.scheduling import MIDNIGHT, land, publish_copy, until
+
+
+@pytest.fixture
+def ws(tmp_path):
+    with Workspace(tmp_path, MIDNIGHT, scratch="test") as workspace:
+        yield workspace
+
+
+def page(view):
+    def values(widget):
+        own = [widget.value] if type(widget).__name__ == "HTML" else []
+        return own + [value for child in getattr(widget, "children", ()) for value in values(child)]
+
+    return "".join(values(view.widget))
+
+
+def freshness(ws, dataset=None):
+    return dict(re.findall(r'data-dataset="(.*?)" data-freshness="(.*?)"', page(widgets.lineage(ws, dataset))))
+
+
+def test_an_empty_workspace_gets_neutral_lines(ws):
+    assert repr(widgets.lineage(ws)) == "No transform is published yet, so there is no lineage."
+    assert repr(widgets.schedule_timeline(ws, "s")) == "There is no schedule 's' yet, so there are no runs to draw."
+    assert "0 found" in page(widgets.schedule_browser(ws))
+
+
+def test_the_lineage_follows_a_pipeline_through_each_state(ws):
+    publish_copy(ws, "clean", "feed")
+    publish_copy(ws, "report", "clean")
+    assert freshness(ws) == {"feed": "no data", "clean": "stale", "report": "stale"}
+    land(ws)
+    ws.build("report")
+    assert freshness(ws) == {"feed": "source", "clean": "up to date", "report": "up to date"}
+    land(ws, value=-1)
+    assert freshness(ws) == {"feed": "source", "clean": "stale", "report": "stale upstream"}
+    ws.build("clean", wait=False)
+    ws.scheduler.tick()
+    assert freshness(ws)["clean"] == "building"
+    until(ws, "01:00")
+    assert "clean <- feed: build failed (ValueError: a negative value)" in repr(widgets.lineage(ws))
+
+
+def test_the_lineage_of_one_dataset_leaves_out_its_siblings(ws):
+    for output, source in [("clean", "feed"), ("sibling", "feed"), ("report", "clean")]:
+        publish_copy(ws, output, source)
+    ws.publish(transform_polars(Output("both"), far=Input("feed"), near=Input("report"))(lambda far, near: far))
+    assert list(freshness(ws, "clean")) == ["feed", "clean", "report", "both"]
+
+
+def test_a_cycle_can_be_drawn(ws):
+    publish_copy(ws, "hen", "egg")
+    publish_copy(ws, "egg", "hen")
+    ws.create_schedule("s", "hen", upstream=True)
+    assert freshness(ws) == {"egg": "stale", "hen": "stale"}
+
+
+def test_the_timeline_shows_a_pending_run_behind_a_running_build(ws):
+    land(ws)
+    publish_copy(ws, "clean", "feed", minutes=90)
+    schedule = ws.create_schedule("s", "clean", cron("0 * * * *"))
+    until(ws, "02:10")
+    view = widgets.schedule_timeline(ws, schedule)
+    assert repr(view).endswith("2 runs: 1 Pending, 1 Succeeded")
+    assert re.findall(r'data-(?:run|build)="(\w+)"', page(view)) == ["Succeeded", "RUNNING", "Pending"]
+
+
+def test_names_stay_text(ws):
+    name = '<img src="x">'
+    land(ws, name)
+    publish_copy(ws, f"{name}2", name)
+    ws.create_schedule(name, f"{name}2", updated(name)).run()
+    for view in (widgets.lineage(ws), widgets.schedule_timeline(ws, name), widgets.schedule_browser(ws)):
+        assert "&lt;img" in page(view)
+        assert "<img" not in page(view)
