@@ -1,0 +1,219 @@
+"""The action form, beside the objects that it edits. A run's RID is a link that follows the run."""
+
+import asyncio
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from labkit.checks.verdict import sample
+from labkit.errors import NotFound
+from labkit.widgets.html import render
+from labkit.widgets.view import Panel, View
+from labkit.workspace import Workspace
+from labkit.workspace.ontology.log import RUN_PREFIX, RunLink, RunStatus
+from labkit.workspace.ontology.objects import ObjectType
+from labkit.workspace.ontology.values import is_list, plain
+
+ROWS = 6
+BEAT_SECONDS = 0.5
+LEAST_STEP = timedelta(seconds=5)
+LOOKS = {
+    RunStatus.RUNNING: ("▶", "info"),
+    RunStatus.IGNORED: ("○", "plain"),
+    RunStatus.FAILED: ("✗", "bad"),
+    RunStatus.SUCCEEDED: ("✓", "good"),
+}
+
+
+def action_form(workspace: Workspace, action_type: str, *, user: str | None = None, **parameters: Any) -> View:
+    """It opens as `user`, with the `parameters` filled in, and works on a scratch copy."""
+    workspace = workspace.as_user(user or workspace.user)
+    action = workspace.ontology.action_type(action_type)
+    return View(f"A form for:\n{action}", lambda: Form(workspace.scratch_copy(), action_type, parameters).frame)
+
+
+class Form:
+    def __init__(self, workspace: Workspace, name: str, given: dict[str, Any]) -> None:
+        self.workspace, self.ontology, self.panel = workspace, workspace.ontology, (panel := Panel())
+        self.action = action = self.ontology.action_type(name)
+        review = self.ontology.review(action)
+        self.object_types = {name: type for name in action.parameters if (type := review.refers_to(name))}
+        users = [user.name for user in workspace.users.all()]
+        self.user = panel.ui.Dropdown(options=users, value=workspace.user, description="Apply as")
+        self.fields = {name: self._field(name, given.get(name)) for name in action.parameters}
+        self.outcome, self.details = panel.html(), panel.html()
+        self.last_link = Link(self)
+        self.opened: str | None = None
+        self.clock_task: asyncio.Task[None] | None = None
+        edited = [(review.edited_by(rule), rule) for rule in action.edit_rules]
+        shown = {type.name: type for type in (*self.object_types.values(), *(type for type, _ in edited))}
+        self.tables = []
+        for type in shown.values():
+            values = {name: value for one, rule in edited if one == type for name, value in rule.values.items()}
+            links = [name for name, value in values.items() if value.source == "run_rid"]
+            self.tables.append(ObjectTable(self, type, links, list(values)))
+        for field, type in self.object_types.items():
+            table = self.tables[list(shown).index(type.name)]
+            panel.guarded(partial(self._offer, field, table, given.get(field)))()
+            panel.on_change(partial(self._offer, field, table, None), table.search)
+        for table in self.tables:
+            panel.on_change(table.load, table.search)
+        panel.guarded(self.reload)()
+        controls = [self.user, *self.fields.values(), panel.button("Apply", self.apply, primary=True)]
+        form = panel.ui.VBox(controls).add_class("lk-form")
+        objects = panel.ui.VBox([table.box for table in self.tables]).add_class("lk-objects")
+        title = render("title.html", title=f"Action: {name}", note="A scratch copy: your workspace is not changed.")
+        beside = panel.ui.Box([form, objects]).add_class("lk-beside")
+        self.frame = panel.frame(panel.html(title), beside, self.outcome, self.last_link.button, self.details)
+
+    def _field(self, name: str, value: Any) -> Any:
+        parameter, ui = self.action.parameters[name], self.panel.ui
+        common = {"description": name + " (optional)" * (not parameter.required), "tooltip": parameter.description}
+        if is_list(parameter.type):
+            if name in self.object_types:
+                return ui.SelectMultiple(**common)
+            return ui.Text(", ".join(map(str, plain(value or []))), placeholder="values, with commas", **common)
+        options = [True, False] if parameter.type == "boolean" else parameter.one_of
+        if name in self.object_types or options:
+            return ui.Dropdown(options=options or (), value=value if value in (options or ()) else None, **common)
+        placeholder = {"date": "2027-05-03", "timestamp": "2027-05-03T08:00Z"}.get(parameter.type, parameter.type)
+        return ui.Text("" if value is None else str(plain(value)), placeholder=placeholder, **common)
+
+    def _offer(self, name: str, table: "ObjectTable", given: Any) -> None:
+        """An object is chosen among those that the table shows."""
+        chosen = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+        table.pinned += chosen
+        field, parameter = self.fields[name], self.action.parameters[name]
+        keys = table.matching()[table.type.primary_key].to_list()
+        if is_list(parameter.type):
+            field.options, field.value = keys, [key for key in chosen if key in keys]
+        else:
+            field.options = keys if parameter.required else [("", None), *((str(key), key) for key in keys)]
+            field.value = given if given in keys else keys[0] if keys and parameter.required else None
+
+    def _given(self, name: str) -> Any:
+        value, type = self.fields[name].value, self.action.parameters[name].type
+        if isinstance(value, str) and is_list(type):
+            value = [item.strip() for item in value.split(",") if item.strip()]
+        return None if value in ("", [], ()) else value
+
+    def apply(self) -> None:
+        self.outcome.value = ""
+        self.last_link.show(None)
+        given = {name: self._given(name) for name in self.fields}
+        applied = self.workspace.as_user(self.user.value).ontology.apply(self.action.name, **given)
+        arguments = [repr(self.action.name)]
+        arguments += [f"{name}={value!r}" for name, value in applied.parameters.items() if value is not None]
+        code = f"lab.workspace.as_user({applied.user!r}).ontology.apply({', '.join(arguments)})"
+        self.outcome.value = render("action_applied.html", applied=applied, code=code)
+        for table in self.tables:
+            table.pinned = [edit.key for edit in applied.edits if edit.object_type == table.type.name] + table.pinned
+        if not any(table.links for table in self.tables):
+            self.last_link.show(applied.run_rid)
+        self.reload()
+
+    def reload(self) -> None:
+        for table in self.tables:
+            table.load()
+        self.refresh_links()
+        if self.workspace.builds.unfinished_jobs() and (self.clock_task is None or self.clock_task.done()):
+            self.clock_task = asyncio.get_running_loop().create_task(self._let_time_pass())
+
+    async def _let_time_pass(self) -> None:
+        """Other cells run meanwhile. A longer job gets longer steps, so that any build takes a few seconds."""
+        while self.workspace.builds.unfinished_jobs():
+            await asyncio.sleep(BEAT_SECONDS)
+            try:
+                clock, due = self.workspace.clock, self.workspace.scheduler.runner.next_due()
+                clock.advance(max((due - clock.now) / 4, LEAST_STEP) if due else timedelta())
+                self.refresh_links()
+            except Exception as error:
+                self.panel.guarded(partial(_raise, error))()
+                return
+        self.panel.guarded(self.reload)()  # the build may have changed a backing dataset
+
+    def refresh_links(self) -> None:
+        for link in (self.last_link, *(link for table in self.tables for row in table.cells for link in row)):
+            link.show(link.rid)
+        link = self.follow(self.opened)
+        self.details.value = render("run_details.html", **self._about(link)) if link else ""
+
+    def _about(self, link: RunLink) -> dict[str, object]:
+        schedule = self.workspace.scheduler.schedules.version(link.run.version).definition.name
+        return {"link": link, "schedule": schedule, "look": LOOKS[link.status]}
+
+    def follow(self, rid: str | None) -> RunLink | None:
+        try:
+            return self.ontology.run_link(rid) if rid and rid.startswith(RUN_PREFIX) else None
+        except NotFound:
+            return None
+
+    def toggle_details(self, rid: str | None) -> None:
+        self.opened = None if rid == self.opened else rid
+        self.refresh_links()
+
+
+def _raise(error: Exception) -> None:
+    raise error
+
+
+class Link:
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        self.rid: str | None = None
+        self.button = form.panel.button("", lambda: form.toggle_details(self.rid))
+        self.show(None)
+
+    def show(self, rid: str | None) -> None:
+        self.rid, link = rid, self.form.follow(rid)
+        icon, tone = LOOKS[link.status] if link else ("", "plain")
+        self.button.description = f"{icon} {link.status}" if link else rid or ""
+        self.button.tooltip, self.button.disabled = "Show or hide this run's details" if link else "", not link
+        self.button._dom_classes = ("lk-link", f"lk-{tone}" if rid else "lk-empty")
+
+
+class ObjectTable:
+    """A few objects: those last edited, then those that match the search. Edited properties come first."""
+
+    def __init__(self, form: Form, type: ObjectType, links: list[str], edited: list[str]) -> None:
+        self.form, self.type, self.links = form, type, links
+        self.pinned: list[Any] = []
+        panel, key = form.panel, type.primary_key
+        self.others = [name for name in dict.fromkeys([*edited, *type.properties]) if name not in (key, *links)]
+        self.search = panel.ui.Text(placeholder=f"Search {type.name} objects", continuous_update=False)
+        self.cells = [[Link(form) for _ in links] for _ in range(ROWS)]
+        self.texts = [(panel.html(), panel.html()) for _ in range(ROWS)]
+        head = [panel.html(render("object_cells.html", cells=[key, *links, *self.others], head=True))]
+        rows = [
+            [first, *(panel.ui.Box([link.button]).add_class("lk-td") for link in cells), rest]
+            for (first, rest), cells in zip(self.texts, self.cells, strict=True)
+        ]
+        grid = panel.ui.Box([panel.ui.Box(row).add_class("lk-tr") for row in (head, *rows)]).add_class("lk-grid")
+        self.box = panel.ui.VBox([self.search, panel.ui.Box([grid]).add_class("lk-scroll")])
+
+    def matching(self) -> pl.DataFrame:
+        objects, key = self.form.ontology.scan(self.type.name), pl.col(self.type.primary_key)
+        if text := self.search.value.strip().lower():
+            searched = [name for name, type in self.type.properties.items() if type == "string"]
+            found = (
+                one.cast(pl.String).str.to_lowercase().str.contains(text, literal=True)
+                for one in (key, *map(pl.col, searched))
+            )
+            return objects.filter(pl.any_horizontal(found)).head(ROWS).collect()
+        self.pinned = list(dict.fromkeys(map(plain, self.pinned)))[:ROWS]
+        pinned = objects.filter(key.cast(pl.String).is_in([*map(str, self.pinned)]))
+        parts = [pinned.sort(key)] * bool(self.pinned) + [objects.head(ROWS)]
+        return pl.concat(parts).unique(self.type.primary_key, keep="first", maintain_order=True).head(ROWS).collect()
+
+    def load(self) -> None:
+        objects = self.matching()
+        shown = sample(objects, ROWS)
+        for number, ((first, rest), cells) in enumerate(zip(self.texts, self.cells, strict=True)):
+            found = objects.row(number, named=True) if number < len(shown) else {}
+            texts = {name: "" if value is None else shown[number][name] for name, value in found.items()}
+            for widget, names in ((first, [self.type.primary_key]), (rest, self.others)):
+                widget.value = render("object_cells.html", cells=[texts[name] for name in names if found], head=False)
+            for name, link in zip(self.links, cells, strict=True):
+                link.show(found.get(name))
