@@ -31,11 +31,18 @@ _newest: dict[int, "Lab"] = {}  # by unit, so that a card left from an earlier a
 
 
 def open_unit(
-    number: int, seed: int = DEFAULT_SEED, *, scale: int = 1, foundry: str | None = None, folder: str | None = None
+    number: int,
+    seed: int = DEFAULT_SEED,
+    *,
+    scale: int = 1,
+    practice: bool = False,
+    foundry: str | None = None,
+    folder: str | None = None,
 ) -> "Lab":
     """Starts a new attempt from the unit's starting state.
 
-    `scale` multiplies the size of the feeds. With `foundry` and `folder`, the cards read that instance instead.
+    `scale` multiplies the size of the feeds, and `practice` saves no progress. With `foundry` and `folder`, the
+    cards read that instance instead.
     """
     unit = find_unit(number)
     try:
@@ -51,7 +58,7 @@ def open_unit(
         remote = connect(foundry, folder)
     if number in _newest:
         _newest.pop(number).close()
-    lab = _newest[number] = Lab(unit, Attempt(seed, scale), remote)
+    lab = _newest[number] = Lab(unit, Attempt(seed, scale), remote, practice)
     print(f"Unit {number}, {unit.title}: a new attempt from the unit's starting state, with seed {seed}.")
     if remote:
         print(f"The cards read {folder} on {foundry}, and write nothing there.")
@@ -65,8 +72,8 @@ def _is_being_graded() -> bool:
 
 
 class Lab:
-    def __init__(self, unit: Unit, attempt: Attempt, remote: Callable[[], Client] | None) -> None:
-        self._unit, self._attempt, self._remote = unit, attempt, remote
+    def __init__(self, unit: Unit, attempt: Attempt, remote: Callable[[], Client] | None, practice: bool) -> None:
+        self._unit, self._attempt, self._remote, self._practice = unit, attempt, remote, practice
         self._scenario, self._notebooks = Scenario(attempt.seed, attempt.scale), Path.cwd()
         self._scratch = None
         if home := os.environ.get("LABKIT_HOME"):
@@ -206,7 +213,8 @@ class Lab:
         judge = Judge(self._unit, self._attempt, client, self._folder / "drills", self._handout)
         steps = self._unit.steps if numbers is None else map(self._unit.step, numbers)
         verdicts = {step.number: self._verdict(judge, step) for step in steps}
-        progress.save(self._notebooks, verdicts)
+        if not self._practice:
+            progress.save(self._notebooks, verdicts)
         return verdicts
 
     def _verdict(self, judge: Judge, step: Step) -> Verdict:

@@ -93,7 +93,7 @@ def _multiplied(backbone: Backbone) -> Verdict | None:
     return failed(
         f"Each of {plural(shipped.height, backbone.noun)} appears once per warehouse; "
         f"exposure is overstated by {dollars(overstated)}.",
-        "The join to raw/inventory is at fault: it has a row for each SKU and warehouse. Sum it to one row a SKU first.",
+        "The join to raw/inventory is at fault: it has a row for each SKU and warehouse. Sum it by SKU first.",
         shipped,
         mistake="inventory joined without aggregating",
     )

@@ -11,6 +11,8 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
+from labkit.workspace import Workspace
+
 ORDERS, SHIPMENTS, SUPPLIERS, INVENTORY = "raw/orders", "raw/shipments", "raw/suppliers", "raw/inventory"
 SUPPLIER_MAP = "ref/supplier_map"
 
@@ -203,3 +205,10 @@ class Scenario:
         """Shipments, reported long after their dates, for ten of the first orders that had none."""
         unshipped = self._plans(0, ORDERS_AT_SCALE_ONE).filter(pl.col("lines") == 0)
         return self._shipments(unshipped.slice(number * 10, 10).with_columns(lines=pl.lit(1, pl.Int64)))
+
+
+def land_batch(workspace: Workspace, scenario: Scenario, number: int = 0) -> None:
+    batch = scenario.batch(number)
+    workspace.write(ORDERS, batch.orders, "APPEND")
+    workspace.write(SHIPMENTS, batch.shipments, "APPEND")
+    print(f"{batch.orders.height} orders and {batch.shipments.height} shipments landed.")

@@ -10,9 +10,8 @@ from labkit.course.backbone import BACKBONE, FEEDS, SCORED_CONTRACT, read_feeds,
 from labkit.course.backbone_grain import Backbone, check_grain
 from labkit.course.backbone_scores import check_scored, line_grain_declared
 from labkit.course.drill import Drill, drill_log
-from labkit.course.scenario import ORDERS, SHIPMENTS, SUPPLIER_MAP, Scenario
+from labkit.course.scenario import ORDERS, SHIPMENTS, SUPPLIER_MAP, Scenario, land_batch
 from labkit.course.unit import Step, Unit
-from labkit.workspace import Workspace
 
 INPUTS = (*FEEDS, SUPPLIER_MAP)
 
@@ -72,11 +71,8 @@ def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
     for feeds in (_with_batch(scenario, conflict), _with_batch(scenario)):
         drill.land({name: feeds[name] for name in (ORDERS, SHIPMENTS)})
         error = drill.build(BACKBONE)
-        stopped_by = [
-            job.report.failed_check
-            for spec in drill.stage.specs.all()
-            for job in drill.stage.jobs([*spec.outputs.values()][0])[:1]
-        ]
+        outputs = (name for spec in drill.stage.specs.all() for name in spec.outputs.values())
+        stopped_by = [job.report.failed_check for name in outputs for job in drill.stage.jobs(name)[:1]]
         drill.note(
             error=error,
             by_check=any(stopped_by),
@@ -130,12 +126,6 @@ def costs_are_explained(client: Client, attempt: Attempt) -> Verdict:
     return written_answer(attempt, "3.4")
 
 
-def _new_batch(workspace: Workspace, scenario: Scenario) -> None:
-    batch = scenario.batch(0)
-    workspace.write(ORDERS, batch.orders, "APPEND")
-    workspace.write(SHIPMENTS, batch.shipments, "APPEND")
-
-
 UNIT = Unit(
     number=3,
     title="Score it in code",
@@ -143,7 +133,7 @@ UNIT = Unit(
     minutes=50,
     version=1,
     handout=Scenario.feeds_with_old_ids,
-    stories={"a new batch lands": _new_batch},
+    stories={"a new batch lands": land_batch},
     guard=rows_from_elsewhere,
     steps=(
         Step(
@@ -152,9 +142,9 @@ UNIT = Unit(
             5,
             transform_builds_a_snapshot,
             hints=(
-                "Each keyword of `transform.using` becomes an argument of the function: one Output, and an Input a feed.",
+                "Each keyword of `transform.using` is an argument of the function: the Output, and five Inputs.",
                 "An Input is not a frame. `orders.polars(lazy=True)` gives one; `output.write_table(frame)` takes one.",
-                "Pass the five frames through `join_feeds`, add `risk_score` with `with_columns`, and write the result.",
+                "Pass the five frames to `join_feeds`, add `risk_score` with `with_columns`, and write the result.",
             ),
         ),
         Step(
@@ -187,7 +177,7 @@ UNIT = Unit(
             costs_are_explained,
             hints=(
                 "Two things can make a dataset stale. Had either changed before the second build?",
-                "Quote your smallest and largest timings. Then compare the rows that the last build read with those new.",
+                "Quote your smallest and largest timings. How many rows did the last build read for 40 new orders?",
             ),
             rubric=(
                 "The second build was skipped because neither an input nor the logic had changed.",

@@ -222,7 +222,7 @@ def primary_key(*columns: str) -> Expectation:
     """No column is null, and no two rows agree on all of them."""
     if not columns or not builtins.all(isinstance(column, str) or column is ... for column in columns):
         raise LabkitError("E.primary_key takes column names, as in E.primary_key('po_id', 'shipment_id').")
-    return Unique(f"primary key {columns}", columns, nulls_allowed=False)
+    return Unique(f"primary key ({', '.join(map(str, columns))})", columns, nulls_allowed=False)
 
 
 def group_by(*columns: str) -> Group:

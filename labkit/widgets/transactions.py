@@ -3,6 +3,7 @@
 from labkit.widgets.html import render
 from labkit.widgets.view import Panel, View, text_table
 from labkit.workspace import Workspace
+from labkit.workspace.builds import Job
 from labkit.workspace.history import Transaction, TransactionStatus
 
 MOST_SHOWN = 30
@@ -38,8 +39,7 @@ def _row(workspace: Workspace, transaction: Transaction) -> dict[str, str]:
         how = f"overwrote {how}" if own else "dropped files"
     if transaction.job:
         job = workspace.builds.job(transaction.job)
-        read = f"read {sum(job.rows_read.values()):,} rows"
-        ran = f"incremental; {read}" if job.incremental else f"{job.snapshot_reason}; {read}"
+        ran = _incrementally(workspace, job) if job.incremental else job.snapshot_reason or ""
         how = job.report.error or job.report.note or (ran if job.spec and committed else f"job {job.status}")
     return {
         "time": f"{transaction.closed or transaction.created:%a %H:%M}",
@@ -48,3 +48,10 @@ def _row(workspace: Workspace, transaction: Transaction) -> dict[str, str]:
         "rows": f"{sum(file.rows or 0 for file in own):,}" if own else "0",
         "how": how.partition("\n")[0],
     }
+
+
+def _incrementally(workspace: Workspace, job: Job) -> str:
+    spec = workspace.specs.get(str(job.spec))
+    whole = spec.incremental.snapshot_inputs if spec.incremental else ()
+    driving = (dataset for argument, dataset in spec.inputs.items() if argument not in whole)
+    return ", ".join(["incremental", *(f"read {job.rows_read.get(name, 0):,} of {name}" for name in driving)])

@@ -106,7 +106,8 @@ class Job:
                 "read " + (", ".join(f"{name} {rows:,}" for name, rows in self.rows_read.items()) or "nothing")
             )
         if self.rows_written:
-            lines.append(f"wrote {sum(self.rows_written.values()):,} rows")
+            written = sum(self.rows_written.values())
+            lines.append(f"wrote {written:,} row{'s' * (written != 1)}")
         lines += filter(None, [self.report.error, self.report.note, *self.report.warnings])
         return "\n".join(lines).replace("\n", "\n  ")
 

@@ -35,7 +35,7 @@ HOLDS_DATA = {
     "labkit": ("Lab", "Workspace"),
 }
 
-Source = tuple[str, int, str]  # file, first line, text
+Source = tuple[str, int, str]  # a function's name, first line and text; a pickle does not keep its file
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Reach:
             with suppress(OSError):  # typed at a prompt: its bytecode still tells changes apart
                 lines, first = inspect.getsourcelines(code)
                 text = "".join(lines)
-                self.sources.append((code.co_filename, first, text))
+                self.sources.append((code.co_name, first, text))
         own = self._describe((code, function.__defaults__, function.__kwdefaults__), function.__name__)
         return text, own, [self._describe(value, name) for name, value in used.items()]
 
@@ -187,7 +187,8 @@ def explain(error: BaseException, sources: list[Source]) -> str:
     message = str(error).strip().partition("\n\n")[0][:2000]
     summary = message if isinstance(error, LabkitError) else f"{type(error).__name__}: {message}"
     for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
-        for file, first, text in sources:
-            if file == frame.f_code.co_filename and first <= number < first + len(lines := text.splitlines()):
-                return f"{summary}\nIn {frame.f_code.co_name}, line {number}: {lines[number - first].strip()}"
+        for name, first, text in sources:
+            if (name, first) == (frame.f_code.co_name, frame.f_code.co_firstlineno):
+                line = "".join(text.splitlines()[number - first :][:1])
+                return f"{summary}\nIn {name}, line {number}: {line.strip()}"
     return summary

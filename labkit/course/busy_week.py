@@ -1,0 +1,121 @@
+"""The drill that proves a schedule: a week of arrivals and one backlog, with nobody pressing build."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from labkit.checks.attempt import Attempt
+from labkit.checks.verdict import Halt, Verdict, failed, not_started, passed, plural
+from labkit.client import Client
+from labkit.course.backbone import BACKBONE
+from labkit.course.drill import Drill, drill_log
+from labkit.course.scenario import BATCH_ORDERS, ORDERS, SHIPMENTS, Scenario
+from labkit.course.unit import FIRST_MONDAY
+
+STALEST = timedelta(hours=2)
+MOST_TRANSACTIONS = 3
+RUN_BUDGET = 50
+JOB_TIME = timedelta(minutes=5)
+ARRIVALS, BACKLOG, BACKLOG_AFTER = 20, 12, 11
+END = FIRST_MONDAY + timedelta(days=7)
+
+
+def _arrivals(scenario: Scenario) -> list[tuple[datetime, pl.DataFrame]]:
+    """Each is one transaction of shipments. The backlog's all land at once."""
+    times = [
+        FIRST_MONDAY + timedelta(hours=1 + 8 * n, minutes=scenario.number(f"arrival {n}", 240)) for n in range(ARRIVALS)
+    ]
+    times[BACKLOG_AFTER:BACKLOG_AFTER] = [(times[BACKLOG_AFTER] - timedelta(hours=2)).replace(minute=20)] * BACKLOG
+    shipments = scenario.shipments(scenario.order_count, len(times) * BATCH_ORDERS)
+    return list(zip(times, shipments.iter_slices(shipments.height // len(times)), strict=False))
+
+
+def live_a_busy_week(drill: Drill) -> None:
+    drill.adopt_transforms(BACKBONE, takes=JOB_TIME)
+    stage, scenario = drill.stage, drill.scenario
+    built = {name for spec in stage.specs.all() for name in spec.outputs.values()}
+    if not (own := [one for one in drill.learner.schedules() if built & set(one.definition.request.targets)]):
+        raise Halt(not_started(f"No schedule builds {BACKBONE} yet."))
+    drill.land(scenario.feeds_with_old_ids())
+    if error := drill.build(BACKBONE):
+        raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
+    schedules = [drill.adopt_schedule(schedule) for schedule in own]
+    orders = scenario.orders(scenario.order_count, (ARRIVALS + BACKLOG) * BATCH_ORDERS, generation=0)
+    stage.write(ORDERS, orders, "APPEND")
+    for time, shipments in [*_arrivals(scenario), (END, None)]:
+        if time > stage.clock.now:  # a backlog lands before anything can react to it
+            stage.clock.advance_to(time)
+        if shipments is None or sum(len(schedule.runs()) for schedule in schedules) > RUN_BUDGET:
+            break
+        stage.write(SHIPMENTS, shipments, "APPEND")
+    drill.note(until=f"{stage.clock.now:%A %H:%M}")
+
+
+def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
+    schedules = list(client.pages("/lab/schedules"))
+    runs = sum(len(client.runs(schedule["rid"])) for schedule in schedules)
+    if runs > RUN_BUDGET:
+        seen = f"By {drill_log(client)[0]['until']} it had made {runs:,} runs; the week's budget is {RUN_BUDGET}."
+        cause = (
+            "It runs whether or not there is news. Let it wait for updated('raw/shipments'), alone or with & a cron."
+        )
+        return failed(seen, cause, mistake="too many runs")
+    waits = _waits(client, _arrivals(Scenario(attempt.seed, attempt.scale)))
+    stale = waits.filter(pl.col("built").is_null() | (pl.col("built") - pl.col("landed") > STALEST))
+    published = client.transform(BACKBONE) or {}
+    if stale.height:
+        mistake, cause = _why_stale(client, schedules, runs, stale)
+        shown = stale.select(pl.col("landed", "built").dt.strftime("%a %H:%M").fill_null("never"))
+        return failed(
+            f"{stale.height} of {waits.height} batches waited more than two hours.", cause, shown, mistake=mistake
+        )
+    if (most := waits["built"].value_counts()["count"].max()) > MOST_TRANSACTIONS:  # type: ignore[operator]
+        seen = f"One build took in {most!r} transactions of shipments; the cap is {MOST_TRANSACTIONS}."
+        cause = f"Give the shipments Input transaction_limit={MOST_TRANSACTIONS}; it needs v2_semantics=True."
+        if not published.get("transactionLimits") and any(schedule["retrigger"] for schedule in schedules):
+            return failed(seen, f"Re-trigger does nothing without a limit. {cause}", mistake="re-trigger with no limit")
+        return failed(seen, cause, mistake="no transaction limit")
+    longest = waits.select((pl.col("built") - pl.col("landed")).max().dt.total_minutes()).item()
+    return passed(f"The longest wait was {longest} minutes. It took {plural(runs, 'run')}, none over the cap.")
+
+
+def _waits(client: Client, arrivals: list[tuple[datetime, pl.DataFrame]]) -> pl.DataFrame:
+    """When each batch landed, and when the last of its shipments reached the backbone."""
+    landed = pl.concat(
+        rows.select("shipment_id", batch=number, landed=time) for number, (time, rows) in enumerate(arrivals)
+    )
+    written = pl.concat(
+        client.table(BACKBONE, start=commit["rid"], end=commit["rid"]).select(
+            "shipment_id", built=datetime.fromisoformat(commit["closedTime"])
+        )
+        for commit in client.commits(BACKBONE)
+    )
+    kept = written.join(client.table(BACKBONE), on="shipment_id", how="semi").group_by("shipment_id").min()
+    last = pl.when(~pl.col("built").has_nulls()).then(pl.col("built").max())
+    return (
+        landed.join(kept, on="shipment_id", how="left")
+        .group_by("batch")
+        .agg(pl.col("landed").first(), last)
+        .sort("batch")
+    )
+
+
+def _why_stale(client: Client, schedules: list[dict[str, object]], runs: int, stale: pl.DataFrame) -> tuple[str, str]:
+    if all(schedule["paused"] for schedule in schedules):
+        return "paused", "The schedule is paused. Resume it."
+    if not runs:
+        return "manual trigger", "The schedule never ran: nobody presses build this week. Give it a trigger that fires."
+    if error := next((job["error"] for job in client.jobs(BACKBONE) if job.get("error")), None):
+        return "the build failed", error
+    if stale["built"].has_nulls() and not (client.transform(BACKBONE) or {}).get("staleness"):
+        return "rows lost", "The schedule kept up, but the transform left shipments out. Pass step 4.5 first."
+    from_backlog = stale["batch"].is_between(BACKLOG_AFTER, BACKLOG_AFTER + BACKLOG - 1).first()
+    if from_backlog and not any(schedule["retrigger"] for schedule in schedules):
+        return (
+            "no re-trigger",
+            "With a limit, one run takes only part of a backlog, and nothing triggers the next. Set retrigger=True.",
+        )
+    return (
+        "trigger too slow",
+        "The trigger did not fire soon enough after shipments landed. Does it watch raw/shipments?",
+    )

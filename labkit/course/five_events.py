@@ -1,0 +1,172 @@
+"""The drill that proves a transform incremental: five things that feeds do, each from the same clean start."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from labkit.checks.attempt import Attempt
+from labkit.checks.datasets import require_table
+from labkit.checks.verdict import Halt, Status, Verdict, failed, of_parts, passed, plural
+from labkit.client import Client, Json
+from labkit.course.backbone import BACKBONE, SCORED_CONTRACT
+from labkit.course.backbone_scores import check_scored
+from labkit.course.drill import Drill, drill_log
+from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS, Scenario
+
+
+@dataclass(frozen=True)
+class Write:
+    dataset: str
+    rows: pl.DataFrame
+    type: str = "APPEND"
+
+
+Rounds = list[list[Write]]  # the backbone is built after each
+
+
+def _batch(scenario: Scenario, number: int, generation: int = 0) -> list[Write]:
+    batch = scenario.batch(number, generation=generation)
+    return [Write(ORDERS, batch.orders), Write(SHIPMENTS, batch.shipments)]
+
+
+def _sent_twice(scenario: Scenario) -> Rounds:
+    """One batch comes again after it was built, and another before."""
+    first, second = _batch(scenario, 1), _batch(scenario, 2)
+    return [first, [first[1], *second, second[1]]]
+
+
+def _corrected(scenario: Scenario) -> Rounds:
+    delayed = pl.col("arrival_date").str.to_date().dt.offset_by("9d").cast(pl.String)
+    arrival = pl.when(pl.int_range(pl.len()) % 50 == 0).then(delayed).otherwise("arrival_date")
+    return [[Write(SHIPMENTS, scenario.shipments().slice(3).with_columns(arrival_date=arrival), "SNAPSHOT")]]
+
+
+STRAGGLERS, RESENT, CORRECTION = (
+    "A shipment for an earlier order",
+    "A batch sent twice",
+    "The shipments corrected by a SNAPSHOT",
+)
+EVENTS: dict[str, Callable[[Scenario], Rounds]] = {
+    "New shipments": lambda scenario: [_batch(scenario, 0)],
+    STRAGGLERS: lambda scenario: [[Write(SHIPMENTS, scenario.stragglers(0))]],
+    RESENT: _sent_twice,
+    "The mapping table replaced": lambda scenario: [
+        [Write(SUPPLIER_MAP, scenario.supplier_map(1), "SNAPSHOT"), *_batch(scenario, 3, generation=1)]
+    ],
+    CORRECTION: _corrected,
+}
+
+
+def replay_five_events(drill: Drill) -> None:
+    drill.adopt_transforms(BACKBONE)
+    stage, feeds = drill.stage, drill.scenario.feeds_with_old_ids()
+    outputs = [name for spec in stage.specs.all() for name in spec.outputs.values()]
+    changed = set(feeds)
+    for story in EVENTS.values():
+        # One event's damage must not cost the next its points: overwriting the outputs makes the next job start afresh.
+        drill.land({name: rows for name, rows in feeds.items() if name in changed})
+        drill.land({name: pl.DataFrame({"blank": []}) for name in outputs})
+        if error := drill.build(BACKBONE):
+            raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
+        before, start = {job.rid for name in outputs for job in stage.jobs(name)}, drill.head(BACKBONE)
+        changed = set()
+        for writes in story(drill.scenario):
+            for write in writes:
+                stage.write(write.dataset, write.rows, write.type)
+                changed.add(write.dataset)
+            error = error or drill.build(BACKBONE)
+        jobs = [job.rid for name in outputs for job in stage.jobs(name) if job.rid not in before]
+        drill.note(start=start, end=drill.head(BACKBONE), jobs=jobs, error=error)
+
+
+def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
+    scenario = Scenario(attempt.seed, attempt.scale)
+    require_table(client, BACKBONE, SCORED_CONTRACT)
+    feeds, parts = scenario.feeds_with_old_ids(), {}
+    for (event, story), entry in zip(EVENTS.items(), drill_log(client), strict=True):
+        after, new = dict(feeds), 0
+        for write in (write for writes in story(scenario) for write in writes):
+            after[write.dataset] = (
+                pl.concat([after[write.dataset], write.rows]) if write.type == "APPEND" else write.rows
+            )
+            new += write.rows.height * (write.dataset == SHIPMENTS)
+        parts[event] = Outcome(client, event, entry, after, new).verdict()
+    return of_parts(parts, "events")
+
+
+class Outcome:
+    """What one event left behind."""
+
+    def __init__(self, client: Client, event: str, entry: Json, feeds: dict[str, pl.DataFrame], new: int) -> None:
+        self.client, self.event, self.entry, self.feeds, self.new = client, event, entry, feeds, new
+        self.jobs: list[Json] = [client.get(f"/lab/jobs/{rid}") for rid in entry["jobs"]]
+        reads = (job["rowsRead"].get(SHIPMENTS, 0) for job in self.jobs)
+        self.shipments_read = max(reads, default=0)
+
+    def verdict(self) -> Verdict:
+        if self.entry["error"]:
+            rows = failed("The build failed.", self.entry["error"], mistake="the build failed")
+        else:
+            table = self.client.table(BACKBONE, end=self.entry["end"]).select(*SCORED_CONTRACT)
+            rows = check_scored(table, self.feeds)
+        if rows.status is not Status.PASSED:
+            mistake, cause = self._why_wrong(rows) or (rows.mistake, "")
+            cause = f"{self.entry['error']}\n{cause}".strip() if self.entry["error"] else cause or rows.cause
+            return replace(rows, cause=cause, mistake=mistake)
+        if self.event == CORRECTION:
+            return passed("The job started again from the corrected feed, and the output is right.")
+        if waste := self._why_costly():
+            return failed("The output is right, but its cost did not follow the new data.", waste[1], mistake=waste[0])
+        return passed(f"The output is right, and no job read more than the {plural(self.new, 'new shipment')}.")
+
+    def _read_in_part(self, feed: str) -> bool:
+        reads = [job["rowsRead"][feed] for job in self.jobs if job["incremental"] and feed in job["rowsRead"]]
+        return bool(reads) and max(reads) < self.feeds[feed].height
+
+    def _why_wrong(self, rows: Verdict) -> tuple[str, str] | None:
+        repeats = rows.mistake == "rows repeated" or any(job.get("failedCheck") for job in self.jobs)
+        if "require_incremental" in (self.entry["error"] or "") and self.event == CORRECTION:
+            return "require_incremental blocks a correction", "This feed may be corrected, so let the job fall back."
+        if repeats and self.shipments_read > self.new:
+            return "whole input appended", "Each job read every shipment and added them all again. Read mode 'added'."
+        if repeats and self.event == RESENT:
+            cause = "Drop repeats within the new rows with unique(), and anti-join the output's previous rows."
+            return "re-sent rows counted twice", cause
+        if self.entry["error"]:
+            return self._why_costly() if "require_incremental" in self.entry["error"] else None
+        if self._read_in_part(ORDERS) and rows.mistake != "rows repeated" and self.event == STRAGGLERS:
+            cause = "The job saw only new orders, but these shipments are for old ones. Make orders a snapshot input."
+            return "new orders joined only to new shipments", cause
+        for feed in filter(self._read_in_part, (SUPPLIER_MAP, SUPPLIERS, INVENTORY)):
+            return _not_a_snapshot_input(feed, f"The job saw only what was new in {feed}, but a lookup needs it all.")
+        if self.event == STRAGGLERS and rows.seen.startswith("The table lacks"):
+            cause = "These were reported late, so a filter on dates or ids skips them. Mode 'added' needs no watermark."
+            return "a watermark loses late rows", cause
+        return None
+
+    def _why_costly(self) -> tuple[str, str] | None:
+        reasons = [job.get("snapshotReason") or job.get("error") or "" for job in self.jobs]
+        if any(f"{SUPPLIER_MAP} was replaced" in reason for reason in reasons):
+            return _not_a_snapshot_input(SUPPLIER_MAP, f"Replacing {SUPPLIER_MAP} forced a full rebuild.")
+        if reason := next((job["snapshotReason"] for job in self.jobs if job.get("snapshotReason")), None):
+            return "not incremental", f"A job ran as a snapshot, because {reason}."
+        if self.shipments_read > self.new:
+            cause = (
+                f"A job read {self.shipments_read:,} shipments when {self.new:,} were new. Read them in mode 'added'."
+            )
+            return "everything recomputed", cause
+        commits = [*self.client.commits(BACKBONE)]
+        rids = [commit["rid"] for commit in commits]
+        during = commits[rids.index(self.entry["end"]) : rids.index(self.entry["start"])]
+        if any(commit["transactionType"] == "SNAPSHOT" for commit in during):
+            return (
+                "always replace",
+                "set_mode('replace') rewrites the whole output, and all that reads it must rebuild.",
+            )
+        return None
+
+
+def _not_a_snapshot_input(feed: str, seen: str) -> tuple[str, str]:
+    name = "mapping table" if feed == SUPPLIER_MAP else "lookup table"
+    return f"{name} not a snapshot input", f"{seen} Name its argument in snapshot_inputs."

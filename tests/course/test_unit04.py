@@ -1,0 +1,115 @@
+import pytest
+
+from tests.course.taking import take, unfinished
+
+LOOKUPS = '["orders", "suppliers", "inventory", "supplier_map"]'
+READ_NEW = "new = shipments.polars(lazy=True).unique()"
+READ_ALL = 'new = shipments.polars(lazy=True, mode="current").unique()'
+ANTI_JOIN = 'new = new.join(output.polars(lazy=True, mode="previous"), on="shipment_id", how="anti")'
+WRITE = "output.write_table(score_lines(orders.polars(lazy=True), new, *lookups))"
+TRIGGER = 'trigger=updated("raw/shipments"), retrigger=True'
+STRICT = "strict_append=True,\n    v2"
+NO_LIMIT = {", transaction_limit=3": ""}
+UNCHECKED = {", checks=checks": ""}
+
+RIGHT = {
+    "UPDATEs, hourly, one transaction a build": {
+        STRICT: "v2",
+        "transaction_limit=3": "transaction_limit=1",
+        TRIGGER: 'trigger=cron("0 * * * *", "UTC") & updated("raw/shipments"), retrigger=True',
+    },
+    "eager, with orders read as current": {
+        LOOKUPS: '["suppliers", "inventory", "supplier_map"]',
+        "orders.polars(lazy=True)": 'orders.polars(mode="current").lazy()',
+        ANTI_JOIN: 'new = new.filter(~pl.col("shipment_id").is_in(shipments_seen(output)))',
+        "checks = [": 'def shipments_seen(output):\n    return output.pandas("previous").shipment_id.tolist()\nchecks = [',
+    },
+}
+REPLACE = """scored = score_lines(orders.polars(lazy=True), new, *lookups)
+    output.set_mode("replace")
+    output.write_table(pl.concat([output.polars(lazy=True, mode="previous"), scored]) if ctx.is_incremental else scored)"""
+WATERMARK = 'new = new.filter(pl.col("ship_date") > "2027-03-01")\n        '
+# The five events in order: 1 where the wrong answer survives it.
+WRONG_TRANSFORMS = [
+    ({LOOKUPS: '["suppliers", "inventory", "supplier_map"]'}, "new orders joined only to new shipments", "10111"),
+    (
+        {LOOKUPS: '["orders", "suppliers", "inventory"]', "feed.polars(lazy=True)": 'feed.polars(True, "current")'},
+        "mapping table not a snapshot input",
+        "11101",
+    ),
+    ({LOOKUPS: '["orders", "suppliers", "inventory"]'}, "mapping table not a snapshot input", "00001"),
+    ({READ_NEW: READ_ALL, ANTI_JOIN: "pass"}, "whole input appended", "00001"),
+    ({READ_NEW: READ_ALL, ANTI_JOIN: "pass"} | UNCHECKED, "whole input appended", "00001"),
+    ({READ_NEW: READ_ALL}, "everything recomputed", "00001"),
+    ({STRICT: "v2", WRITE: REPLACE}, "always replace", "00001"),
+    ({ANTI_JOIN: "pass"}, "re-sent rows counted twice", "11011"),
+    ({READ_NEW: READ_NEW.removesuffix(".unique()")} | UNCHECKED, "re-sent rows counted twice", "11011"),
+    ({ANTI_JOIN: WATERMARK + ANTI_JOIN}, "a watermark loses late rows", "10111"),
+    ({"semantic_version=1,\n)": "require_incremental=True,\n)"}, "require_incremental blocks a correction", "11110"),
+]
+WRONG_SCHEDULES = [
+    ({TRIGGER: 'trigger=cron("* * * * *", "UTC"), retrigger=True'}, "too many runs"),
+    ({TRIGGER: "retrigger=True"}, "manual trigger"),
+    (NO_LIMIT, "re-trigger with no limit"),
+    (NO_LIMIT | {", retrigger=True": ""}, "no transaction limit"),
+    ({"transaction_limit=3": "transaction_limit=4"}, "no transaction limit"),
+    ({", retrigger=True": ""}, "no re-trigger"),
+    ({TRIGGER: 'trigger=cron("0 */6 * * *", "UTC"), retrigger=True'}, "trigger too slow"),
+    ({TRIGGER: 'trigger=updated("raw/orders"), retrigger=True'}, "trigger too slow"),
+    ({f"{TRIGGER})": f"{TRIGGER}).pause()"}, "paused"),
+    ({ANTI_JOIN: "new = new.slice(1)"}, "rows lost"),
+]
+NO_BATCH = {'lab.play("batch 1")': ""}
+
+
+@pytest.mark.parametrize("answer", RIGHT)
+def test_right_answers_pass(answer):
+    assert unfinished(take(4, RIGHT[answer])) == {}
+
+
+@pytest.mark.parametrize(("edits", "mistake", "survives"), WRONG_TRANSFORMS, ids=[case[1] for case in WRONG_TRANSFORMS])
+def test_a_wrong_transform_loses_just_the_events_that_it_gets_wrong(edits, mistake, survives):
+    verdict = take(4, edits, steps=["4.5"])["4.5"]
+    assert (verdict.status, verdict.mistake) == ("failed", mistake)
+    assert "".join(str(int(part.share)) for part in verdict.parts.values()) == survives
+
+
+@pytest.mark.parametrize(("edits", "mistake"), WRONG_SCHEDULES, ids=[case[1] for case in WRONG_SCHEDULES])
+def test_a_wrong_schedule_fails_the_week_with_its_own_cause(edits, mistake):
+    verdict = take(4, edits, steps=["4.6"])["4.6"]
+    assert (verdict.status, verdict.mistake) == ("failed", mistake)
+
+
+@pytest.mark.parametrize(
+    ("edits", "then", "status", "words"),
+    [
+        ({}, "", "passed", "proxy"),
+        ({STRICT: "v2"}, "", "passed", "UPDATE"),
+        (NO_BATCH, "", "unknown", "SNAPSHOT"),
+        (NO_BATCH, 'lab.build("trusted_supply_chain", force=True)', "unknown", "nothing to append"),
+        (
+            NO_BATCH,
+            'ws.write("trusted_supply_chain", lab.read("trusted_supply_chain"), "APPEND")',
+            "failed",
+            "not by a build",
+        ),
+    ],
+)
+def test_what_transactions_can_and_cannot_show(edits, then, status, words):
+    verdict = take(4, edits, then=then, steps=["4.2"])["4.2"]
+    assert verdict.status == status
+    assert words in verdict.message
+
+
+@pytest.mark.parametrize(
+    ("targets", "status"), [('"trusted_supply_chain", "scratch/heavy"', "failed"), ('"scratch/heavy"', "not started")]
+)
+def test_the_target_is_exactly_the_backbone(targets, status):
+    assert take(4, {'targets=["trusted_supply_chain"]': f"targets=[{targets}]"}, steps=["4.3"])["4.3"].status == status
+
+
+def test_the_reviewer_sees_what_was_published_beside_the_answers():
+    verdicts = take(4, steps=["4.1", "4.4"])
+    assert "strict_append=True" in verdicts["4.1"].facts["published @incremental"]
+    assert verdicts["4.4"].facts["trigger of backbone"] == "datasetUpdated(shipments)"
+    assert verdicts["4.4"].facts["re-trigger of backbone"] == "on"

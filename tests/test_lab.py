@@ -1,0 +1,80 @@
+import json
+
+import nbformat
+import papermill
+import pytest
+
+import labkit
+from labkit.course import notebooks, progress
+from labkit.widgets.view import RESULTS_TYPE
+
+ANSWER = "Left joins, because some suppliers are missing."
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return labkit.open_unit(2)
+
+
+def test_the_package_exports_only_its_public_names():
+    assert all(callable(getattr(labkit, name)) for name in labkit.__all__)
+    assert not hasattr(labkit, "Lab")
+
+
+def test_a_new_attempt_starts_afresh_but_progress_is_kept(lab, tmp_path):
+    lab.deploy(lab.read("raw/orders"), to="trusted_supply_chain")
+    lab.step("2.2")
+    assert labkit.open_unit(2).verdicts()["2.2"].status == "not started"
+    assert progress.load(tmp_path) == {"2.2": "passed"}
+
+
+def test_practice_saves_no_progress(lab, tmp_path):
+    practice = labkit.open_unit(2, practice=True)
+    practice.deploy(practice.read("raw/orders"), to="trusted_supply_chain")
+    assert "passed" in repr(practice.step("2.2"))
+    assert progress.load(tmp_path) == {}
+
+
+@pytest.mark.parametrize("blank", [..., "", "…", "ok"])
+def test_a_blank_withdraws_an_earlier_answer(lab, blank):
+    lab.declare_grain("One row per shipment", key="shipment_id")
+    lab.attest("2.1", why=ANSWER)
+    assert lab.verdicts()["2.1"].facts["answer: why"] == ANSWER
+    lab.attest("2.1", why=blank)
+    assert lab.verdicts()["2.1"].status == "not started"
+
+
+def test_the_graders_seed_overrides_the_notebooks(lab, monkeypatch):
+    default = lab.read("raw/orders")
+    monkeypatch.setenv("LABKIT_SEED", "5")
+    assert not labkit.open_unit(2, seed=1).read("raw/orders").equals(default)
+
+
+def test_this_seeds_files_match_the_shipped_data(lab):
+    assert (lab.data / "orders.csv").read_bytes() == (notebooks.WORKBOOK / "data" / "orders.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("slip", "words"),
+    [
+        (lambda lab: lab.step("2.9"), "Its steps are"),
+        (lambda lab: lab.play("monday"), "no story"),
+        (lambda lab: lab.declare_grain("One row", key=[1]), "column names"),
+        (lambda lab: lab.deploy("orders", to="x"), "DataFrame"),
+        (lambda lab: labkit.open_unit(2, seed="seven"), "whole number"),
+    ],
+)
+def test_a_slip_gets_one_line_and_no_traceback(lab, slip, words):
+    with pytest.raises(labkit.LabkitError, match=words) as raised:
+        slip(lab)
+    assert len(raised.value._render_traceback_()) == 1
+
+
+def test_plain_papermill_takes_a_seed_and_leaves_results_in_the_notebook(tmp_path):
+    solution = notebooks.SOLUTIONS / "02-join-the-backbone.ipynb"
+    papermill.execute_notebook(solution, tmp_path / "out.ipynb", {"seed": 7}, cwd=tmp_path, progress_bar=False)
+    outputs = [output for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for output in cell.get("outputs", [])]
+    assert "with seed 7" in json.dumps(outputs)
+    summary = [output.data[RESULTS_TYPE] for output in outputs if RESULTS_TYPE in output.get("data", {})][-1]
+    assert sum(step["points"] for step in summary["steps"].values()) == 17
