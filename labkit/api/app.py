@@ -34,6 +34,10 @@ class Site:
         return _router()({**environ, "labkit.site": self}, start_response)
 
 
+def create_app(workspace: Workspace, token: str, *, lab_routes: bool = True) -> WsgiApp:
+    return Site(workspace, token, lab_routes)
+
+
 def all_routes() -> list[Route]:
     """Those of every module in `routes/`."""
     names = sorted(path.stem for path in (Path(__file__).parent / "routes").glob("[a-z]*.py"))

@@ -1,11 +1,13 @@
 """Files kept byte for byte, such as uploaded CSV, read as a table under their view's schema."""
 
 import hashlib
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
 import polars as pl
+from filelock import FileLock
 
 from labkit.errors import Refused
 from labkit.workspace.tables import encode_schema
@@ -16,22 +18,27 @@ def as_parquet(blob: Path, file_path: str, schema: pl.Schema) -> Path:
     copy = blob.parent.with_name("typed") / f"{blob.name}-{hashlib.sha256(encode_schema(schema)).hexdigest()[:16]}"
     if not copy.exists():
         copy.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=copy.parent) as folder:
-            suffix = file_path.rpartition(".")[2]
-            source = Path(folder, f"upload.{suffix if suffix.isalnum() and suffix != file_path else 'csv'}"[:20])
-            shutil.copyfile(blob, source)
-            try:
-                rows = _read(source, schema)
-            except Refused as error:
-                problem = str(error).removeprefix(f"{source.name} was not landed. ")
-                message = (
-                    f"{file_path} cannot be read with the dataset's schema. {problem} "
-                    "An upload takes no options: correct the file and upload it again, or use Workspace.land."
-                )
-                raise Refused(message, "InvalidSchema", errorType="UnreadableFile", message=message) from None
-            rows.write_parquet(written := Path(folder, "rows"), compression="snappy")
-            written.replace(copy)
+        with FileLock(copy.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=copy.parent) as folder:
+            if not copy.exists():  # or another reader was quicker
+                _convert(blob, file_path, schema, Path(folder)).replace(copy)
     return copy
+
+
+def _convert(blob: Path, file_path: str, schema: pl.Schema, folder: Path) -> Path:
+    # The reader goes by a file's suffix, and a blob has none.
+    suffix = re.search(r"\.[A-Za-z]{1,10}$", file_path)
+    source = shutil.copyfile(blob, folder / f"upload{suffix[0] if suffix else '.csv'}")
+    try:
+        rows = _read(source, schema)
+    except Refused as error:
+        problem = str(error).removeprefix(f"{source.name} was not landed. ")
+        message = (
+            f"{file_path} cannot be read with the dataset's schema. {problem} "
+            "An upload takes no options: correct the file and upload it again, or use Workspace.land."
+        )
+        raise Refused(message, "InvalidSchema", errorType="UnreadableFile", message=message) from None
+    rows.write_parquet(folder / "rows", compression="snappy")
+    return folder / "rows"
 
 
 def _read(source: Path, schema: pl.Schema) -> pl.DataFrame:

@@ -1,0 +1,62 @@
+"""A portable step gives the same verdict over a troubled network, with no /api/lab, as in process."""
+
+import os
+from unittest import mock
+
+import polars as pl
+import pytest
+
+from labkit.client.remote import connect
+from labkit.course import units
+from labkit.course.judging import Judge, local_client
+from labkit.workspace.resources import HOME
+from tests.api.serving import serving
+from tests.client.gateway import Troubles, gateway
+from tests.course.taking import run_cells, solution_cells
+
+PORTABLE = {unit.number: unit for unit in units().values() if any(step.portable for step in unit.steps)}
+
+
+def test_the_steps_that_must_be_portable_are():
+    portable = {step.number for unit in PORTABLE.values() for step in unit.steps if step.portable}
+    assert portable >= {"2.2", "2.3", "2.4", "2.5", "2.6", "4.2", "4.3"}
+
+
+def stages(number):
+    """The attempt before any work, when solved, and with a row repeated by hand in all that was not handed out."""
+    cells, notebook = solution_cells(number), {"__name__": "__main__", "display": print}
+    opened = 1 + next(place for place, cell in enumerate(cells) if "open_unit(" in cell)
+    with mock.patch.dict(os.environ, {"LABKIT_GRADING": "1", "MPLBACKEND": "agg"}):
+        run_cells(cells[:opened], notebook)
+        yield "blank", (lab := notebook["lab"])
+        run_cells(cells[opened:], notebook)
+    yield "solved", lab
+    for dataset in lab.workspace.resources.datasets():
+        history = lab.workspace.datasets.history(dataset.rid)
+        if dataset.name not in lab._handout and history.head() and not history.unfinished():
+            rows = lab.read(dataset.name)
+            lab.workspace.write(dataset.name, pl.concat([rows, rows.head(1)]))
+    yield "spoiled", lab
+
+
+@pytest.mark.parametrize("number", PORTABLE)
+def test_the_verdicts_agree(number, tmp_path):
+    unit, troubles, statuses = PORTABLE[number], Troubles(), {}
+
+    def verdicts(lab, client):
+        judge = Judge(unit, lab._attempt, client, tmp_path)
+        found = {step.number: judge.verdict(step) for step in unit.steps if step.portable}
+        return {step: (verdict.status, verdict.mistake) for step, verdict in found.items()}
+
+    for stage, lab in stages(number):
+        with (
+            lab.workspace.scratch_copy() as copy,
+            serving(copy.path, "--no-lab-routes") as served,
+            gateway(served, troubles) as foundry,
+        ):
+            expected = verdicts(lab, local_client(lab.workspace))
+            assert verdicts(lab, connect(foundry.url, HOME)()) == expected, stage
+            assert all(path.startswith("/api/v2/") for path in foundry.requests)
+        statuses[stage] = {status for status, _ in expected.values()}
+    assert statuses["solved"] == {"passed"} != statuses["blank"]
+    assert troubles.met.keys() >= {429, 503, 308, "cut off"}
