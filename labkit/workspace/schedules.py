@@ -139,6 +139,8 @@ class Schedules:
                 self.require_editor(current.definition, user, "Replace", rid)
                 if (current.definition, current.editor) == (definition, user):
                     return rid
+                if current.definition.parallel_by != definition.parallel_by:  # or the union would mix two keys
+                    self.catalog.execute("DELETE FROM run_setups WHERE schedule = ?", rid)
             version, now = self.catalog.new_rid("schedule-version"), self.catalog.now()
             self.catalog.insert(
                 "schedule_versions",
