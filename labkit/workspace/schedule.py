@@ -12,6 +12,7 @@ from labkit.workspace.clock import moment
 from labkit.workspace.scheduler import Scheduler
 from labkit.workspace.schedules import Definition, Run, Version
 from labkit.workspace.specs import setup_dataset
+from labkit.workspace.trash import trash
 
 EDITABLE = {"name", "trigger", "retrigger", "projects", "parallel_by", "description"}  # beside the build's settings
 
@@ -143,7 +144,12 @@ class Schedule:
 
     def delete_setup(self, key: str) -> None:
         self._require_editor("Replace")
-        self._catalog.execute("DELETE FROM run_setups WHERE schedule = ? AND key = ?", self.rid, key)
+        builds = self._scheduler.builds
+        with self._catalog.atomic():
+            self._catalog.execute("DELETE FROM run_setups WHERE schedule = ? AND key = ?", self.rid, key)
+            for target in self.definition.request.targets:  # or its rows would return with its key
+                if built := builds.datasets.resources.find(setup_dataset(target, str(key))):
+                    trash(builds, built)
 
     def union(self, target: str | None = None) -> pl.LazyFrame:
         """What the run setups have built for a target (by default the first), one after another."""
