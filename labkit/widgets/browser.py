@@ -57,7 +57,7 @@ class _BrowserPanel:
         self.shown, self.results.value, self.code.value, self.more.layout.display = PAGE, "", "", "none"
         search, schedules = Search.of(self.query.value), self.workspace.schedules()
         choices = {
-            "dataset": {name for schedule in schedules for name in schedule.builds()},
+            "dataset": {name for spec in self.workspace.specs.all() for name in spec.outputs.values()},
             "editor": {user.name for user in self.workspace.users.all()},
             "project": {name for schedule in schedules for name in schedule.definition.projects or ()},
         }

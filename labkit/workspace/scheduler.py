@@ -31,6 +31,7 @@ class Scheduler:
     def __init__(self, schedules: Schedules, runner: Runner) -> None:
         self.schedules, self.runner = schedules, runner
         self.catalog, self.builds, self.clock = schedules.catalog, schedules.builds, schedules.catalog.clock
+        self._examined = 0  # the last event that this process has held against every trigger
 
     def tick(self) -> None:
         """Does everything that is due now."""
@@ -60,16 +61,23 @@ class Scheduler:
     def fire_triggers(self, fired: set[str]) -> bool:
         """Adds the schedules that it triggers to `fired`, and passes over those already there."""
         before = len(fired)
-        due = "NOT paused AND (next_time <= ? OR seen < (SELECT max(sequence) FROM events))"
-        if not self.catalog.row(f"SELECT 1 FROM schedules WHERE {due}", now := self.catalog.now()):
+        newest = self.catalog.value("SELECT max(sequence) FROM events") or 0
+        # A schedule that holds an event and waits for more needs no new look until something else happens.
+        due = "FROM schedules WHERE NOT paused AND (next_time <= ? OR seen < ?)"
+        bounds = self.catalog.now(), newest if newest > self._examined else 0
+        if not self.catalog.row(f"SELECT 1 {due}", *bounds):
             return False
         with self.catalog.atomic():
             events = {Event(type, subject): order for type, subject, order in self.catalog.rows("SELECT * FROM events")}
-            for row in self.catalog.rows(f"SELECT * FROM schedules WHERE {due} ORDER BY rowid", now):
+            rows = self.catalog.rows(f"SELECT * {due} ORDER BY rowid", *bounds)
+            passed_over = any(row["rid"] in fired for row in rows)
+            for row in rows:
                 if row["rid"] not in fired and self._is_triggered(row, events):
                     fired.add(row["rid"])
                     self.catalog.update("schedules", row["rid"], seen=self.catalog.sequence())
                     self.request_run(row["rid"], "trigger")
+        if not passed_over:
+            self._examined = newest
         return len(fired) > before
 
     def _is_triggered(self, row: Row, events: dict[Event, int]) -> bool:

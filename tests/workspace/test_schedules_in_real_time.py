@@ -87,8 +87,9 @@ def test_an_event_outlives_the_process_that_saw_it(ws):
 def test_a_schedule_that_triggers_itself_does_not_hold_up_the_rest(ws):
     schedule = ws.create_schedule("s", "clean", updated("feed") | updated("clean"), force=True)
     land(ws)
-    ws.scheduler.tick()
-    assert len(schedule.runs()) == 1
+    for looks in (1, 2, 3):
+        ws.scheduler.tick()
+        assert len(schedule.runs()) == looks
 
 
 def test_two_processes_share_one_trigger_and_never_commit_an_input_twice(ws):
