@@ -113,3 +113,17 @@ def test_a_port_in_use_is_a_plain_error(tmp_path, server):
     )
     assert (ended.returncode, ended.stdout) == (2, "")
     assert "Choose another with --port" in ended.stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a terminated process at once")
+def test_a_job_that_never_ends_does_not_keep_the_server_from_stopping(left_behind, tmp_path):
+    (tmp_path / "hold").touch()
+    with serving(left_behind.path) as served:
+        ship(left_behind, 2)
+        eventually(lambda: left_behind.jobs("backbone")[0].status == "RUNNING")
+        served.process.terminate()
+        assert served.process.wait(60) == 0
+        assert "Stopped during a job" in served.log.read_text(encoding="utf-8")
+    (tmp_path / "hold").unlink()
+    left_behind.build("backbone")
+    assert sorted(left_behind.read("backbone")["price"]) == [100, 200]
