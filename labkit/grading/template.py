@@ -11,7 +11,7 @@ import sys
 import traceback
 from contextlib import suppress
 from multiprocessing import Pipe
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,7 +19,7 @@ import psutil
 
 from labkit.grading import sandbox
 from labkit.grading.pool import remove_tree
-from labkit.grading.processes import GraderFault, descendants
+from labkit.grading.processes import TICK, GraderFault, descendants
 from labkit.grading.stages import Stage
 from labkit.grading.warmup import warm_up
 
@@ -76,6 +76,7 @@ def _serve(line: Connection, scratch: Path) -> NoReturn:
     try:
         _redirect(os.devnull, outputs=(1,))
         sandbox.prctl(sandbox.PR_SET_CHILD_SUBREAPER, 1)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         while True:
             _run(line.recv(), line)
     except (EOFError, ConnectionError):
@@ -92,13 +93,12 @@ def _run(stage: Stage, line: Connection) -> None:
     if (pid := os.fork()) == 0:
         _become(stage, report)
     os.close(report)
-    ended = os.pidfd_open(pid)
     try:
         with open(faults, encoding="utf-8") as fault:  # noqa: PTH123
             line.send((pid, fault.read()))
-        wait([ended, line])
+        while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) and not line.poll():
+            signal.sigtimedwait([signal.SIGCHLD], TICK)  # not a pidfd, which conda's Python cannot open
     finally:
-        os.close(ended)
         code = _reap(pid)
     line.send(code)
 
@@ -108,6 +108,7 @@ def _become(stage: Stage, report: int) -> NoReturn:
     try:
         try:
             os.setsid()
+            signal.pthread_sigmask(signal.SIG_SETMASK, [])
             sandbox.prctl(sandbox.PR_SET_PDEATHSIG, signal.SIGKILL)
             _redirect(str(stage.log), outputs=(1, 2))
             os.closerange(3, report)
