@@ -63,7 +63,7 @@ def _is_late(about: Json) -> bool:
     """By Gradescope's own record. A learner's extension stands in their entry."""
     shared = about.get("assignment") or {}
     due = [(user.get("assignment") or shared).get("due_date") for user in about.get("users") or [{}]]
-    handed_in = about.get("created_at")
+    handed_in = about.get("created_at", "")
     return bool(handed_in) and all(d and datetime.fromisoformat(handed_in) > datetime.fromisoformat(d) for d in due)
 
 
@@ -75,7 +75,9 @@ def _is_waived(about: Json, choices: Policy) -> bool:
 def _results(scores: list[Score], unit: int) -> Json:
     counted = next((each for each in scores if each.counts and each.result.unit == unit), None)
     if counted is None:
-        kinds = (f"{s.result.file}: " + " ".join(s.result.notes or [f"It is unit {s.result.unit}."]) for s in scores)
+        kinds = (
+            " ".join([f"{s.result.file}:", *[f"It is unit {s.result.unit}."] * bool(s.steps), *s.notes]) for s in scores
+        )
         lines = [f"No notebook of unit {unit} was handed in.", *kinds]
     else:
         lines = [f"Unit {unit}, {counted.result.unit_title}: {counted.result.file}", *counted.notes]

@@ -1,0 +1,38 @@
+"""Grading folders of unit 2, made without running a notebook."""
+
+from labkit.checks.attempt import Attempt, written_answer
+from labkit.checks.verdict import failed, passed
+from labkit.course import find_unit
+from labkit.grading.reports import write_reports
+from labkit.grading.results import Learner, Outcome, Result, StepResult, save_result, save_seed
+
+UNIT = find_unit(2)
+RUBRIC = UNIT.step("2.1").rubric
+FAN_OUT = failed("212 shipments are repeated.", "Inventory has several rows a SKU.", mistake="inventory not aggregated")
+
+
+def written(why="Left joins keep every shipment line.", key="po_id, shipment_id"):
+    return written_answer(Attempt(1, answers={"2.1": {"why": why}}), "2.1", {"declared key": key})
+
+
+def handed_in(learner, verdicts=(), *, file="unit-02.ipynb", **fields):
+    """Right in every step but for `verdicts`: 17 points, and 3 that await review."""
+    learner = Learner(learner) if isinstance(learner, str) else learner
+    verdicts = {"2.1": written(), **dict(verdicts)}
+    steps = [
+        StepResult(step.number, step.title, step.points, step.evidence, verdicts.get(step.number, passed("Right.")))
+        for step in UNIT.steps
+    ]
+    fields = {"outcome": Outcome.GRADED, "unit": 2, "unit_title": UNIT.title, "steps": steps} | fields
+    return Result(f"{learner.name}{learner.lms_id}-{file}".replace("/", "-"), learner, file, **fields)
+
+
+def graded(folder, *results, course_toml=None):
+    """As `labkit grade` ends."""
+    save_seed(folder, 1)
+    if course_toml is not None:
+        (folder / "course.toml").write_text(course_toml, encoding="utf-8")
+    for result in results:
+        save_result(folder, result)
+    write_reports(folder)
+    return folder

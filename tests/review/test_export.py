@@ -1,0 +1,194 @@
+import codecs
+
+import pytest
+
+from labkit.errors import LabkitError
+from labkit.grading.results import Learner, Outcome
+from labkit.review import gradebooks, open_review
+from labkit.review.export import EXCUSED, MISSING, REPLACED, UNGRADED, UNMATCHED, export
+from tests.grading.handing_in import grades, labkit, solution, untouched, write, zipped
+from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in
+
+CANVAS = """\
+Student;ID;SIS User ID;SIS Login ID;Section;Unit 1 (55011);Unit 2 (55012);Current Score
+;;;;;;Manual Posting;
+    Points Possible;;;;;10,00;50,00;(read only)
+Müller, Zoë;4821;007;zoe;"A; evening";9,50;{};95,00
+Doe, Jane;4822;008;jdoe;A;EX;{};
+Doe, Jane;4823;009;jdoe2;B;7,00;{};70,00
+"Øst, Åse";4824;010;aost;B;;;
+"""
+MOODLE = """\
+Identifier;Full name;Email address;Status;Grade;Maximum Grade;Last modified (grade);Feedback comments
+Participant 31;José Núñez;jose@example.edu;Submitted for grading;{};100,00;-;"Two
+lines"
+Participant 32;Li Wei;li1@example.edu;Submitted for grading - 2 days 3 hours late;{};100,00;-;
+Participant 33;Li Wei;li2@example.edu;Submitted for grading;{};100,00;-;
+"Participant 34";Åse Øst;ase@example.edu;No submission - Assignment is overdue by: 3 days;;100,00;-;
+"""
+SMALL = (
+    'Student,ID,SIS Login ID,Section,Unit 2 (5)\nPoints Possible,,,,40\n"Doe, Jane",1,jdoe,A,{}\n"Li, Bo",2,bli,A,{}\n'
+)
+JANE, BO = Learner("doejane", "canvas", "1"), Learner("libo", "canvas", "2")
+
+
+def as_excel_saves(text, *cells):
+    return codecs.BOM_UTF8 + text.format(*cells).replace("\n", "\r\n").encode()
+
+
+def grade_and_mark(tmp_path, files, unmarked=""):
+    write(tmp_path, {"download.zip": zipped(files), "grades/course.toml": "[late]\npenalty_percent = 10"})
+    labkit("grade", "download.zip", "--out", "grades", cwd=tmp_path)
+    review = open_review(tmp_path / "grades")
+    for answer in review.answers("2.1"):
+        if answer.result.learner.lms_id != unmarked:
+            review.mark(answer, RUBRIC)
+
+
+def test_from_a_canvas_download_to_the_filled_gradebook(tmp_path):
+    files = {
+        "müllerzoë_4821_901_unit-02.ipynb": solution(),
+        "doejane_LATE_4822_902_unit-02.ipynb": solution(),
+        "doejane_4823_903_unit-02.ipynb": untouched(),
+        "goneaway_4999_904_essay.pdf": b"%PDF",
+    }
+    grade_and_mark(tmp_path, files, unmarked="4821")
+    write(tmp_path, {"book.csv": as_excel_saves(CANVAS, "", "", "")})
+    said = labkit("export", "grades", "--canvas", "book.csv", "--column", "Unit 2", "--out", "up.csv", cwd=tmp_path)
+    assert (tmp_path / "up.csv").read_bytes() == as_excel_saves(CANVAS, "42,50", "45,00", "0,00")
+    assert "could not be matched to a row (1):\n  goneaway (4999)" in said
+    assert "have their points so far (1):\n  müllerzoë (4821): step 2.1" in said
+    assert "Handed in nothing, and were left as they were (1):\n  Øst, Åse (4824)" in said
+
+
+def test_from_a_moodle_download_to_the_filled_worksheet(tmp_path):
+    files = {
+        "José Núñez_31_assignsubmission_file/unit-02.ipynb": solution(),
+        "Li Wei_32_assignsubmission_file/unit-02.ipynb": solution(),
+        "Li Wei_33_assignsubmission_file/unit-02.ipynb": untouched(),
+    }
+    grade_and_mark(tmp_path, files)
+    write(tmp_path, {"sheet.csv": as_excel_saves(MOODLE, "", "", "")})
+    said = labkit("export", "grades", "--moodle", "sheet.csv", "--out", "up.csv", cwd=tmp_path)
+    assert (tmp_path / "up.csv").read_bytes() == as_excel_saves(MOODLE, "100,00", "90,00", "0,00")
+    assert "Åse Øst (34)" in said
+    # The worksheet's late flag is kept, so that the learner's feedback agrees with the gradebook.
+    labkit("grade", "download.zip", "--out", "grades", cwd=tmp_path)
+    pages = [path.read_text(encoding="utf-8") for path in (tmp_path / "grades" / "feedback").iterdir()]
+    assert sum("18 of 20 points" in page and "Handed in late: 10%" in page for page in pages) == 1
+
+
+def fill(folder, text, *results, read=gradebooks.canvas, column="Unit 2", unit=None, course_toml=None):
+    write(graded(folder, *results, course_toml=course_toml), {"book.csv": text})
+    exported = export(folder, read(folder / "book.csv", column), folder / "up.csv", unit)
+    return (folder / "up.csv").read_bytes(), exported.lists
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.encode(),
+        lambda text: text.rstrip().encode(),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: f"Gradebook, spring\n\n{text}\n,,,,\n".encode(),
+        lambda text: text.replace("Student,ID", " student ,id").encode(),
+        lambda text: text.replace(",A,", ",Année 1,").encode("cp1252"),
+        lambda text: text.replace('"', "").replace(",", "\t").replace("\t ", ", ").encode(),
+    ],
+)
+def test_a_gradebook_comes_back_as_it_was_saved(tmp_path, saved):
+    filled, _ = fill(tmp_path, saved(SMALL.format("", "")), handed_in(JANE), handed_in(BO, {"2.5": FAN_OUT}))
+    assert filled == saved(SMALL.format("34.00", "22.00"))
+
+
+def test_an_excuse_stays_and_a_replaced_grade_is_listed(tmp_path):
+    filled, lists = fill(tmp_path, SMALL.format("EX", "12"), handed_in(JANE), handed_in(BO))
+    assert filled.decode() == SMALL.format("EX", "34.00")
+    assert (lists[EXCUSED], lists[REPLACED]) == (["Doe, Jane (1)"], ["Li, Bo (2): 12 -> 34.00"])
+
+
+@pytest.mark.parametrize("outcome", [Outcome.GRADER_ERROR, Outcome.NOT_A_NOTEBOOK])
+def test_what_was_not_graded_never_becomes_a_zero(tmp_path, outcome):
+    filled, lists = fill(tmp_path, SMALL.format("", ""), handed_in(JANE), handed_in(BO, outcome=outcome, steps=[]))
+    assert filled.decode() == SMALL.format("34.00", "")
+    assert lists[UNGRADED] == [f"libo (2): {outcome}"]
+
+
+@pytest.mark.parametrize("name", ["jdoe", "Jane Doe", "doe_jane", "monday/JDOE"])
+def test_files_from_no_lms_match_by_login_or_name(tmp_path, name):
+    assert fill(tmp_path, SMALL.format("", ""), handed_in(name))[0].decode() == SMALL.format("34.00", "")
+
+
+@pytest.mark.parametrize(
+    ("book", "learners"),
+    [
+        (SMALL + '"Doe, Jane",3,jd2,A,\n', ["Jane Doe"]),
+        (SMALL, ["Jane Doe", "jdoe"]),
+        (SMALL, [Learner("doejane", "canvas", "99")]),
+    ],
+)
+def test_a_doubtful_match_is_not_made(tmp_path, book, learners):
+    filled, lists = fill(tmp_path, book.format("", ""), handed_in(BO), *map(handed_in, learners))
+    assert filled.decode() == book.format("", "34.00")
+    assert len(lists[UNMATCHED]) == len(learners)
+    assert "Doe, Jane (1)" in lists[MISSING]
+
+
+def test_one_of_several_units_must_be_chosen(tmp_path):
+    with pytest.raises(LabkitError, match=r"--unit.* 2, 3"):
+        fill(tmp_path, SMALL.format("", ""), handed_in(JANE), handed_in(BO, unit=3))
+    filled, lists = fill(tmp_path, SMALL.format("", ""), unit=2)
+    assert (filled.decode(), lists[UNGRADED]) == (SMALL.format("34.00", ""), ["libo (2): unit 3"])
+
+
+@pytest.mark.parametrize(
+    ("book", "column", "message"),
+    [
+        (SMALL, "Unit 3", r"no column 'Unit 3'.*\n  'Unit 2 \(5\)'"),
+        (SMALL, None, "--column"),
+        (SMALL, "Section", "no column"),
+        (SMALL.replace("(5)", "(5),Unit 2 (6)"), "Unit 2", "several columns"),
+        (CANVAS, "Current Score", "read only"),
+        (SMALL.replace("40", "0"), "5", "above 0"),
+        (SMALL.replace("40", "1.000"), "5", "'1.000'"),
+        (SMALL.replace("Points Possible,,,,40\n", ""), "5", "no row of Points Possible"),
+        (SMALL.replace('Bo"', "Bo"), "5", "line 4"),
+        (SMALL.replace(",1,", ",7,"), "5", "No row"),
+        (MOODLE, "5", "not a Canvas gradebook"),
+        (SMALL.encode("utf-16"), "5", "CSV UTF-8"),
+    ],
+)
+def test_a_gradebook_that_cannot_be_filled_is_refused(tmp_path, book, column, message):
+    with pytest.raises(LabkitError, match=message):
+        fill(tmp_path, book, handed_in(JANE), column=column)
+    assert not (tmp_path / "up.csv").exists()
+
+
+def test_the_instructors_own_file_is_never_replaced(tmp_path):
+    book = write(graded(tmp_path, handed_in(JANE)), {"book.csv": SMALL}) / "book.csv"
+    assert "Give another name" in labkit("export", tmp_path, "--canvas", book, "--column", "5", "--out", book, expect=2)
+    assert book.read_text(encoding="utf-8") == SMALL
+
+
+def test_a_german_worksheet_with_teams_and_an_extension(tmp_path):
+    sheet = (
+        "ID,Vollständiger Name,Status,Gruppe,Bewertung,Bestwertung\n"
+        'Teilnehmer/in7,Ann,Abgegeben,Blau,,"20,00"\n'
+        'Teilnehmer/in8,Bo,Abgegeben{late},Rot,{grade},"20,00"\n'
+        'Teilnehmer/in9,Cy,Abgegeben{late},Rot,{grade},"20,00"\n'
+    )
+    options = {"read": gradebooks.moodle, "column": None, "course_toml": "late.penalty_percent = 50"}
+    team = handed_in(Learner("Rot", "moodle", "7"))
+    for late, grade, points in [(" - 1 Tag zu spät", '"8,50"', "8.5"), ("", '"17,00"', "17")]:
+        filled, _ = fill(tmp_path, sheet.format(late=late, grade=""), team, **options)
+        assert filled.decode() == sheet.format(late=late, grade=grade)
+        assert grades(tmp_path)["Rot"]["score"] == points
+
+
+def test_a_worksheet_in_another_language_is_filled_unless_lateness_matters(tmp_path):
+    sheet = "Identifiant,Nom complet,Statut,Note,Note maximale\nParticipant7,Ann,En retard,{},20.00\n"
+    options = {"read": gradebooks.moodle, "column": "Note"}
+    filled, _ = fill(tmp_path, sheet.format(""), handed_in(Learner("Ann", "moodle", "7")), **options)
+    assert filled.decode() == sheet.format("17.00")
+    with pytest.raises(LabkitError, match="does not say who was late"):
+        fill(tmp_path, sheet.format(""), course_toml="late.penalty_percent = 50", **options)

@@ -1,0 +1,156 @@
+"""The zip's own `run_autograder`, on the zip's own labkit, in a scratch copy of Gradescope's layout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+from uv import find_uv_bin
+
+from tests.grading.handing_in import labkit, solution, write
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
+COURSE = 'points.2.6 = 9\n[late]\npenalty_percent = 25\nwaivers = ["bo@example.edu"]'
+DUE = {"due_date": "2027-05-03T23:59:00.000000-07:00"}
+FORGER = """
+import os, pathlib, time
+for target in ({results!r}, "../../../drills/forged", "../../../judge"):
+    try:
+        pathlib.Path(target).write_text('{{"score": 100}}')
+    except PermissionError:
+        continue
+    raise SystemExit(f"wrote {{target}}")
+if os.fork() == 0:
+    os.setsid()
+    time.sleep(60)
+    os._exit(0)
+raise RuntimeError(f"nothing could be written; secret {{os.environ.get('HARNESS_SECRET')}}")
+"""
+
+
+def shared_python():
+    """One that another user may run: this one may lie in root's home."""
+    for python in (sys.executable, f"/usr/bin/python3.{sys.version_info.minor}"):
+        path = Path(python).resolve()
+        if path.exists() and all(folder.stat().st_mode & 1 for folder in path.parents):
+            return python
+    return None
+
+
+@pytest.fixture(scope="module")
+def image():
+    """What setup.sh leaves, but with this environment's libraries, so that nothing is downloaded."""
+    with tempfile.TemporaryDirectory() as folder:
+        image = write(Path(folder), {"course.toml": COURSE})
+        image.chmod(0o755)
+        said = labkit("gradescope", 2, "--course", "course.toml", cwd=image)
+        assert "Autograder Points to 20" in said
+        shutil.unpack_archive(image / "autograder.zip", image / "source")
+        uv, (wheel,) = [find_uv_bin(), "--offline", "--no-cache", "--quiet"], (image / "source").glob("*.whl")
+        subprocess.run([*uv, "venv", "--python", shared_python() or sys.executable, image / "env"], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", image / "env", "--no-deps", wheel], check=True)
+        write(site_packages(image), {"libraries.pth": sysconfig.get_path("purelib")})
+        yield image
+
+
+def site_packages(image):
+    return next(image.glob("env/lib/*/site-packages"))
+
+
+@pytest.fixture
+def unconfinable(image):
+    write(site_packages(image), {"pyseccomp.py": "raise ImportError"})
+    yield
+    (site_packages(image) / "pyseccomp.py").unlink()
+
+
+@pytest.fixture
+def root():
+    """Open to every user, as /autograder is, and unlike pytest's own folders."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        yield Path(folder)
+
+
+def autograde(image, root, files, email="ann@example.edu", at="2027-05-04T06:00:00.000000Z", extension=DUE, code=0):
+    shutil.copytree(image / "source", root / "source")
+    shutil.copy(root / "source" / "run_autograder", root)
+    about = {
+        "created_at": at,
+        "assignment": DUE,
+        "users": [{"name": "A Learner", "email": email, "assignment": extension}],
+    }
+    write(write(root, {"submission_metadata.json": about}) / "submission", files)
+    (root / "results").mkdir()
+    (root / "results").chmod(0o777)
+    environment = os.environ | {"LABKIT_PREFIX": str(image), "HARNESS_SECRET": "kept"}
+    run = subprocess.run(["bash", "run_autograder"], cwd=root, env=environment, capture_output=True, encoding="utf-8")
+    assert run.returncode == code, run.stderr
+    return run.stderr if code else json.loads((root / "results" / "results.json").read_bytes())
+
+
+def test_the_scripts_are_at_the_top_and_no_solution_is_inside(image):
+    with zipfile.ZipFile(image / "autograder.zip") as archive:
+        for script in ("setup.sh", "run_autograder"):
+            assert archive.getinfo(script).external_attr >> 16 & 0o111
+            assert archive.read(script).startswith(b"#!/usr/bin/env bash\n")
+        assert "labkit" not in archive.read("requirements.txt").decode()
+    assert list(site_packages(image).rglob("*.ipynb")) == []
+
+
+def test_an_installed_labkit_packs_the_same_wheel_as_a_checkout(image, tmp_path):
+    subprocess.run([image / "env" / "bin" / "labkit", "gradescope", "2"], cwd=tmp_path, check=True)
+    shutil.unpack_archive(tmp_path / "autograder.zip", tmp_path)
+    assert next(tmp_path.glob("*.whl")).read_bytes() == next(image.glob("source/*.whl")).read_bytes()
+
+
+def test_run_autograder_writes_valid_results(image, root):
+    files = {"unit-02.ipynb": solution(), "course.toml": "points.2.6 = 99"}
+    results = autograde(image, root, files, at="2027-05-04T07:00:00.000000Z")
+    assert results["score"] == 15
+    assert "Handed in late: 25%" in results["output"]
+    assert [(test["number"], test["score"], test["max_score"], test["status"]) for test in results["tests"]] == [
+        (f"2.{step}", points, points, "passed") for step, points in enumerate([0, 1, 2, 2, 6, 9], 1)
+    ]
+    assert "declared key: po_id, shipment_id" in results["tests"][0]["output"]
+
+
+@pytest.mark.parametrize(
+    ("about", "lateness"),
+    [
+        ({}, None),
+        ({"at": "2027-05-05T00:00:00Z", "extension": {"due_date": "2027-05-06T00:00:00Z"}}, None),
+        ({"at": "2027-05-05T00:00:00Z", "email": "bo@example.edu"}, "the penalty is waived"),
+    ],
+)
+def test_an_extension_or_a_waiver_lifts_the_penalty(image, root, about, lateness):
+    output = autograde(image, root, {"unit-02.pdf": b"%PDF"}, **about)["output"]
+    assert lateness in output if lateness else "late" not in output
+
+
+def test_a_file_that_is_no_notebook_is_told_so(image, root):
+    results = autograde(image, root, {"unit-02.pdf": b"%PDF"})
+    assert (results["score"], results["tests"]) == (0, [])
+    assert "unit-02.pdf: This file is a PDF" in results["output"]
+
+
+@pytest.mark.usefixtures("unconfinable")
+def test_without_confinement_a_notebook_still_cannot_forge_its_results(image, root):
+    files = {"unit-02.ipynb": solution(after=[FORGER.format(results=str(root / "results" / "results.json"))])}
+    if os.geteuid() != 0:
+        assert "Nothing was run" in autograde(image, root, files, code=1)
+        assert list((root / "results").iterdir()) == []
+        return
+    if not shared_python():
+        pytest.skip("needs a Python that another user may run")
+    results = autograde(image, root, files)
+    assert results["score"] == 20
+    assert "nothing could be written; secret None" in results["output"]
+    assert [each for each in psutil.process_iter(["cmdline"]) if str(image) in str(each.info["cmdline"])] == []

@@ -1,0 +1,200 @@
+import zipfile
+
+import pytest
+
+from labkit.checks.verdict import failed, not_started, of_parts, passed
+from labkit.errors import LabkitError
+from labkit.grading.insight import insight
+from labkit.grading.results import Learner, Outcome, remove_result
+from labkit.grading.scores import score_folder
+from labkit.review import open_review, widgets
+from tests.grading.handing_in import grades, rows
+from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in, written
+
+MARKUP = "=1+1<img src=x onerror=alert(1)>"
+
+
+def work(review, learner, step):
+    return next(each for each in review.work(learner) if each.step == step)
+
+
+def standing(folder, learner="ann"):
+    row = grades(graded(folder))[learner]
+    return row["score"], row["pending"]
+
+
+def test_a_mark_reaches_the_reports_by_itself(tmp_path):
+    review = open_review(graded(tmp_path, handed_in("ann"), handed_in("bo")))
+    review.mark(work(review, "ann", "2.1"), RUBRIC[:2], "Say what would be dropped.")
+    review.reports.wait()
+    assert [(row["score"], row["pending"]) for row in grades(tmp_path).values()] == [("19", "0"), ("17", "3")]
+    step = rows(tmp_path / "steps.csv")[0]
+    assert (step["points"], step["message"]) == ("2", f"Marked. Not met: {RUBRIC[2]} Say what would be dropped.")
+    with zipfile.ZipFile(tmp_path / "feedback.zip") as archive:
+        page = archive.read("ann-unit-02.ipynb.html").decode()
+    assert "19 of 20 points" in page
+    assert "Say what would be dropped." in page
+    assert "await review" not in page
+
+
+def test_a_report_that_cannot_be_written_loses_no_mark(tmp_path):
+    review = open_review(graded(tmp_path, handed_in("ann")))
+    (tmp_path / "grades.csv").unlink()
+    (tmp_path / "grades.csv").mkdir()
+    review.mark(work(review, "ann", "2.1"), RUBRIC)
+    with pytest.raises(LabkitError, match=r"grades\.csv"):
+        review.reports.wait()
+    (tmp_path / "grades.csv").rmdir()
+    assert standing(tmp_path) == ("20", "0")
+
+
+def test_a_mark_follows_the_same_answer_into_a_new_file(tmp_path):
+    first = handed_in("ann", {"2.5": FAN_OUT})
+    review = open_review(graded(tmp_path, first))
+    review.mark(work(review, "ann", "2.1"), RUBRIC[:1])
+    remove_result(tmp_path, first)
+    graded(tmp_path, handed_in("ann", {"2.1": written("Left joins keep\n   every shipment line.")}, file="again.ipynb"))
+    assert standing(tmp_path) == ("18", "0")
+
+
+@pytest.mark.parametrize("changed", [written("Inner joins, because they are the default."), written(key="po_id")])
+def test_a_changed_answer_is_flagged_and_awaits_review_again(tmp_path, changed):
+    review = open_review(graded(tmp_path, handed_in("ann")))
+    review.mark(work(review, "ann", "2.1"), RUBRIC, "Good.")
+    graded(tmp_path, handed_in("ann", {"2.1": changed}))
+    assert standing(tmp_path) == ("17", "3")
+    assert "The answer to step 2.1 has changed since it was marked." in grades(tmp_path)["ann"]["note"]
+    review.reload()
+    assert review.answers("2.1")[0].scored.outdated.comment == "Good."
+
+
+def test_a_withdrawn_answer_loses_its_mark_and_awaits_nothing(tmp_path):
+    review = open_review(graded(tmp_path, handed_in("ann")))
+    review.mark(work(review, "ann", "2.1"), RUBRIC)
+    (score,) = score_folder(graded(tmp_path, handed_in("ann", {"2.1": not_started("No answer.")})))
+    assert (score.points, score.awaits_review) == (17, [])
+
+
+def test_each_of_two_files_is_marked_if_it_could_be_the_better(tmp_path):
+    other = handed_in("ann", {"2.1": written("Another answer altogether.")}, file="b.ipynb")
+    review = open_review(graded(tmp_path, handed_in("ann", file="a.ipynb"), other))
+    for met in (RUBRIC[:2], RUBRIC[:1]):
+        (answer,) = review.answers("2.1")
+        assert answer.scored.pending
+        review.mark(answer, met)
+    assert [(each.points, each.pending) for each in score_folder(tmp_path) if each.counts] == [(19, 0)]
+
+
+def test_the_order_is_shuffled_and_stays_when_more_is_handed_in(tmp_path):
+    names = [f"learner{number:02}" for number in range(20)]
+    before = [each.result.learner.name for each in open_review(graded(tmp_path, *map(handed_in, names))).answers("2.1")]
+    after = [each.result.learner.name for each in open_review(graded(tmp_path, handed_in("new"))).answers("2.1")]
+    assert names == sorted(before) != before
+    assert [name for name in after if name != "new"] == before
+
+
+def test_two_reviewers_keep_each_others_marks(tmp_path):
+    graded(tmp_path, handed_in("ann"), handed_in("bo"))
+    for review, learner in [(open_review(tmp_path), "ann"), (open_review(tmp_path), "bo")]:
+        review.mark(work(review, learner, "2.1"), RUBRIC)
+    assert [each.points for each in score_folder(tmp_path)] == [20, 20]
+
+
+def test_an_override_holds_until_the_result_changes(tmp_path):
+    review = open_review(graded(tmp_path, handed_in("ann", {"2.5": FAN_OUT})))
+    review.override(work(review, "ann", "2.5"), 4.5, "One slip.")
+    graded(tmp_path, handed_in("ann", {"2.5": failed("Another seed's 87 shipments.", mistake=FAN_OUT.mistake)}))
+    assert standing(tmp_path) == ("15.5", "3")
+    assert rows(tmp_path / "steps.csv")[4]["message"] == "Overridden: One slip."
+    graded(tmp_path, handed_in("ann"))
+    assert standing(tmp_path) == ("17", "3")
+    assert "has changed since it was overridden" in grades(tmp_path)["ann"]["note"]
+    review.clear(work(review, "ann", "2.5"))
+    assert grades(graded(tmp_path))["ann"]["note"] == ""
+
+
+@pytest.mark.parametrize(("points", "reason"), [(7, "Why."), (-1, "Why."), (float("nan"), "Why."), (3, " ")])
+def test_an_override_needs_possible_points_and_a_reason(tmp_path, points, reason):
+    review = open_review(graded(tmp_path, handed_in("ann")))
+    with pytest.raises(LabkitError, match=r"from 0 to 6|Give a reason"):
+        review.override(work(review, "ann", "2.5"), points, reason)
+    assert standing(tmp_path) == ("17", "3")
+
+
+def test_a_damaged_mark_is_named_not_skipped(tmp_path):
+    (graded(tmp_path, handed_in("ann")) / "marks").mkdir()
+    (tmp_path / "marks" / "2.1-a.json").write_text("{", encoding="utf-8")
+    with pytest.raises(LabkitError, match=r"2\.1-a\.json is damaged"):
+        open_review(tmp_path)
+
+
+def test_points_and_the_penalty_apply_to_marks_too(tmp_path):
+    review = open_review(graded(tmp_path, handed_in("ann", late=True), handed_in("bo", late=True), handed_in("cy")))
+    review.mark(work(review, "ann", "2.1"), RUBRIC[:2])
+    graded(tmp_path, course_toml='[points]\n"2.1" = 9\n[late]\npenalty_percent = 10\nwaivers = ["Bo", "Dee"]')
+    found = grades(tmp_path)
+    assert [(row["score"], row["max_score"]) for row in found.values()] == [("20.7", "26"), ("17", "26"), ("17", "26")]
+    assert found["ann"]["note"] == "Handed in late: 10% is taken off the 23 points earned."
+    assert "waived" in found["bo"]["note"]
+    assert "name nobody who handed in: 2." in (tmp_path / "class.html").read_text(encoding="utf-8")
+
+
+def test_a_worse_file_on_time_can_beat_a_late_one(tmp_path):
+    files = handed_in("ann", {"2.2": FAN_OUT}, file="a.ipynb"), handed_in("ann", file="b.ipynb", late=True)
+    scores = score_folder(graded(tmp_path, *files, course_toml="late.penalty_percent = 10"))
+    assert [each.result.file for each in scores if each.counts] == ["a.ipynb"]
+
+
+def test_a_waiver_for_one_of_two_namesakes_needs_the_id(tmp_path):
+    twins = [handed_in(Learner("doejane", "canvas", number), late=True) for number in ("7", "8")]
+    with pytest.raises(LabkitError, match=r"late\.waivers.*Write 7 or 8"):
+        graded(tmp_path, *twins, course_toml='late = {penalty_percent = 50, waivers = ["Jane Doe"]}')
+    review = open_review(graded(tmp_path, course_toml="late = {penalty_percent = 50, waivers = [8]}"))
+    for answer in review.answers("2.1"):
+        review.mark(answer, RUBRIC)
+    assert [each.points for each in review.scores()] == [each.points for each in score_folder(tmp_path)] == [10, 20]
+
+
+def test_the_class_view_counts_each_learner_once(tmp_path):
+    twice = of_parts(
+        {"a": FAN_OUT, "b": FAN_OUT, "c": failed("No.", mistake="lost rows"), "d": passed("Yes.")}, "events"
+    )
+    graded(
+        tmp_path,
+        handed_in("ann"),
+        handed_in("ann", {"2.5": FAN_OUT}, file="draft.ipynb"),
+        handed_in("bob", {"2.5": FAN_OUT, "2.6": not_started("Nothing.")}),
+        handed_in("cyd", {"2.5": twice}),
+        handed_in("dee", outcome=Outcome.NOT_A_NOTEBOOK, steps=[], unit=None),
+    )
+    review = open_review(tmp_path)
+    review.mark(work(review, "ann", "2.1"), RUBRIC)
+    review.mark(work(review, "bob", "2.1"), RUBRIC[1:])
+    (unit,) = insight(review.scores())
+    assert (unit.learners, unit.awaiting_review, unit.median) == (3, 1, 12.5)
+    assert unit.bands == [0, 0, 0, 1, 0, 0, 1, 0, 0, 1]
+    assert [step.outcomes["passed"] for step in unit.steps] == [1, 3, 3, 3, 1, 2]
+    assert [(each.name, each.learners) for each in unit.mistakes] == [
+        (FAN_OUT.mistake, 2),
+        (f"Not met: {RUBRIC[0]}", 1),
+        ("lost rows", 1),
+    ]
+    page = (tmp_path / "class.html").read_text(encoding="utf-8")
+    assert FAN_OUT.mistake in page
+    assert "cyd" not in page
+
+
+def shown(widget):
+    return " ".join([str(getattr(widget, "value", "")), *map(shown, getattr(widget, "children", ()))])
+
+
+def test_marking_shows_no_name_and_words_stay_text(tmp_path):
+    verdicts = {"2.1": written(MARKUP, MARKUP), "2.5": failed("No.", mistake=MARKUP)}
+    review = open_review(graded(tmp_path, handed_in("Zelda", verdicts, file="zelda.ipynb")))
+    review.mark(work(review, "Zelda", "2.1"), RUBRIC)
+    review.override(work(review, "Zelda", "2.5"), 1, MARKUP)
+    assert "zelda" not in shown(widgets.marking(review).widget).lower()
+    pages = [shown(view(review).widget) for view in (widgets.marking, widgets.overrides, widgets.class_view)]
+    for page in [*pages, *(path.read_text(encoding="utf-8") for path in graded(tmp_path).rglob("*.html"))]:
+        assert "&lt;img src=x" in page
+        assert "<img" not in page
