@@ -29,6 +29,11 @@ FORMATS = {
         lambda rows, path: rows.write_csv(path),
         partial(pd.read_csv, parse_dates=DATES),
     ),
+    "quoted.csv": (
+        (1_000_000,),
+        lambda rows, path: rows.write_csv(path, quote_style="always"),
+        partial(pd.read_csv, parse_dates=DATES),
+    ),
     "german.csv": (
         (2_000, 1_000_000),
         lambda rows, path: rows.write_csv(path, separator=";", decimal_comma=True, date_format="%d.%m.%Y"),
@@ -37,7 +42,7 @@ FORMATS = {
     "lines.jsonl": (
         (2_000, 200_000),
         lambda rows, path: rows.write_ndjson(path),
-        partial(pd.read_json, lines=True, convert_dates=DATES),
+        partial(pd.read_json, lines=True),
     ),
     "book.xlsx": ((2_000, 20_000), write_workbook, pd.read_excel),
 }

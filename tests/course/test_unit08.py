@@ -7,6 +7,8 @@ LANES = 'legs.group_by("lane").agg(pl.col("km").sum())'
 LAST_JOIN = '.join(lanes, left_on="Lane", right_on="lane", how="left")'
 SNAPSHOTS = 'snapshot_inputs=["carriers", "legs"]'
 WRITE = "output.write_table(join_feeds(lines.polars(), carriers.polars(), legs.polars()))"
+NEW = "rows = join_feeds(lines.polars(), carriers.polars(), legs.polars())"
+OLD = 'output.polars(mode="previous", schema=rows.schema)'
 TRIGGER = 'trigger=updated("raw/invoice_lines")'
 GRAIN = 'key=["Invoice", "Line"]'
 NO_QUESTION = {"answer(lab.read(backbone_name)) if": "None if"}
@@ -61,45 +63,131 @@ RIGHT = {
     "in two stages": IN_TWO_STAGES | {TRIGGER: f'upstream=True, {TRIGGER} | updated("raw/carriers")'},
     "lazy, with only a sum joined, and feeds read as current": {
         SNAPSHOTS: "snapshot_inputs=[]",
-        WRITE: 'output.write_table(join_feeds(lines.polars(True), carriers.polars(True, "current"), legs.polars(True, "current")))',
+        WRITE: WRITE.replace("lines.polars()", "lines.polars(True)").replace("polars()", 'polars(True, "current")'),
         TRIGGER: f'{TRIGGER} & cron("0 * * * *", "UTC")',
     }
     | then('drop("carrier_name", "valid_from", "payment_days")'),
-}  # fmt: skip
+}
 
 ALL = "8.2 8.3 8.4 8.5"
 # The steps that fail, then the first one's mistake and words of its cause.
 WRONG = {
     "a copy": (instead("lines"), ALL, "nothing was joined", "Join another"),
-    "a copy with made-up columns": (instead('lines.with_columns(km=1, gross=pl.col("Net EUR") * 1.2, lane=pl.col("Lane").str.strip_chars(), leg="Line")'), ALL, "nothing was joined", "Join another"),
-    "keys that match nothing": ({'right_on="carrier_code"': 'right_on="carrier_name"', "to_uppercase()": "reverse()"} | then('drop("carrier_code")'), ALL, "nothing was joined", "did not match"),
+    "a copy with made-up columns": (
+        instead(
+            'lines.with_columns(km=1, gross=pl.col("Net EUR") * 1.2, lane=pl.col("Lane").str.strip_chars(), leg="Line")'
+        ),
+        ALL,
+        "nothing was joined",
+        "Join another",
+    ),
+    "keys that match nothing": (
+        {'right_on="carrier_code"': 'right_on="carrier_name"', "to_uppercase()": "reverse()"}
+        | then('drop("carrier_code")'),
+        ALL,
+        "nothing was joined",
+        "did not match",
+    ),
     "an empty table": (then("clear()"), ALL, "empty output", "removed every row"),
-    "the backbone as its own yardstick": ({'driving="raw/invoice_lines"': 'driving="freight_costs"'}, ALL, "the driving table was built", "yardstick"),
+    "the backbone as its own yardstick": (
+        {'driving="raw/invoice_lines"': 'driving="freight_costs"'},
+        ALL,
+        "the driving table was built",
+        "yardstick",
+    ),
     "half of the key": ({'key="Invoice, Line"': 'key="Invoice"'}, ALL, "not the driving table's key", "rows apart"),
     "the total landed": ({"footer=1": "footer=0"}, ALL, "not the driving table's key", "totals"),
     "a key as money": ({'money="Net EUR"': 'money="Line"'}, ALL, "not a money column", "Net EUR"),
-    "a token table": ({"    land_feeds()": '    land_feeds(); ws.write(feeds[0], ws.read(feeds[0]).head(9))'}, ALL, "too few rows", "20 rows"),
+    "a token table": (
+        {"    land_feeds()": "    land_feeds(); ws.write(feeds[0], ws.read(feeds[0]).head(9))"},
+        ALL,
+        "too few rows",
+        "20 rows",
+    ),
     "every contract joined": ({CONTRACTS: "carriers"}, "8.2 8.3 8.4", "repeated key", "raw/carriers"),
-    "a fan-out declared as the grain": ({LANES: "legs", GRAIN: 'key=["Invoice", "Line", "leg"]'} | then('fill_null(0)'), "8.2 8.3 8.4", "repeated key", "raw/lane_legs"),
+    "a fan-out declared as the grain": (
+        {LANES: "legs", GRAIN: 'key=["Invoice", "Line", "leg"]'} | then("fill_null(0)"),
+        "8.2 8.3 8.4",
+        "repeated key",
+        "raw/lane_legs",
+    ),
     "a coarser grain declared": ({GRAIN: 'key=["Invoice"]'}, "8.2", "repeated key", "(Invoice, Line)"),
-    "an inner join": ({'right_on="carrier_code", how="left"': 'right_on="carrier_code"'}, "8.3 8.4", "missing rows", "left"),
+    "an inner join": (
+        {'right_on="carrier_code", how="left"': 'right_on="carrier_code"'},
+        "8.3 8.4",
+        "missing rows",
+        "left",
+    ),
     "one row dropped": (then("slice(1)"), "8.3 8.4", "missing rows", "filter"),
-    "credits made positive": (then('with_columns(pl.col("Net EUR").abs())'), "8.3 8.4", "the money changed", "as they are"),
-    "the right total on the wrong rows": (then('with_columns(pl.col("Net EUR").reverse())'), "8.3 8.4", "the money changed", "as they are"),
-    "not incremental": ({f"@incremental({SNAPSHOTS}, v2_semantics=True)": ""}, "8.4", "not incremental", "not incremental"),
-    "recomputed and replaced": ({WRITE: f'output.set_mode("replace"); {WRITE}', SNAPSHOTS: SNAPSHOTS.replace("[", '["lines", ')}, "8.4", "everything is recomputed", "new rows"),
-    "recomputed and anti-joined": ({WRITE: 'rows = join_feeds(lines.polars(mode="current"), carriers.polars(), legs.polars()); output.write_table(rows.join(output.polars(mode="previous", schema=rows.schema), on=["Invoice", "Line"], how="anti"))'}, "8.4", "everything is recomputed", "new rows"),
-    "old rows written again": ({WRITE: 'output.set_mode("replace"); rows = join_feeds(lines.polars(), carriers.polars(), legs.polars()); output.write_table(pl.concat([output.polars(mode="previous", schema=rows.schema), rows]))'}, "8.4", "the output is replaced", "only the new"),
-    "a feed that is no snapshot input": ({SNAPSHOTS: 'snapshot_inputs=["carriers"]'}, "8.4", "a still feed is not a snapshot input", "['legs']"),
-    "a share of the invoice": (then('with_columns(share=pl.col("Net EUR") / pl.col("Net EUR").sum().over("Invoice"))'), "8.4", "a row depends on its batch", "its own driving row"),
+    "credits made positive": (
+        then('with_columns(pl.col("Net EUR").abs())'),
+        "8.3 8.4",
+        "the money changed",
+        "as they are",
+    ),
+    "the right total on the wrong rows": (
+        then('with_columns(pl.col("Net EUR").reverse())'),
+        "8.3 8.4",
+        "the money changed",
+        "as they are",
+    ),
+    "not incremental": (
+        {f"@incremental({SNAPSHOTS}, v2_semantics=True)": ""},
+        "8.4",
+        "not incremental",
+        "not incremental",
+    ),
+    "recomputed and replaced": (
+        {WRITE: f'output.set_mode("replace"); {WRITE}', SNAPSHOTS: SNAPSHOTS.replace("[", '["lines", ')},
+        "8.4",
+        "everything is recomputed",
+        "new rows",
+    ),
+    "recomputed and anti-joined": (
+        {
+            WRITE: f'{NEW}; output.write_table(rows.join({OLD}, on=["Invoice", "Line"], how="anti"))',
+            "lines.polars()": 'lines.polars(mode="current")',
+        },
+        "8.4",
+        "everything is recomputed",
+        "new rows",
+    ),
+    "old rows written again": (
+        {WRITE: f'output.set_mode("replace"); {NEW}; output.write_table(pl.concat([{OLD}, rows]))'},
+        "8.4",
+        "the output is replaced",
+        "only the new",
+    ),
+    "a feed that is no snapshot input": (
+        {SNAPSHOTS: 'snapshot_inputs=["carriers"]'},
+        "8.4",
+        "a still feed is not a snapshot input",
+        "['legs']",
+    ),
+    "a share of the invoice": (
+        then('with_columns(share=pl.col("Net EUR") / pl.col("Net EUR").sum().over("Invoice"))'),
+        "8.4",
+        "a row depends on its batch",
+        "its own driving row",
+    ),
     "a join in name only": (instead('lines.with_columns(km=pl.col("Line") * 2)'), "8.4", "nothing was joined", "Input"),
     "no trigger": ({f", {TRIGGER}": ""}, "8.5", "the trigger misses new rows", "updated("),
-    "a trigger on a still feed": ({TRIGGER: 'trigger=updated("raw/carriers")'}, "8.5", "the trigger misses new rows", "raw/invoice_lines"),
-    "waiting for a still feed too": ({TRIGGER: f'{TRIGGER} & updated("raw/carriers")'}, "8.5", "the trigger misses new rows", "both sides"),
+    "a trigger on a still feed": (
+        {TRIGGER: 'trigger=updated("raw/carriers")'},
+        "8.5",
+        "the trigger misses new rows",
+        "raw/invoice_lines",
+    ),
+    "waiting for a still feed too": (
+        {TRIGGER: f'{TRIGGER} & updated("raw/carriers")'},
+        "8.5",
+        "the trigger misses new rows",
+        "both sides",
+    ),
     "weekly": ({TRIGGER: 'trigger=cron("0 6 * * 1", "UTC")'}, "8.5", "the trigger misses new rows", "every day"),
     "paused": ({"lab.summary()": "schedule.pause()"}, "8.5", "paused", "Resume"),
     "a stage left out": (IN_TWO_STAGES, "8.5", "a step is left out", "upstream=True"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("edits", RIGHT.values(), ids=RIGHT)

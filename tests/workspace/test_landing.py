@@ -69,10 +69,13 @@ SAVED = {
     "tabs in UTF-16": (CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
     "bars in cp1252": (CLEAN.replace(",", "|").encode("cp1252"), {"encoding": "cp1252"}),
     "accents apart": (CLEAN.replace("ü", "u\u0308"), {}),
-    "German, under a title": ("Stand: Mai, 2027\n" + CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"), {}),
+    "German, under a title": (
+        "Stand: Mai, 2027\n" + CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+        {},
+    ),
     "Excel's hint": ("sep=;\n" + CLEAN.replace(",", ";"), {}),
     "details set apart": ("Exported,today\nBy,ERP\n\n" + CLEAN, {}),
-    "empty rows": (f"\n{HEADER}\n  \n,,,,\n{BODY}-,,-,-,-\n\n".replace("-,,-,-,-", ",,-,-,-"), {}),
+    "empty rows": (f"\n{HEADER}\n  \n,,,,\n,,-,-,-\n{BODY},,,,\n\n", {}),
     "a separator ends each line": (CLEAN.replace("\n", ",\n"), {}),
     "a separator ends each row": (f"{HEADER}\n" + BODY.replace("\n", ",\n"), {}),
     "spaces after separators": (CLEAN.replace(",", ", ").replace(" Ng ", '" Ng "'), {}),
@@ -80,7 +83,7 @@ SAVED = {
     "two header rows": (f"Who,,What,,\n{CLEAN}", {"header": 2}),
     "no header": (BODY, {"header": 0, "columns": ROWS.columns}),
     "a word for a gap": (CLEAN.replace("NA,,", "NA,tbc,"), {"nulls": ["tbc"]}),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize(("content", "options"), SAVED.values(), ids=SAVED)
@@ -97,7 +100,11 @@ def test_every_format_gives_the_same_rows(land, save_workbook, tmp_path):
 
 
 SPELT = [
-    (["1,234.50", "12,34,567", "$5", "($2.50)", "3-", "\u22124", "1.5e3"], {}, [1234.5, 1234567.0, 5.0, -2.5, -3.0, -4.0, 1500.0]),
+    (
+        ["1,234.50", "12,34,567", "$5", "($2.50)", "3-", "\u22124", "1.5e3"],
+        {},
+        [1234.5, 1234567.0, 5.0, -2.5, -3.0, -4.0, 1500.0],
+    ),
     (["1\u00a0234,5 €", "2’000", "n/a"], {}, [1234.5, 2000.0, None]),
     (["1,234", "1,234,567"], {}, [1234, 1234567]),
     (["1.234", "0.125"], {}, [1.234, 0.125]),
@@ -108,20 +115,21 @@ SPELT = [
     (["+4915112345678"], {}, ["+4915112345678"]),
     (["12E3", "45E6"], {}, ["12E3", "45E6"]),
     (["1.10", "1.1"], {"types": {"value": str}}, ["1.10", "1.1"]),
-    (["0.10"], {"types": {"value": pl.Decimal(10, 2)}}, [Decimal("0.10")]),
+    (["0.10"], {"types": {"value": pl.Decimal(10, 2)}}, pl.Series([Decimal("0.10")], dtype=pl.Decimal(10, 2))),
     (["1", "2", "3", "see note", "see note"], {}, ["1", "2", "3", "see note", "see note"]),
     (["TRUE", "false"], {}, [True, False]),
     (["2027/3/4", "4-Mar-27", "4 March 2027", "Mar 4, 2027", "2027-03-04 00:00:00"], {}, [date(2027, 3, 4)] * 5),
     (["04.03.2027", "13.03.2027"], {}, [date(2027, 3, 4), date(2027, 3, 13)]),
     (["3/4/27", "3/13/27"], {}, [date(2027, 3, 4), date(2027, 3, 13)]),
     (["03/04/2027"], {"day_first": True}, [date(2027, 4, 3)]),
+    (["4 Sept 2027"], {"types": {"value": pl.Datetime}}, [datetime.combine(date(2027, 9, 4), time())]),
     (["03/03/2027"], {}, [date(2027, 3, 3)]),
     (["20270304"], {"date_format": "%Y%m%d"}, [date(2027, 3, 4)]),
     (["27/03/04"], {"date_format": "%y/%m/%d"}, [date(2027, 3, 4)]),
     (["46450"], {"date_format": "excel", "types": {"value": pl.Date}}, [date(2027, 3, 4)]),
     (["3/13/2027 1:05 pm", "2027-03-13T13:05:00.000"], {}, [datetime.combine(date(2027, 3, 13), time(13, 5))] * 2),
     (["2027-03-04T10:00:00+02:00", "2027-03-04 08:00Z"], {}, [datetime(2027, 3, 4, 8, tzinfo=UTC)] * 2),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("values", "options", "meant"), SPELT, ids=lambda case: str(case)[:24])
@@ -154,6 +162,11 @@ REFUSED = [
     (f"{CLEAN}Total,,1203,1227.75,\n", {}, r"line 5, looks like a total.*footer=1"),
     (f"{CLEAN},,1203,1227.75,\n", {}, r"line 5, looks like a total.*footer=1"),
     (f"Who,,What,,\n{CLEAN}", {}, r"either could be the header.*header="),
+    ("a,b\nx,1\nSubtotal,1\ny,2\nTotal,3\n", {"footer": 1}, r"subtotal on line 3"),
+    (column("9007199254740993", "1.5"), {}, r"line 2.*too many digits"),
+    ("a,*\nx,y\n", {}, r"for a pattern"),
+    ('{"a": 1}', {"name": "file.jsonl", "footer": 1}, r"footer= does nothing"),
+    ('{"a": [1]}\n{"a": 2}', {"name": "file.jsonl"}, r"one kind of value"),
     (BODY, {}, r"Line 1 has '007'.*header=0"),
     ("amount\n1,5\n2,5\n", {}, r"one column only.*separator="),
     ("a,b;c\nx,y;z\n", {}, r"separator="),
@@ -192,16 +205,17 @@ def test_a_doubtful_file_is_refused_with_its_cause_and_nothing_is_committed(ws, 
 
 def test_what_only_looks_doubtful_can_be_kept(land):
     assert land("vendor,n\nAcme,1\nTotal,2\n", footer=0)["vendor"].to_list() == ["Acme", "Total"]
+    assert land("day,id\n20270304,102311\n", date_format="%Y%m%d").row(0) == (date(2027, 3, 4), 102311)
     assert land("a,b,c\nx,1,2\ny,3\n", pad=True)["c"].to_list() == [2, None]
     assert land("part,2026,2027\nbolt,1,2\n", header=1).columns == ["part", "2026", "2027"]
-    assert land(",a\n0,x\n1,y\n").columns == ["column_1", "a"]
+    assert land(",a,b\n0,x,y\n").columns == ["column_1", "a", "b"]
 
 
 def test_a_file_that_joins_a_view_takes_its_names_and_types(land):
     land(CLEAN)
     rows = land("Day;PRICE;Qty;name;ID;note\n4 Mar 2027;5;2.0;123;99;new\n", "more.csv", "APPEND")
     assert rows.row(-1) == ("99", "123", 2, 5.0, date(2027, 3, 4), "new")
-    assert land(HEADER, "quiet-day.csv", "APPEND").height == 4
+    assert land(f"{HEADER},note", "quiet-day.csv", "APPEND").height == 4
 
 
 @pytest.mark.parametrize(
@@ -253,8 +267,15 @@ def test_a_doubtful_workbook_is_refused(land, save_workbook, tmp_path):
         land(None, "vast.xlsx")
 
 
+def test_lines_are_counted_across_blocks(land, monkeypatch):
+    monkeypatch.setattr("labkit.workspace.landing.sources.BLOCK", 5)
+    with pytest.raises(LabkitError, match=r"line 9.*'four'"):
+        land('a,b\nw,1\n\n"long\nand\nbroken",2\nx,3\n\ny,four')
+
+
 @pytest.mark.parametrize("separator", ",;\t|")
-def test_any_text_survives(land, tmp_path, separator):
+def test_any_text_survives(land, tmp_path, monkeypatch, separator):
+    monkeypatch.setattr("labkit.workspace.landing.sources.BLOCK", 500)
     draw = random.Random(separator)
     rows = [tuple("x".join(draw.choices(" ,;|\t\"\n'\\é1", k=4)) for _ in range(3)) for _ in range(300)]
     with (tmp_path / "file.csv").open("w", encoding="utf-8", newline="") as file:

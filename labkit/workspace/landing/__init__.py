@@ -18,6 +18,14 @@ READERS = {
     ".parquet": sources.parquet,
 }
 
+LAYOUT = {"header", "columns", "footer"}
+NO_USE_FOR = {
+    sources.delimited: {"sheet"},
+    sources.workbook: {"encoding", "separator", "pad"},
+    sources.json_lines: {"sheet", "separator", "pad", *LAYOUT},
+    sources.parquet: {"sheet", "encoding", "separator", "pad", "nulls", *LAYOUT},
+}
+
 
 def read_table(path: Path, *, like: pl.Schema | None = None, **options: Any) -> pl.DataFrame:
     """`like` is the schema of the view that the file joins. `Options` lists the options."""
@@ -27,6 +35,8 @@ def read_table(path: Path, *, like: pl.Schema | None = None, **options: Any) -> 
             raise Refused(f"There is no such file in {path.resolve().parent}.")
         if (reader := READERS.get(path.suffix.lower())) is None:
             raise Refused(f"Its name must end in one of {', '.join(READERS)}. Save it as one of those.")
+        if idle := [name for name in options if name in NO_USE_FOR[reader] and options[name] is not None]:
+            raise Refused(f"{idle[0]}= does nothing for a {path.suffix} file. Leave it out.")
         if not 0 < (size := path.stat().st_size) <= MAX_BYTES:
             raise Refused("It is over 1 GB. Land it in parts." if size else "It is empty. Export it again.")
         return typed(reader(path, settings), like or pl.Schema(), settings)

@@ -24,6 +24,8 @@ NOUNS = {"number": "a number", "date": "a date", "truth": "true or false"}
 
 def typed(table: Table, like: pl.Schema, options: Options) -> pl.DataFrame:
     names = _as_in(like, table.rows.columns)
+    if odd := [name for name in names if re.fullmatch(r"\*|\^.*\$", name)]:
+        raise Refused(f"polars would take the column name {odd[0]!r} for a pattern. Rename it, or pass columns=[...].")
     if missing := [name for name in like if name not in names.values()]:
         raise Refused(
             f"The dataset has a column {missing[0]!r}, and the file has only: {', '.join(names)}. "
@@ -31,13 +33,19 @@ def typed(table: Table, like: pl.Schema, options: Options) -> pl.DataFrame:
         )
     if unknown := [name for name in options.types if name not in names.values()]:
         raise Refused(f"types names {unknown[0]!r}, and its columns are: {', '.join(names.values())}.")
-    wanted = {name: dtype for name, dtype in like.items() if dtype != pl.Null} | pl.Schema(options.types)
+    wanted = {name: dtype for name, dtype in like.items() if dtype != pl.Null} | pl.DataFrame(
+        schema=options.types
+    ).schema
     if table.rows.is_empty() and not table.is_typed and set(names.values()) - set(wanted):
         raise Refused("It has column names but no rows. Export it again, or give every column's type with types=.")
     columns = [
         Column.read(values.alias(names[values.name]), table, wanted, options, values.name in table.machine_written)
         for values in table.rows
     ]
+    if options.date_format and table.rows.height and all(spellings.BY_PATTERN not in one.readings for one in columns):
+        raise Refused(
+            f"No column was read with date_format={options.date_format!r}. Check it, and name the column in types=."
+        )
     # One column that can be read in one way only shows how the file writes the others.
     shown = {next(iter(column.readings)) for column in columns if len(column.readings) == 1 and column.is_evidence}
     rows = pl.DataFrame([column.settle(shown) for column in columns])
@@ -66,14 +74,23 @@ def _readings(kind: str, text: pl.Series, options: Options, *, asked_for: bool) 
     if kind == "number":
         return spellings.numbers(text)
     if kind == "date":
-        if options.date_format == "excel":
-            return (
-                spellings.serial_days(text)
-                if asked_for and text.str.contains(r"^[\d.]+$").all()
-                else spellings.dates(text)
-            )
-        return spellings.dates(text, options.date_format)
+        # Any number could count days, so only a column that should hold dates is read so.
+        return spellings.dates(text, options.date_format if asked_for or options.date_format != "excel" else None)
     return spellings.truths(text, asked_for=asked_for)
+
+
+def _without_gaps(values: pl.Series) -> pl.Series:
+    text = pl.first().str.strip_chars()
+    return values.to_frame().select(pl.when(~text.is_in(GAPS)).then(text)).to_series()
+
+
+def _likely_kinds(values: pl.Series, options: Options) -> list[str]:
+    sample = _without_gaps(values.drop_nulls().gather_every(values.count() // SAMPLE + 1))
+    if not sample.count():  # nearly all are gaps
+        sample = _without_gaps(values)
+    kinds = [kind for kind, shape in spellings.MAY_BE.items() if sample.str.contains(shape).sum() > sample.count() / 2]
+    # With a pattern such as %Y%m%d, digits are a date before they are a number.
+    return ["date", *kinds] if "%" in (options.date_format or "") and sample.count() else kinds
 
 
 def _fits_any(readings: Readings) -> pl.Series:
@@ -95,22 +112,18 @@ class Column:
     ) -> "Column":
         wanted, is_text = types.get(values.name), values.dtype == pl.String
         if is_text and not table.is_typed:
-            values = values.set(values.str.strip_chars().is_in(["", *options.nulls]).fill_null(False), None)
+            is_null = pl.first().str.strip_chars().is_in(["", *options.nulls])
+            values = values.to_frame().select(pl.when(~is_null).then(pl.first())).to_series()
         column = cls(values, table, wanted, {})
         if wanted == values.dtype or values.dtype.is_nested() or not (wanted or (is_text and not table.is_typed)):
             return column
-        text = values.cast(pl.String, strict=False).str.strip_chars()
-        text = text.set(text.is_in(GAPS).fill_null(False), None)
-        decimal = "." if machine_written or not is_text else options.decimal
-        chosen = [f'decimal="{decimal}"', f"day_first={options.day_first}"]
-        sample = text.drop_nulls().gather_every(text.count() // SAMPLE + 1)
-        # With a pattern such as %Y%m%d, digits are a date before they are a number.
-        kinds = sorted(NOUNS, key=lambda kind: "%" in (options.date_format or "") and kind != "date")
-        for kind in filter(None, [_kind_of(wanted)] if wanted else kinds):
-            if not wanted and _fits_any(_readings(kind, sample, options, asked_for=False)).sum() <= len(sample) / 2:
-                continue
+        kinds = [_kind_of(wanted)] if wanted else _likely_kinds(values, options)
+        for kind in filter(None, kinds):
+            text = _without_gaps(values.cast(pl.String, strict=False))
             if not wanted and kind == "number" and text.str.contains(spellings.IDENTIFIER).any():
                 continue
+            decimal = "." if machine_written or not is_text else options.decimal
+            chosen = [f'decimal="{decimal}"', f"day_first={options.day_first}"]
             if column._take(kind, text, _readings(kind, text, options, asked_for=bool(wanted)), chosen):
                 column.is_evidence = is_text and not machine_written
                 break
@@ -119,7 +132,7 @@ class Column:
     def _take(self, kind: str, text: pl.Series, readings: Readings, chosen: Collection[str]) -> bool:
         """A few values that do not fit are a fault in a typed column. Many make it a column of text."""
         strays = text.is_not_null() & ~_fits_any(readings)
-        if not self.wanted and strays.sum() > max(1, text.count() // 10):
+        if not self.wanted and strays.sum() > min(max(1, text.count() // 10), (text.count() - 1) // 2):
             return False
         as_text = "" if self.wanted else f' To keep the column as text, pass types={{"{self.values.name}": pl.String}}.'
         if strays.any():
@@ -166,6 +179,8 @@ class Column:
         if self.wanted is None:
             whole = plain.cast(pl.Int64, strict=False)
             numbers = whole if whole.count() == plain.count() else plain.cast(pl.Float64)
+            if numbers.dtype.is_float() and (long := plain.str.contains(r"^-?\d{16,}$")).any():
+                self._refuse(long, "which has too many digits to stand beside fractions. Give its type with types=.")
             if NAMES_A_DATE.search(self.values.name) and numbers.is_between(*SERIAL_DAYS).all():
                 fix = f'Pass types={{"{self.values.name}": pl.Date}} and date_format="excel", or types= with a number.'
                 self._refuse(numbers.is_not_null(), f"which may be a spreadsheet's number for a day. {fix}")

@@ -12,6 +12,7 @@ HEAD = 200  # the rows in which the header is looked for
 MAX_COLUMNS = 2000
 LOOKS_LIKE_DATA = r"^[-+]?\d[\d\s.,:/-]*$"
 TOTAL = r"(?i)^((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme)\s*(:|\(.*\))?$"
+SUBTOTAL = r"(?i)^\s*(sub[ -]?total|zwischensumme)\b"
 CELLS = pl.col("cells")
 
 
@@ -52,6 +53,9 @@ def lay_out(grid: pl.DataFrame, options: Options, noun: str, machine_written: fr
     table = Table(rows, body["line"], noun, frozenset(kept[at] for at in machine_written if at in kept))
     if options.footer is None:
         _refuse_footer(table)
+    if options.footer != 0 and (subtotals := rows.to_series().str.contains(SUBTOTAL)).any():
+        fix = "Export the rows without subtotals, or pass footer=0 to keep every row."
+        raise Refused(f"There is a subtotal on {table.place(subtotals.arg_true()[0])}, which would count twice. {fix}")
     return table
 
 

@@ -26,7 +26,10 @@ RULES: dict[str, tuple[str, Callable[[Any], object]]] = {
     "day_first": ("True or False", lambda value: isinstance(value, bool)),
     "date_format": ('a pattern such as "%Y%m%d", or "excel"', lambda value: value == "excel" or value.find("%") >= 0),
     "nulls": ('a list such as ["unknown"]', _are_texts),
-    "types": ('a mapping such as {"id": pl.String}', lambda value: pl.Schema(dict(value.items())) is not None),
+    "types": (
+        'a mapping such as {"id": pl.String}',
+        lambda value: pl.DataFrame(schema=dict(value.items())) is not None,
+    ),
 }
 
 
@@ -54,7 +57,7 @@ class Options:
             wanted, is_valid = RULES[name]
             try:
                 valid = value is None or is_valid(value)
-            except (AttributeError, LookupError, TypeError, ValueError):
+            except (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError):
                 valid = False
             if not valid:
                 raise Refused(f"{name} takes {wanted}, not {value!r}.")

@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TextIO
 
@@ -19,10 +19,10 @@ from labkit.workspace.landing.options import Options
 
 SEPARATORS = ",;\t|"
 BETWEEN_CELLS = "\uffff"  # a code point that Unicode keeps out of text
-CHUNK_ROWS = 50_000
+BLOCK = 4_000_000  # characters
 MAX_UNZIPPED_BYTES = 2_000_000_000
 MAX_SHEET_CELLS = 100_000_000
-GRID = {"line": pl.Int64, "cells": pl.String}
+GRID = pl.Schema({"line": pl.Int64(), "cells": pl.List(pl.String)})
 
 
 def _opened(path: Path, options: Options) -> TextIO:
@@ -38,31 +38,43 @@ def delimited(path: Path, options: Options) -> Table:
             raise UnicodeError
         separator, spaced = _dialect(head[max((options.header or 0) - 1, 0) :], options.separator)
         file.seek(0)
-        records, chunks = _records(file, separator, spaced), []
-        while chunk := list(islice(records, CHUNK_ROWS)):
-            chunks.append(pl.DataFrame(list(zip(*chunk, strict=True)), GRID, orient="col"))
-    grid = pl.concat([pl.DataFrame(schema=GRID), *chunks])
-    is_excels_hint = (pl.col("line") == 1) & pl.col("cells").str.contains("^sep=.$")
-    return lay_out(_split(grid.filter(~is_excels_hint)), options, "line")
+        grid = pl.concat([pl.DataFrame(schema=GRID), *_blocks(file, separator, spaced)])
+    has_excels_hint = bool(head and re.fullmatch(r"sep=.\n", head[0]))
+    return lay_out(grid.slice(int(has_excels_hint)), options, "line")
 
 
-def _split(grid: pl.DataFrame) -> pl.DataFrame:
-    filled = grid.filter(pl.col("cells").str.contains(rf"[^\s{BETWEEN_CELLS}]"))
-    return filled.with_columns(pl.col("cells").str.split(BETWEEN_CELLS))
-
-
-def _records(file: TextIO, separator: str, spaced: bool) -> Iterator[tuple[int, str]]:
+def _blocks(file: TextIO, separator: str, spaced: bool) -> Iterator[pl.DataFrame]:
     """The csv module, unlike faster readers, tells a short line from empty cells and knows each row's line."""
-    reader, line = csv.reader(file, delimiter=separator, skipinitialspace=spaced, strict=True), 1
-    try:
-        for cells in reader:
-            yield line, BETWEEN_CELLS.join(cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise Refused(
-            f"Line {line} has a quote that does not close where its value ends, or too long a value ({error}). "
-            'Inside quotes, a quote is written twice: "12"" pipe". Correct the line, or pass separator=.'
-        ) from None
+    first = 1
+    while block := file.read(BLOCK) + file.readline():
+        count = block.count("\n") + (not block.endswith("\n"))
+        if not spaced and '"' not in block:  # then a line is a row, and needs only to be split
+            lines = pl.Series("cells", [block]).str.split("\n").explode().head(count)
+            yield _split(lines.to_frame().with_row_index("line", first), separator)
+        else:
+            # The last row may run on past the block.
+            reader = csv.reader(
+                chain(io.StringIO(block), file), delimiter=separator, skipinitialspace=spaced, strict=True
+            )
+            starts, rows = [], []
+            try:
+                while (done := reader.line_num) < count:
+                    starts.append(first + done)
+                    rows.append(BETWEEN_CELLS.join(next(reader)))
+            except csv.Error as error:
+                raise Refused(
+                    f"Line {starts[-1]} has a quote that does not close where its value ends, or too long a value "
+                    f'({error}). Inside quotes, a quote is written twice: "12"" pipe". Correct it, or pass separator=.'
+                ) from None
+            count = reader.line_num
+            yield _split(pl.DataFrame({"line": starts, "cells": rows}), BETWEEN_CELLS)
+        first += count
+
+
+def _split(rows: pl.DataFrame, separator: str) -> pl.DataFrame:
+    """Into cells, leaving out the rows that have nothing in them."""
+    filled = rows.filter(pl.col("cells").str.contains(rf"[^\s\x{{{ord(separator):x}}}]"))
+    return filled.select(pl.col("line").cast(pl.Int64), pl.col("cells").str.split(separator))
 
 
 def _dialect(head: list[str], given: str | None) -> tuple[str, bool]:
@@ -115,7 +127,7 @@ def workbook(path: Path, options: Options) -> Table:
     if not columns:
         raise Refused(f"The sheet {names[0]!r} is empty.")
     joined = pl.DataFrame(columns).select(cells=pl.concat_str(pl.all(), separator=BETWEEN_CELLS))
-    return lay_out(_split(joined.with_row_index("line", 1)), options, "row", frozenset(machine_written))
+    return lay_out(_split(joined.with_row_index("line", 1), BETWEEN_CELLS), options, "row", frozenset(machine_written))
 
 
 def _refuse_vast(path: Path) -> None:
@@ -136,12 +148,15 @@ def _refuse_vast(path: Path) -> None:
 def json_lines(path: Path, options: Options) -> Table:
     with _opened(path, options) as file:
         numbered = {line: text for line, text in enumerate(file, 1) if text.strip()}
+    if not numbered:
+        raise Refused("It is empty. Export it again.")
     try:
         rows = pl.read_ndjson(io.StringIO("".join(numbered.values())), infer_schema_length=None)
-        problem = None if rows.width and rows.height == len(numbered) else "it holds no objects"
+        problem = None if rows.width and rows.height == len(numbered) else "no keys"
     except pl.exceptions.PolarsError as error:
         problem = str(error).partition("\n")[0]
     if problem:
+        problem = f"a key keeps one kind of value throughout, which this file does not ({problem})"
         faults = (f"line {line} is not one" for line, text in numbered.items() if not _is_object(text))
         raise Refused(f"JSON Lines has one whole object on each line, and {next(faults, problem)}.")
     return Table(rows, pl.Series(list(numbered)))

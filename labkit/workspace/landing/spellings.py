@@ -13,20 +13,30 @@ CURRENCY = r"[$€£¥₹]"
 GROUP_MARKS = " \u00a0\u202f'’"
 TIME = r"[T ]\s*(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?) ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
 # Each shape is matched first, since %Y alone would take 27 for a year.
-PLAIN_DATES = {
+DATES = {
     r"^\d{4}[-/.]\d\d?[-/.]\d\d?$": "%Y %m %d",
     r"^\d\d?[-/. ]+[A-Za-z]{3,9}[-/., ]+\d{4}$": "%d %B %Y",
     r"^\d\d?[-/. ]+[A-Za-z]{3,9}[-/., ]+\d\d$": "%d %B %y",
     r"^[A-Za-z]{3,9}[-/. ]+\d\d?[-/., ]+\d{4}$": "%B %d %Y",
+    r"^\d\d?[-/.]\d\d?[-/.]\d{4}$": "{} %Y",  # the gap is for day and month, in either order
+    r"^(\d\d?/\d\d?/|\d\d[-.]\d\d[-.])\d\d$": "{} %y",
 }
-ORDERED_DATES = {r"^\d\d?[-/.]\d\d?[-/.]\d{4}$": "{} %Y", r"^(\d\d?/\d\d?/|\d\d[-.]\d\d[-.])\d\d$": "{} %y"}
+# A quick look that rules most kinds out. Each takes in all that its function below can read.
+MAY_BE = {
+    "number": r"^[^A-Za-z0-9]*[0-9][^A-Za-z/:-]*([eE][-+]?[0-9]+)?[^A-Za-z0-9]*$",
+    "date": r"^([0-9]+[-/. ]+[A-Za-z0-9]+|[A-Za-z]{3,9}[-/. ]+[0-9][0-9]?)[-/., ]+[0-9]",
+    "truth": r"(?i)^(true|false)$",
+}
 TEXT = pl.col("text")
+BY_PATTERN = "date_format"
 
 
 def numbers(text: pl.Series) -> Readings:
     """As text again, in the one spelling that casts to any type of number with no loss."""
     if text.str.contains(r"^-?[0-9]+$").all():
         return {"": text}
+    if text.str.contains(r"^-?[0-9]+(\.[0-9]+)?$").all() and text.str.contains(r"\.([0-9][0-9]?|[0-9]{4,})$").any():
+        return {'decimal="."': text, 'decimal=","': text.set(text.str.contains("[.]").fill_null(False), None)}
     signs = text.str.extract(f"({CURRENCY})").drop_nulls()
     if len(signs):  # amounts in a second currency stay unread: they do not add up with the first
         text = text.str.replace(rf"\s*[{signs[0]}]\s*", "")
@@ -46,47 +56,47 @@ def _number(text: pl.Series, decimal: str) -> pl.Series:
     return text.to_frame("text").select(pl.when(fits).then(plain)).to_series()
 
 
-def dates(text: pl.Series, pattern: str | None = None) -> Readings:
+def dates(text: pl.Series, pattern: str | None) -> Readings:
     """As moments: in UTC if any names its offset, and then those that do not stay unread."""
-    distinct = text.drop_nulls().unique().to_frame("text")
+    if text.str.contains(r"^\d{4}-\d\d-\d\d$").all() and not pattern:
+        return {"": text.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))}
+    if pattern and (own := _by_pattern(text, pattern)).count() > text.count() / 2:
+        return {BY_PATTERN: own}
     time = TEXT.str.extract(TIME, 1).str.to_uppercase().str.replace(r" ?([AP]M)", " $1")
+    distinct = text.drop_nulls().unique().to_frame("text")
     parts = distinct.with_columns(
-        day=TEXT.str.replace(TIME, "").str.strip_chars_end(", "),
+        day=TEXT.str.replace(TIME, "").str.strip_chars_end(", ").str.replace(r"(?i)\bsept\b", "Sep"),
         time=time.str.replace(r"^(\d+:\d\d)( |$)", "${1}:00${2}").fill_null("00:00:00"),
         offset=TEXT.str.extract(TIME, 2).str.replace("Z|UTC", "+00"),
     )
-    zoned = parts["offset"].is_not_null().any()
+    zoned = parts["offset"].count() > 0
     words = [pl.col("day").str.replace_all(r"[-/., ]+", " "), "time", *["offset"] * zoned]
     parts = parts.with_columns(spelt=pl.concat_str(words, separator=" "))
     clocks = ["%H:%M:%S%.f", *["%I:%M:%S%.f %p"] * parts["time"].str.ends_with("M").any()]
+    shapes = {shape: day for shape, day in DATES.items() if parts["day"].str.contains(shape).any()}
 
-    def read(shapes: dict[str, str], order: str = "") -> list[pl.Expr]:
-        return [
+    def read(order: str) -> pl.Expr:
+        ways = [
             pl.when(pl.col("day").str.contains(shape))
             .then("spelt")
             .str.to_datetime(f"{day.format(order)} {clock}{' %#z' * zoned}", time_unit="us", strict=False)
             for shape, day in shapes.items()
-            if parts["day"].str.contains(shape).any()
             for clock in clocks
         ]
+        return pl.coalesce(ways or [pl.lit(None, pl.Datetime("us"))])
 
-    readings = {}
-    for first in (True, False):
-        ways = read(PLAIN_DATES) + read(ORDERED_DATES, "%d %m" if first else "%m %d")
-        if pattern and (own := parts["text"].str.to_datetime(pattern, time_unit="us", strict=False)).count():
-            ways = [pl.lit(own)]
-        moments = parts.select("text", moment=pl.coalesce(ways or [pl.lit(None, pl.Datetime("us"))]))
-        readings[f"day_first={first}"] = text.to_frame("text").join(
-            moments, on="text", how="left", maintain_order="left"
-        )["moment"]
-    return readings
+    moments = parts.select("text", **{"day_first=True": read("%d %m"), "day_first=False": read("%m %d")})
+    return text.to_frame("text").join(moments, on="text", how="left", maintain_order="left").drop("text").to_dict()
 
 
-def serial_days(text: pl.Series) -> Readings:
-    """Days since 30 December 1899, as spreadsheets count them."""
-    days = text.cast(pl.Float64, strict=False)
-    seconds = ((days.set(days > 2_958_465, None) - 25_569) * 86_400).round().cast(pl.Int64)
-    return {"": (seconds * 1_000_000).cast(pl.Datetime("us"))}
+def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
+    if pattern == "excel":  # days since 30 December 1899
+        seconds = ((text.cast(pl.Float64, strict=False) - 25_569) * 86_400).clip(-1e11, 1e11).round()
+        moments = (seconds.cast(pl.Int64, strict=False) * 1_000_000).cast(pl.Datetime("us"))
+    else:
+        moments = text.str.to_datetime(pattern, time_unit="us", strict=False)
+    # Otherwise %Y%m%d would read the id 102311 as a day in the year 1023.
+    return pl.select(pl.when(moments.dt.year().is_between(1900, 2199)).then(moments)).to_series()
 
 
 def truths(text: pl.Series, *, asked_for: bool) -> Readings:
