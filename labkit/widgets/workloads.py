@@ -12,7 +12,7 @@ from labkit.workspace.workloads.job import Fault
 if TYPE_CHECKING:
     from labkit.workspace.workloads.ledger import Run
 
-MOST_SHOWN = 10
+MOST_SHOWN = 6
 PUBLICATIONS = {
     "Commit succeeds": None,
     "Commit is rejected": Fault.REJECTED.value,
@@ -28,14 +28,13 @@ def _reads(run: "Run") -> str:
 
 
 def _facts(workload: Workload) -> dict[str, Any]:
-    runs, commits = workload.runs(), workload.commits()
+    runs, commits = workload.runs(MOST_SHOWN), workload.commits()
     return {
         "workload": workload,
         "cursor": workload.cursor,
         "versions": workload.versions(),
         "runs": runs,
         "commits": commits,
-        "run_numbers": {run.rid: run.number for run in runs},
         "commit_numbers": {commit.rid: commit.number for commit in commits},
     }
 
@@ -44,11 +43,11 @@ def _text(workload: Workload) -> str:
     facts = _facts(workload)
     commits = [
         {"commit": commit.number, "type": commit.type, "rows": commit.rows}
-        | {"by run": facts["run_numbers"].get(commit.run, "none")}
+        | {"by run": commit.run_number or "none"}
         | ({"cursor": commit.cursor or ""} if workload.source else {"destination": commit.destination})
         for commit in facts["commits"][:MOST_SHOWN]
     ]
-    return "\n".join(filter(None, [repr(workload), *map(repr, facts["runs"][:MOST_SHOWN]), text_table(commits)]))
+    return "\n".join(filter(None, [repr(workload), *map(repr, facts["runs"]), text_table(commits)]))
 
 
 @dataclass

@@ -57,4 +57,7 @@ def list_versions(call: Call, name: str) -> Json:
 
 @routes("GET", "/{name}/commits")
 def list_commits(call: Call, name: str) -> Json:
-    return call.page(call.workspace.workloads.get(name).commits(), lambda commit: present(**vars(commit)))
+    commits = call.workspace.workloads.get(name).commits()
+    return call.page(
+        commits, lambda commit: present(**vars(commit) | {"run_number": None}, runNumber=commit.run_number)
+    )

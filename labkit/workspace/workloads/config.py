@@ -1,5 +1,6 @@
 """The shape of a workload's configuration."""
 
+import math
 from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +20,8 @@ def plain(value: object) -> object:
     """A parameter as it is stored. DuckDB reads ISO text as a date wherever it meets one."""
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Refused(f"A parameter cannot be {value}. Give a finite number.")
     if value is None or isinstance(value, str | int | float):
         return value
     raise Refused(f"A parameter holds text, a number, a date, True or False, not a {type(value).__name__}.")

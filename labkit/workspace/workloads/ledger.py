@@ -54,6 +54,7 @@ class Commit:
     rows: int
     destination: str
     run: str | None  # None if no run of the workload made it
+    run_number: int | None
     cursor: int | None  # the source version that it saved
 
 
@@ -125,12 +126,15 @@ class Ledger:
             source,
             self._dataset(destination),
         )
-        runs = {run.build: run.rid for run in self.schedules.runs("schedule = ? AND build NOT NULL", self.workload)}
-        made = {rid: {"run": runs.get(build), "cursor": self.number(source, read)} for rid, build, read in rows}
+        runs = self.catalog.rows("SELECT build, rid FROM runs WHERE schedule = ? ORDER BY id", self.workload)
+        makers = {build: (rid, number) for number, (build, rid) in enumerate(runs, 1) if build}
+        made: dict[str, tuple[Any, Any, Any]] = {
+            rid: (*makers.get(build, (None, None)), self.number(source, read)) for rid, build, read in rows
+        }
         return [
-            Commit(**vars(version), destination=destination, **made[version.rid])  # type: ignore[arg-type]
-            for version in self.versions(destination)
-            if version.rid in made
+            Commit(one.number, one.rid, one.type, one.time, one.rows, destination, *made[one.rid])
+            for one in self.versions(destination)
+            if one.rid in made  # or it was committed between the two looks
         ]
 
     def runs(self, limit: int, *, before: int = 2**62) -> list[Run]:

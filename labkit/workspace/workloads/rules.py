@@ -6,10 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from labkit.errors import Refused
-from labkit.workspace.resources import SPACE, Kind, Resources, full_path
+from labkit.workspace.resources import SPACE, Kind, Resources, full_path, project_of
 from labkit.workspace.workloads.config import RUN_VALUES, WINDOW_VALUES, Config, Source, Task
 from labkit.workspace.workloads.engine import Query, datasets_of
 from labkit.workspace.workloads.statement import Path, parse
+
+ENGINE_NAMES = ("temp", "system", "memory", "information_schema", "pg_catalog")
 
 
 def _refuse(message: str) -> Refused:
@@ -25,7 +27,7 @@ def find_view(resources: Resources, name: str) -> Query | None:
 
 def _can_mean(path: Path, table: str) -> bool:
     """The SQL may leave out the catalog, or the catalog and the first folders."""
-    return tuple(full_path(table).lower().split("/"))[-len(path) :] == path
+    return full_path(table).lower().split("/")[-len(path) :] == [part.lower() for part in path]
 
 
 def bind(resources: Resources, sql: str, declared: Iterable[str], coming: Collection[str] = ()) -> Query:
@@ -46,6 +48,8 @@ def bind(resources: Resources, sql: str, declared: Iterable[str], coming: Collec
             )
         if len(meant) > 1:
             raise _refuse(f"{'.'.join(path)} could be {' or '.join(meant)}. Write its folders too, joined by dots.")
+        if path[1:] and path[0] in ENGINE_NAMES:
+            raise _refuse(f'DuckDB keeps the name {path[0]}. Write "{project_of(meant[0])}".{".".join(path)} instead.')
         query["tables"].append((path, tables[meant[0]]))
     return query
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Set
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
@@ -35,6 +36,14 @@ def _refuse(message: str) -> Refused:
     return Refused(message, "InvalidWorkloadSql")
 
 
+@contextmanager
+def _within_depth() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise _refuse("The SQL is nested too deeply. Shorten its longest chain of operators or WITH names.") from None
+
+
 @cache
 def _aggregates() -> set[str]:
     with connect() as database:
@@ -52,8 +61,13 @@ def _walk(tree: object, *, skip: Set[str] = frozenset()) -> Iterator[Node]:
             pending += item
 
 
+def _folded(*names: str) -> Path:
+    """DuckDB ignores the case of ASCII letters only."""
+    return tuple(name.encode().lower().decode() for name in names)
+
+
 def _path(table: Node) -> Path:
-    return tuple(part.lower() for part in table["qualified_name"]["path"])
+    return _folded(*table["qualified_name"]["path"])
 
 
 def _link(tree: object, scope: dict[Path, Node]) -> None:
@@ -64,11 +78,11 @@ def _link(tree: object, scope: dict[Path, Node]) -> None:
             return
         for entry in tree.get("cte_map", {}).get("map", []):
             _link(entry["value"], scope)
-            scope = scope | {(entry["key"].lower(),): entry["value"]["query_node"]}
+            scope = scope | {_folded(entry["key"]): entry["value"]["query_node"]}
         for key, child in tree.items():
             is_recursion = key == "right" and "cte_name" in tree
             if key != "cte_map":
-                _link(child, scope | {(tree["cte_name"].lower(),): {}} if is_recursion else scope)
+                _link(child, scope | {_folded(tree["cte_name"]): {}} if is_recursion else scope)
     elif isinstance(tree, list):
         for item in tree:
             _link(item, scope)
@@ -104,10 +118,12 @@ class Statement:
                 f"A task only selects: its `publish` rule does the writing. Take out {kind.partition('_')[0]}."
             )
 
+    @_within_depth()
     def reads(self, source: Set[Path]) -> bool:
         """A WITH that nothing uses does not count."""
         return _Batching(source, may_qualify=False).reads(self.tree)
 
+    @_within_depth()
     def across_rows(self, source: Set[Path], *, may_qualify: bool) -> str | None:
         """What, if anything, makes the result depend on how the source's rows are split into batches."""
         return _Batching(source, may_qualify).fault(self.tree)
@@ -165,7 +181,7 @@ class _Batching:
         clauses = {key: clause for key, clause in select.items() if key not in ("from_table", "cte_map")}
         if self.reads(clauses):
             return "a subquery"
-        if "group_expressions" in select or select["aggregate_handling"] != "STANDARD_HANDLING":
+        if select.keys() & {"group_expressions", "having"} or select["aggregate_handling"] != "STANDARD_HANDLING":
             return "GROUP BY"
         for node in _walk(clauses, skip={"subquery", "qualify"} if self.may_qualify else {"subquery"}):
             name = node.get("function_name", "").lower()
@@ -189,16 +205,14 @@ class _Batching:
 def parse(sql: str) -> Statement:
     if len(sql) > MAX_LENGTH:
         raise _refuse(f"A task's SQL has at most {MAX_LENGTH:,} characters. Move long lists of values into a table.")
-    try:
-        with connect() as database:
-            serialize = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
-            parsed = json.loads(database.execute(serialize, [sql]).fetchall()[0][0])
-            if parsed.get("error_type") == "parser":
-                advice = " A parameter is written $name." * ("{" in sql)
-                raise _refuse(f"The SQL cannot be parsed: {parsed['error_message']}.{advice}")
-            if len(parsed.get("statements", ())) != 1:
-                raise _refuse("A task's SQL is exactly one SELECT: its `publish` rule does the writing.")
-            canonical = database.execute("SELECT json_deserialize_sql(json_serialize_sql(?))", [sql]).fetchall()[0][0]
+    with _within_depth(), connect() as database:
+        serialize = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
+        parsed = json.loads(database.execute(serialize, [sql]).fetchall()[0][0])
+        if parsed.get("error_type") == "parser":
+            advice = " A parameter is written $name." * ("{" in sql)
+            raise _refuse(f"The SQL cannot be parsed: {parsed['error_message']}.{advice}")
+        if len(parsed.get("statements", ())) != 1:
+            advice = " A PIVOT must list its values with IN (…)." * ("pivot" in sql.lower())
+            raise _refuse(f"A task's SQL is exactly one SELECT: its `publish` rule does the writing.{advice}")
+        canonical = database.execute("SELECT json_deserialize_sql(json_serialize_sql(?))", [sql]).fetchall()[0][0]
         return Statement(parsed["statements"][0]["node"], canonical)
-    except RecursionError:
-        raise _refuse("The SQL is nested too deeply. Split it with WITH, or use IN for a long chain of ORs.") from None

@@ -70,7 +70,7 @@ class Workload(SavedWorkload):
         for destination in self.destinations:
             if owner_of(self.workspace, destination) != self.rid:
                 raise Conflict(
-                    f"Something else has been published for {destination}. Give {self.name} another destination."
+                    f"{destination} was trashed, or something else was published for it. Save {self.name} again."
                 )
         scheduler = self.workspace.scheduler
         scheduler.runner.fail_abandoned(self.workspace.builds.unfinished_jobs())  # a dead run is none to wait for

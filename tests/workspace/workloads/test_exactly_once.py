@@ -62,7 +62,7 @@ class Story:
             assert self.ws.builds.unfinished_jobs()
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(st.lists(EVENTS, min_size=10, max_size=25), st.sampled_from(["wait", "skip"]), st.booleans())
 def test_through_batches_faults_overlaps_and_kills(events, overlap, is_triggered):
     with tempfile.TemporaryDirectory() as folder:

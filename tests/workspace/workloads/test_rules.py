@@ -43,6 +43,8 @@ REFUSALS = {
     "a misspelt setting": ({"task": [task()]}, r"config\['task'\] is no setting"),
     "a source as text": (incremental(incremental_source=SOURCE), "should be a dict"),
     "no configuration": (None, "config should be a dict"),
+    "an endless number": (batch("SELECT $n", parameters={"n": float("inf")}), "finite"),
+    "an open PIVOT": (batch("PIVOT raw.dock ON id"), "list its values"),
     "too long": (batch("SELECT 1" + " " * 200_000), "at most 200,000"),
     "too deep": (batch("SELECT " + "1 + " * 900 + "1"), "nested too deeply"),
 }
@@ -140,10 +142,18 @@ def test_a_catalog_is_any_project_by_name_or_rid(ws):
     assert ids(ws) == [5]
 
 
+def test_a_folder_may_have_a_name_that_duckdb_keeps_and_a_table_any_letters(ws):
+    ws.write("temp/Übersicht", rows(5))
+    with pytest.raises(Refused, match=r'Write "Supply Chain"\.temp'):
+        ws.workloads.save("w", {"tasks": [task("FROM temp.Übersicht", tables=["temp/Übersicht"])]})
+    ws.workloads.save("w", {"tasks": [task('FROM "Supply Chain".temp.Übersicht', tables=["temp/Übersicht"])]}).run()
+    assert ids(ws) == [5]
+
+
 def test_a_destination_has_one_producer(ws):
     workload = ws.workloads.save("w", incremental())
     with pytest.raises(Refused, match="w already builds out/dock"):
         ws.workloads.save("other", incremental())
     ws.publish(transform_polars(Output(DESTINATION), dock=Input(SOURCE))(lambda dock: dock))
-    with pytest.raises(Refused, match="Something else has been published"):
+    with pytest.raises(Refused, match="something else was published"):
         workload.run()
