@@ -1,5 +1,6 @@
 """`labkit review`, `labkit export` and `labkit gradescope`. What is slow to import is imported inside them."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -52,7 +53,8 @@ def export(
     lines = [f"Filled in {exported.filled:,} of {len(book.entries):,} rows, in {out}.", *exported.notes]
     for title, learners in exported.lists.items():
         lines += ["", f"{title} ({len(learners):,}):", *(f"  {line}" for line in learners)] if learners else []
-    typer.echo("\n".join(map(clean, lines)))
+    encoding = sys.stdout.encoding  # on Windows, that of a pipe cannot write every name
+    print("\n".join(map(clean, lines)).encode(encoding, "replace").decode(encoding))
 
 
 def gradescope(

@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from labkit.errors import LabkitError
 from labkit.review.sheet import Row, Sheet, number
 
+CANVAS_NAMES = ("Student", "LastName", "FirstName")
+CANVAS_LOGINS = ("SIS User ID", "SIS Login ID", "Integration ID")
 # Moodle writes its worksheet in the user's language. These are its English and German words.
 GRADE, MAXIMUM = ("Grade", "Bewertung"), ("Maximum grade", "Bestwertung")
 NAME, GROUP = ("Full name", "Vollständiger Name"), ("Group", "Gruppe")
@@ -38,15 +41,17 @@ def canvas(path: Path, assignment: str | None) -> Gradebook:
     expected = "a Canvas gradebook, which has the columns Student and ID"
     sheet = Sheet(path, lambda cells: "id" in cells and bool({"student", "lastname"} & set(cells)), expected)
     ids, column = sheet.column("ID"), _assignment(sheet, assignment)
-    names = [sheet.column(name) for name in ("Student", "LastName", "FirstName")]
-    logins = [sheet.column(name) for name in ("SIS User ID", "SIS Login ID", "Integration ID")]
+    names = [sheet.column(name) for name in CANVAS_NAMES]
+    logins = [sheet.column(name) for name in CANVAS_LOGINS]
     limits = [row for row in sheet.rows if any(row[name].casefold() == "points possible" for name in names)]
+    # In another language, it is known by its place: the last row before the first learner.
+    limits = limits or [row for row in takewhile(lambda row: not row[ids], sheet.rows) if number(row[column])][-1:]
     if not limits:
         raise LabkitError(f"{path} has no row of Points Possible, so grades cannot be scaled. Export it again.")
     entries = [
         Entry(
             row,
-            row[ids],
+            row[ids].removesuffix(".0"),  # as pandas writes a column with gaps
             ", ".join(filter(None, (row[name] for name in names))),
             [row[login] for login in logins],
             _possible(sheet, limits[0][column], f"Points Possible of {sheet.header[column]}"),
@@ -85,8 +90,8 @@ def moodle(path: Path, grade: str | None) -> Gradebook:
 
 def _assignment(sheet: Sheet, wanted: str | None) -> int:
     """By its whole heading, its title or its id."""
-    first = max(sheet.column(name) or 0 for name in ("ID", "Section")) + 1
-    headings = {n: " ".join(heading.split()) for n, heading in enumerate(sheet.header.cells) if n >= first}
+    identity = {sheet.column(name) for name in (*CANVAS_NAMES, *CANVAS_LOGINS, "ID", "Section")}
+    headings = {n: sheet.header[n] for n in range(len(sheet.header.cells)) if n not in identity}
     titled = {n: found for n, heading in headings.items() if (found := re.fullmatch(r"(.*?) ?\((\d+)\)", heading))}
     name = " ".join((wanted or "").split()).casefold()
     matches = [n for n, heading in headings.items() if name and heading.casefold() == name]

@@ -22,7 +22,7 @@ class Row:
     text: str  # as it is in the file, with its line end
 
     def __getitem__(self, column: int | None) -> str:
-        return self.cells[column].strip() if column is not None and column < len(self.cells) else ""
+        return " ".join(self.cells[column].split()) if column is not None and column < len(self.cells) else ""
 
 
 class Sheet:

@@ -50,6 +50,7 @@ def class_view(review: Review) -> View:
             show()
 
         show()
+        review.reports.listeners.append(panel.guarded(show))
         return _frame(panel, page, panel.row(panel.button("Refresh", refresh)))
 
     rows = [
@@ -101,7 +102,8 @@ class _Marking:
 
     def _mark(self, met: list[str]) -> None:
         self.review.mark(self.answers[self.place], met, self.comment.value)
-        self.answers = self.review.answers(self.step.value)
+        # The mark may have put another of the learner's files ahead, with another answer or none.
+        self.answers = self.review.answers(self.step.value) or self.answers
         self._show(self._next_unmarked(self.place))
 
     def _next_unmarked(self, start: int) -> int:

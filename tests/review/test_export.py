@@ -89,6 +89,8 @@ def fill(folder, text, *results, read=gradebooks.canvas, column="Unit 2", unit=N
     [
         lambda text: text.encode(),
         lambda text: text.rstrip().encode(),
+        lambda text: text.replace("Points Possible", "Mögliche Punkte").encode(),
+        lambda text: text.replace(",1,", ",1.0,").encode(),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: f"Gradebook, spring\n\n{text}\n,,,,\n".encode(),
         lambda text: text.replace("Student,ID", " student ,id").encode(),
