@@ -76,8 +76,10 @@ def orders_are_objects(client: Client, attempt: Attempt) -> Verdict:
     if not _descends_from_backbone(client, dataset):
         cause = f"Make {BACKBONE} its Input, or the objects will drift away from the table that the team trusts."
         return failed(f"{dataset} is not built from the backbone.", cause, mistake="not made from the backbone")
+    if (columns := datasets.has_columns(client, dataset, ORDER_CONTRACT)).status is not Status.PASSED:
+        return columns
     right = order_risk(_lines(client))
-    verdict = same_rows(datasets.require_table(client, dataset, ORDER_CONTRACT), right, ["po_id"], "order")
+    verdict = same_rows(client.table(dataset), right, ["po_id"], "order")
     if verdict.status is not Status.PASSED:
         return replace(verdict, seen=f"In {dataset}: {verdict.seen}", cause=ORDER_CAUSES.get(verdict.mistake, ""))
     for name in (*ORDER_CONTRACT, *EDIT_ONLY):
@@ -234,7 +236,8 @@ def criteria_decide(client: Client, attempt: Attempt) -> Verdict:
             at_limit = exposure == LEAST_EXPOSURE
             cause = "Every member of the group buyers may apply it" + ", and the limit itself is enough" * at_limit
             return failed(f"{tried}, and was told: “{note['told']}”", f"{cause}.", mistake="a buyer is refused")
-        if not allowed and (note["order"] in applied or "status" in _object(client, ORDER, note["order"])):
+        marked = _object(client, ORDER, note["order"]).get("status") == ESCALATED
+        if not allowed and (marked or note["order"] in applied):
             if exposure < LEAST_EXPOSURE:
                 cause = f"The order's exposure_usd must be at least {LEAST_EXPOSURE:,}, whoever applies it."
                 return failed(f"{tried}, and it was escalated.", cause, mistake="a small order gets through")

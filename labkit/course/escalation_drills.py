@@ -31,7 +31,7 @@ def _action(drill: Drill) -> ActionType:
         action = drill.learner.ontology.action_type(ACTION)
     except NotFound:
         raise Halt(not_started(f"There is no action type {ACTION} yet.", "Step 6.2 makes it.")) from None
-    if not action.schedule or list(action.parameters) != ["order", "min_score"]:
+    if not action.schedule or action.parameters.keys() != {"order", "min_score"}:
         seen = f"{ACTION} needs a schedule rule, and just the parameters order and min_score."
         raise Halt(failed(seen, "Pass step 6.2 first.", mistake="not the unit's action"))
     return action

@@ -2,7 +2,6 @@
 
 import asyncio
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 import polars as pl
@@ -31,7 +30,10 @@ def action_form(workspace: Workspace, action_type: str, *, user: str | None = No
     """It opens as `user`, with the `parameters` filled in, and works on a scratch copy."""
     workspace = workspace.as_user(user or workspace.user)
     action = workspace.ontology.action_type(action_type)
-    return View(f"A form for:\n{action}", lambda: Form(workspace.scratch_copy(), action_type, parameters).frame)
+    return View(
+        f"A form that applies {action.name} as {workspace.user}, on a scratch copy.",
+        lambda: Form(workspace.scratch_copy(), action_type, parameters).frame,
+    )
 
 
 class Form:
@@ -49,21 +51,19 @@ class Form:
         self.clock_task: asyncio.Task[None] | None = None
         edited = [(review.edited_by(rule), rule) for rule in action.edit_rules]
         shown = {type.name: type for type in (*self.object_types.values(), *(type for type, _ in edited))}
-        self.tables = []
+        self.tables: dict[str, ObjectTable] = {}
         for type in shown.values():
             values = {name: value for one, rule in edited if one == type for name, value in rule.values.items()}
             links = [name for name, value in values.items() if value.source == "run_rid"]
-            self.tables.append(ObjectTable(self, type, links, list(values)))
-        for field, type in self.object_types.items():
-            table = self.tables[list(shown).index(type.name)]
-            panel.guarded(partial(self._offer, field, table, given.get(field)))()
-            panel.on_change(partial(self._offer, field, table, None), table.search)
-        for table in self.tables:
-            panel.on_change(table.load, table.search)
-        panel.guarded(self.reload)()
+            self.tables[type.name] = table = ObjectTable(self, type, links, list(values))
+            panel.on_change(self.reload, table.search)
+        chosen = {name: _listed(given.get(name)) for name in self.object_types}
+        for field, keys in chosen.items():
+            self.tables[self.object_types[field].name].pin(keys)
+        panel.guarded(lambda: self.reload(chosen))()
         controls = [self.user, *self.fields.values(), panel.button("Apply", self.apply, primary=True)]
         form = panel.ui.VBox(controls).add_class("lk-form")
-        objects = panel.ui.VBox([table.box for table in self.tables]).add_class("lk-objects")
+        objects = panel.ui.VBox([table.box for table in self.tables.values()]).add_class("lk-objects")
         title = render("title.html", title=f"Action: {name}", note="A scratch copy: your workspace is not changed.")
         beside = panel.ui.Box([form, objects]).add_class("lk-beside")
         self.frame = panel.frame(panel.html(title), beside, self.outcome, self.last_link.button, self.details)
@@ -81,17 +81,17 @@ class Form:
         placeholder = {"date": "2027-05-03", "timestamp": "2027-05-03T08:00Z"}.get(parameter.type, parameter.type)
         return ui.Text("" if value is None else str(plain(value)), placeholder=placeholder, **common)
 
-    def _offer(self, name: str, table: "ObjectTable", given: Any) -> None:
+    def _offer(self, name: str, chosen: list[Any]) -> None:
         """An object is chosen among those that the table shows."""
-        chosen = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
-        table.pinned += chosen
         field, parameter = self.fields[name], self.action.parameters[name]
-        keys = table.matching()[table.type.primary_key].to_list()
+        keys = self.tables[self.object_types[name].name].keys
+        kept = [key for key in keys if str(key) in map(str, chosen)]
         if is_list(parameter.type):
-            field.options, field.value = keys, [key for key in chosen if key in keys]
+            field.options, field.value = keys, kept
         else:
-            field.options = keys if parameter.required else [("", None), *((str(key), key) for key in keys)]
-            field.value = given if given in keys else keys[0] if keys and parameter.required else None
+            options = [None] * (not parameter.required) + keys
+            field.options = [("" if key is None else str(key), key) for key in options]
+            field.value = next(iter(kept + options), None)
 
     def _given(self, name: str) -> Any:
         value, type = self.fields[name].value, self.action.parameters[name].type
@@ -100,7 +100,7 @@ class Form:
         return None if value in ("", [], ()) else value
 
     def apply(self) -> None:
-        self.outcome.value = ""
+        self.outcome.value, self.details.value, self.opened = "", "", None
         self.last_link.show(None)
         given = {name: self._given(name) for name in self.fields}
         applied = self.workspace.as_user(self.user.value).ontology.apply(self.action.name, **given)
@@ -108,37 +108,38 @@ class Form:
         arguments += [f"{name}={value!r}" for name, value in applied.parameters.items() if value is not None]
         code = f"lab.workspace.as_user({applied.user!r}).ontology.apply({', '.join(arguments)})"
         self.outcome.value = render("action_applied.html", applied=applied, code=code)
-        for table in self.tables:
-            table.pinned = [edit.key for edit in applied.edits if edit.object_type == table.type.name] + table.pinned
-        if not any(table.links for table in self.tables):
+        for name, table in self.tables.items():
+            table.pin([edit.key for edit in applied.edits if edit.object_type == name])
+        if not any(table.links for table in self.tables.values()):
             self.last_link.show(applied.run_rid)
         self.reload()
 
-    def reload(self) -> None:
-        for table in self.tables:
+    def reload(self, chosen: dict[str, list[Any]] | None = None) -> None:
+        for table in self.tables.values():
             table.load()
+        for name in self.object_types:
+            self._offer(name, chosen[name] if chosen else _listed(self.fields[name].value))
         self.refresh_links()
         if self.workspace.builds.unfinished_jobs() and (self.clock_task is None or self.clock_task.done()):
             self.clock_task = asyncio.get_running_loop().create_task(self._let_time_pass())
 
     async def _let_time_pass(self) -> None:
         """Other cells run meanwhile. A longer job gets longer steps, so that any build takes a few seconds."""
-        while self.workspace.builds.unfinished_jobs():
-            await asyncio.sleep(BEAT_SECONDS)
-            try:
+        try:
+            while self.workspace.builds.unfinished_jobs():
+                await asyncio.sleep(BEAT_SECONDS)
                 clock, due = self.workspace.clock, self.workspace.scheduler.runner.next_due()
                 clock.advance(max((due - clock.now) / 4, LEAST_STEP) if due else timedelta())
                 self.refresh_links()
-            except Exception as error:
-                self.panel.guarded(partial(_raise, error))()
-                return
-        self.panel.guarded(self.reload)()  # the build may have changed a backing dataset
+            self.reload()  # the build may have changed a backing dataset
+        except Exception as error:  # nobody awaits this task, so its error would be shown nowhere
+            self.outcome.value = render("trouble.html", message=str(error))
 
     def refresh_links(self) -> None:
-        for link in (self.last_link, *(link for table in self.tables for row in table.cells for link in row)):
+        for link in (self.last_link, *(link for table in self.tables.values() for row in table.cells for link in row)):
             link.show(link.rid)
-        link = self.follow(self.opened)
-        self.details.value = render("run_details.html", **self._about(link)) if link else ""
+        opened = self.follow(self.opened)
+        self.details.value = render("run_details.html", **self._about(opened)) if opened else ""
 
     def _about(self, link: RunLink) -> dict[str, object]:
         schedule = self.workspace.scheduler.schedules.version(link.run.version).definition.name
@@ -155,8 +156,8 @@ class Form:
         self.refresh_links()
 
 
-def _raise(error: Exception) -> None:
-    raise error
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 class Link:
@@ -179,7 +180,8 @@ class ObjectTable:
 
     def __init__(self, form: Form, type: ObjectType, links: list[str], edited: list[str]) -> None:
         self.form, self.type, self.links = form, type, links
-        self.pinned: list[Any] = []
+        self.pinned: list[str] = []
+        self.keys: list[Any] = []
         panel, key = form.panel, type.primary_key
         self.others = [name for name in dict.fromkeys([*edited, *type.properties]) if name not in (key, *links)]
         self.search = panel.ui.Text(placeholder=f"Search {type.name} objects", continuous_update=False)
@@ -193,23 +195,22 @@ class ObjectTable:
         grid = panel.ui.Box([panel.ui.Box(row).add_class("lk-tr") for row in (head, *rows)]).add_class("lk-grid")
         self.box = panel.ui.VBox([self.search, panel.ui.Box([grid]).add_class("lk-scroll")])
 
-    def matching(self) -> pl.DataFrame:
-        objects, key = self.form.ontology.scan(self.type.name), pl.col(self.type.primary_key)
+    def pin(self, keys: list[Any]) -> None:
+        self.pinned = list(dict.fromkeys([*map(str, keys), *self.pinned]))[:ROWS]
+
+    def _matching(self) -> pl.DataFrame:
+        objects, key = self.form.ontology.scan(self.type.name), self.type.primary_key
         if text := self.search.value.strip().lower():
-            searched = [name for name, type in self.type.properties.items() if type == "string"]
-            found = (
-                one.cast(pl.String).str.to_lowercase().str.contains(text, literal=True)
-                for one in (key, *map(pl.col, searched))
-            )
+            searched = {key, *(name for name, type in self.type.properties.items() if type == "string")}
+            found = pl.col(*searched).cast(pl.String).str.to_lowercase().str.contains(text, literal=True)
             return objects.filter(pl.any_horizontal(found)).head(ROWS).collect()
-        self.pinned = list(dict.fromkeys(map(plain, self.pinned)))[:ROWS]
-        pinned = objects.filter(key.cast(pl.String).is_in([*map(str, self.pinned)]))
-        parts = [pinned.sort(key)] * bool(self.pinned) + [objects.head(ROWS)]
-        return pl.concat(parts).unique(self.type.primary_key, keep="first", maintain_order=True).head(ROWS).collect()
+        pinned = objects.filter(pl.col(key).cast(pl.String).is_in(self.pinned)).sort(key)
+        parts = [pinned] * bool(self.pinned) + [objects.head(ROWS)]
+        return pl.concat(parts).unique(key, keep="first", maintain_order=True).head(ROWS).collect()
 
     def load(self) -> None:
-        objects = self.matching()
-        shown = sample(objects, ROWS)
+        objects = self._matching()
+        shown, self.keys = sample(objects, ROWS), objects[self.type.primary_key].to_list()
         for number, ((first, rest), cells) in enumerate(zip(self.texts, self.cells, strict=True)):
             found = objects.row(number, named=True) if number < len(shown) else {}
             texts = {name: "" if value is None else shown[number][name] for name, value in found.items()}

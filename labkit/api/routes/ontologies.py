@@ -49,8 +49,13 @@ class ApplyRequest(Body):
 
 
 @dataclass
+class KeyValue(Body):
+    value: str | int
+
+
+@dataclass
 class HistoryRequest(Body):
-    object_primary_key: dict[str, Any] | None = None
+    object_primary_key: dict[str, KeyValue] | None = None
     filters: Any = None
     sort_order: Literal["newest_first", "oldest_first"] | None = None
     include_all_previous_properties: bool | None = None
@@ -289,14 +294,17 @@ def edits_history(call: Call, ontology: str, name: str) -> Json:
     type, given = door.object_type(name), request.object_primary_key
     if request.filters is not None or (given and list(given) != [type.primary_key]):
         raise Refused(f"Edits are filtered here only by objectPrimaryKey, which gives just {type.primary_key}.")
-    ids = door.log.edit_ids(name, coerce(given[type.primary_key], type.key_type, type.primary_key) if given else None)
+    key = given[type.primary_key].value if given else None
+    ids = door.log.edit_ids(name, coerce(key, type.key_type, type.primary_key))
 
     def show(id: int) -> Json:
         edit, action = door.log.edit(id)
         whole = bool(request.include_all_previous_properties) or edit.kind is EditKind.DELETE
         previous = {name: value for name, value in edit.previous.items() if whole or name in edit.properties}
         return present(
-            objectPrimaryKey={type.primary_key: _wire(edit.key, type.key_type)},
+            objectPrimaryKey={
+                type.primary_key: {"type": f"{type.key_type}Value", "value": _wire(edit.key, type.key_type)}
+            },
             operationId=action["rid"],
             actionTypeRid=action["action_type"],
             userId=call.workspace.users.get(action["user"]).uuid,

@@ -23,6 +23,7 @@ class Operator:
 def matches(text: str, pattern: str) -> bool:
     """polars matches in linear time, so no text can stall the workspace."""
     try:
+        pl.Series([""]).str.contains(pattern)  # alone, where a stray bracket cannot close the group below
         return bool(pl.Series([text]).str.contains(f"^(?:{pattern})$").item())
     except pl.exceptions.PolarsError:
         raise Refused(f"{pattern!r:.80} is not a regular expression that polars accepts.") from None

@@ -1,0 +1,65 @@
+"""The form's less common shapes. tests/browser/test_actions.py drives the course's own in Chromium."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+
+from labkit import widgets
+from labkit.actions import Parameter, create, delete, param
+from labkit.widgets import actions
+from tests.workspace.docks import FORM, START, furnish
+
+
+def parts(widget):
+    yield widget
+    for child in getattr(widget, "children", ()):
+        yield from parts(child)
+
+
+def control(form, label):
+    return next(part for part in parts(form) if getattr(part, "description", None) == label)
+
+
+def text(form):
+    return " ".join(part.value for part in parts(form) if type(part).__name__ == "HTML" and "<style>" not in part.value)
+
+
+def test_objects_are_made_and_deleted_on_the_copy_and_their_text_stays_text(ws):
+    ontology = furnish(ws).ontology
+    ontology.create_object_type("Dock", "docks", "dock", edit_only={"open": "boolean", "days": "date[]"})
+    parameters = {
+        "old": Parameter("Dock[]"),
+        "name": Parameter("string"),
+        "open": Parameter("boolean"),
+        "days": Parameter("date[]", required=False),
+    }
+    rules = [delete("old"), create("Dock", dock=param("name"), open=param("open"), days=param("days"))]
+    ontology.create_action_type("merge", parameters=parameters, rules=rules)
+    form = widgets.action_form(ws, "merge", old=["A", "B"], open=False, days=[date(2027, 5, 4)]).widget
+    control(form, "Apply").click()
+    assert "name needs a value" in text(form)
+    control(form, "name").value = "<b>AB"
+    control(form, "Apply").click()
+    assert control(form, "old").options == ("<b>AB", "C")
+    assert "&lt;b&gt;AB" in text(form) and "<b>AB" not in text(form)
+    assert "open=False, days=[&#39;2027-05-04&#39;]" in text(form)
+    assert ontology.objects("Dock")["dock"].to_list() == ["A", "B", "C"]
+
+
+def test_a_run_that_no_property_holds_still_gets_a_live_link(ws, monkeypatch):
+    monkeypatch.setattr(actions, "BEAT_SECONDS", 0)
+    furnish(ws).ontology.create_action_type("survey", parameters=FORM, rules=[START])
+
+    async def watch():
+        form = widgets.action_form(ws, "survey", dock="C", least=1).widget
+        control(form, "Apply").click()
+        link = control(form, "▶ Running")
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        link.click()
+        return link.description, text(form)
+
+    with ThreadPoolExecutor(1) as thread:  # Playwright may have left its own loop running on this one
+        status, shown = thread.submit(asyncio.run, watch()).result()
+    assert status == "✓ Succeeded"
+    assert "port=Santos" in shown
+    assert ws.schedule("survey").runs() == []
