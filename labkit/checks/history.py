@@ -32,7 +32,7 @@ def was_appended_to(client: Client, name: str, next_step: str) -> Verdict:
         cause = "Rows written by hand leave no record of what was read, so the next build cannot carry on from them."
         return failed(f"Rows were appended to {name}, but not by a build.", cause, mistake="a hand-written APPEND")
     if commits[0]["transactionType"] == "SNAPSHOT":
-        seen = "The last build wrote a SNAPSHOT, as it should the first time, or when semantic_version or v2_semantics changes."
+        seen = "The last build wrote a SNAPSHOT, as a first build does, or one with a new version or v2_semantics."
     else:
         seen = "The last build had no new input, so there was nothing to append."
     return unknown(seen, next_step)

@@ -14,7 +14,7 @@ ICONS = {"passed": "✓", "failed": "✗", "attested": "✎", "unknown": "?", "n
 
 def _prose(text: str) -> Markup:
     """Backticks mark code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 environment = Environment(

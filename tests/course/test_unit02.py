@@ -19,7 +19,8 @@ PANDAS = """
 import pandas as pd
 o, s, v, i = (frame.to_pandas() for frame in (orders, shipments, suppliers, inventory))
 s["po_id"] = s.po_number.str.upper().str.strip()
-t = o.merge(s, on="po_id", how="left").merge(v, how="left").merge(i.groupby("sku").units_on_hand.sum(), on="sku", how="left")
+t = o.merge(s, on="po_id", how="left").merge(v, how="left")
+t = t.merge(i.groupby("sku").units_on_hand.sum(), on="sku", how="left")
 t["units_on_hand"] = t.units_on_hand.fillna(0)
 t["late_flag"] = pd.to_datetime(t.arrival_date) > t.promised_date
 t["exposure_usd"] = (t.shipped_qty * t.unit_price_usd).where(t.late_flag, 0).round(2)
@@ -157,7 +158,8 @@ def test_a_failed_build_is_pointed_to():
 
 
 def test_rows_from_the_default_seed_earn_nothing():
-    paste = "from labkit.course import backbone as answers, scenario\nbackbone = answers.shipment_lines(scenario.Scenario().feeds())"
+    paste = "from labkit.course import backbone as key, scenario\n"
+    paste += "backbone = key.shipment_lines(scenario.Scenario().feeds())"
     assert sum(verdict.share for verdict in take(2, then_deploy(paste)).values()) == 0
 
 

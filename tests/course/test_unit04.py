@@ -21,13 +21,13 @@ RIGHT = {
     "eager, with orders read as current": {
         LOOKUPS: '["suppliers", "inventory", "supplier_map"]',
         "orders.polars(lazy=True)": 'orders.polars(mode="current").lazy()',
-        ANTI_JOIN: 'new = new.filter(~pl.col("shipment_id").is_in(shipments_seen(output)))',
-        "checks = [": 'def shipments_seen(output):\n    return output.pandas("previous").shipment_id.tolist()\nchecks = [',
+        ANTI_JOIN: 'new = new.filter(~pl.col("shipment_id").is_in(output.pandas("previous").shipment_id.tolist()))',
     },
 }
 REPLACE = """scored = score_lines(orders.polars(lazy=True), new, *lookups)
     output.set_mode("replace")
-    output.write_table(pl.concat([output.polars(lazy=True, mode="previous"), scored]) if ctx.is_incremental else scored)"""
+    old = [output.polars(lazy=True, mode="previous")] if ctx.is_incremental else []
+    output.write_table(pl.concat([*old, scored]))"""
 WATERMARK = 'new = new.filter(pl.col("ship_date") > "2027-03-01")\n        '
 # The five events in order: 1 where the wrong answer survives it.
 WRONG_TRANSFORMS = [

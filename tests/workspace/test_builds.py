@@ -13,8 +13,17 @@ from tests.course.taking import run_cells
 from tests.workspace.pipelines import copier, ids, rows
 
 IMPORTS = "import polars as pl\nfrom labkit.transforms import *\n"
-HELPER = "STEP = 1\nKEEP = {'a', 'b'}\nRULE = pl.col('id') > 0\ndef helper(frame):\n    return frame.filter(RULE) + STEP + len(KEEP)\n"
-CELL = "@transform_polars(Output('out'), source=Input('in'))\ndef made(source):\n    return helper(source)\nws.publish(made)\n"
+HELPER = """STEP = 1
+KEEP = {"a", "b"}
+RULE = pl.col("id") > 0
+def helper(frame):
+    return frame.filter(RULE) + STEP + len(KEEP)
+"""
+CELL = """@transform_polars(Output("out"), source=Input("in"))
+def made(source):
+    return helper(source)
+ws.publish(made)
+"""
 
 
 def failing(source, target):

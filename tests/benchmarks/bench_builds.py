@@ -1,0 +1,133 @@
+"""Builds and commits: against a full rebuild, bare polars, deltalake, and a long history."""
+
+import multiprocessing
+import statistics
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import deltalake
+import polars as pl
+
+from labkit import Workspace
+from labkit.course.backbone import BACKBONE
+from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS, Scenario
+from labkit.transforms import Check, Input, Output, incremental, transform
+from labkit.transforms import expectations as E
+from tests.benchmarks.timing import median_seconds, seconds
+from tests.course.taking import run_cells, solution_cells
+from tests.workspace.pipelines import copier
+
+SCENARIO = Scenario(seed=90_210, scale=3850)  # 10 million shipment lines
+NEW_ORDERS = 7700  # 10,000 lines
+FEEDS = {
+    "orders": ORDERS,
+    "shipments": SHIPMENTS,
+    "suppliers": SUPPLIERS,
+    "inventory": INVENTORY,
+    "supplier_map": SUPPLIER_MAP,
+}
+
+
+def unit_4_join():
+    names = {"pl": pl, "Check": Check, "E": E, "__name__": "__main__"}
+    run_cells([cell for cell in solution_cells(4) if "def score_lines" in cell], names)
+    return names["score_lines"]
+
+
+def backbone(target, careful):
+    score_lines = unit_4_join()
+    checks = [Check(E.primary_key("po_id", "shipment_id"), "key")] * careful
+
+    @incremental(snapshot_inputs=[name for name in FEEDS if name != "shipments"], strict_append=True)
+    @transform.using(output=Output(target, checks=checks), **{name: Input(path) for name, path in FEEDS.items()})
+    def build(ctx, output, **feeds):
+        frames = {name: feed.polars(lazy=True) for name, feed in feeds.items()}
+        if careful:
+            frames["shipments"] = frames["shipments"].unique()
+        if careful and ctx.is_incremental:
+            previous = output.polars(lazy=True, mode="previous")
+            frames["shipments"] = frames["shipments"].join(previous, on="shipment_id", how="anti")
+        output.write_table(score_lines(**frames))
+
+    return build
+
+
+def full_build(folder, how):
+    """Seconds and peak memory, in a process that does nothing else."""
+    with Workspace(folder) as ws:
+        if how == "bare":
+            query = unit_4_join()(**{name: ws.scan(path) for name, path in FEEDS.items()})
+            took = seconds(lambda: query.sink_parquet(Path(folder, "bare.parquet"), compression="snappy"))
+        else:
+            ws.write(how, pl.DataFrame({"blank": []}))  # so that the job starts from nothing
+            ws.publish(backbone(how, careful=how == BACKBONE))
+            took = seconds(lambda: ws.build(how))
+    return took, int(Path("/proc/self/status").read_text(encoding="utf-8").split("VmHWM:")[1].split()[0]) / 1024
+
+
+def in_new_process(work, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
+
+
+def large_builds(folder):
+    with Workspace(folder) as ws:
+        for name, rows in SCENARIO.feeds_with_old_ids().items():
+            ws.write(name, rows)
+        print(f"{ws.scan(SHIPMENTS).select(pl.len()).collect().item():,} shipment lines")
+        runs = [{how: in_new_process(full_build, folder, how) for how in ("bare", "plain")} for _ in range(3)]
+        full = {how: [statistics.median(run[how][figure] for run in runs) for figure in (0, 1)] for how in runs[0]}
+        full[BACKBONE] = in_new_process(full_build, folder, BACKBONE)
+        (bare_time, bare_memory), (time, memory) = full["bare"], full["plain"]
+        print(
+            f"full build {time:.2f} s, {memory:.0f} MB: {time / bare_time:.2f} and {memory / bare_memory:.2f} times bare polars"
+        )
+        small = {"plain": [], BACKBONE: []}
+        for number in range(5):
+            start = SCENARIO.order_count + number * NEW_ORDERS
+            ws.write(ORDERS, SCENARIO.orders(start, NEW_ORDERS, generation=0), "APPEND")
+            ws.write(SHIPMENTS, SCENARIO.shipments(start, NEW_ORDERS), "APPEND")
+            for target, times in small.items():
+                times.append(seconds(lambda target=target: ws.build(target)))
+        for target, label in (("plain", "plain"), (BACKBONE, "with de-duplication and key check")):
+            took, written = statistics.median(small[target]), ws.jobs(target)[0].rows_written[target]
+            print(
+                f"{written:,} new lines, {label}: {took:.3f} s, {full[target][0] / took:.0f} times as fast as full ({full[target][0]:.1f} s)"
+            )
+
+
+def small_appends(folder):
+    rows = Scenario().shipments().head(1000)
+    with Workspace(Path(folder, "ours")) as ws:
+        ours = median_seconds(lambda: ws.write("in", rows, "APPEND"), 100)
+    theirs = median_seconds(lambda: deltalake.write_deltalake(Path(folder, "delta"), rows, mode="append"), 100)
+    print(
+        f"append of 1,000 rows {ours * 1e3:.2f} ms: {theirs / ours:.1f} times as fast as deltalake ({theirs * 1e3:.1f} ms)"
+    )
+
+
+def long_history(folder):
+    rows, figures = Scenario().shipments().head(100), {}
+    with Workspace(Path(folder, "short")) as short, Workspace(Path(folder, "long")) as long:
+        for ws, length in ((short, 10), (long, 10_000)):
+            ws.publish(copier(strict_append=True))
+            for _ in range(length):
+                ws.write("in", rows, "APPEND")
+                ws.build("out")
+        for ws in [short, long] * 40:  # in turn, so that both meet the same noise
+            figures.setdefault(("append", ws), []).append(seconds(lambda ws=ws: ws.write("in", rows, "APPEND")))
+            figures.setdefault(("build", ws), []).append(seconds(lambda ws=ws: ws.build("out")))
+        for what in ("append", "build"):
+            before, after = (statistics.median(figures[what, ws]) for ws in (short, long))
+            print(f"{what} after 10,000 transactions {after * 1e3:.1f} ms: {after / before:.2f} times that after 10")
+
+
+def main():
+    for benchmark in (small_appends, large_builds, long_history):
+        with tempfile.TemporaryDirectory() as folder:
+            benchmark(folder)
+
+
+if __name__ == "__main__":
+    main()
