@@ -45,6 +45,13 @@ class Drill:
             code = self.learner.specs.code(spec)
             self.stage.specs.save(replace(spec, seconds=takes.total_seconds()), code, self.stage.user)
 
+    def forget_progress(self) -> None:
+        """Makes each transform's next job a snapshot run, as a new semantic_version does."""
+        specs = self.stage.specs
+        for spec in specs.all():
+            settings = spec.incremental and replace(spec.incremental, semantic_version=self.stage.catalog.sequence())
+            specs.save(replace(spec, incremental=settings, fingerprint=spec.rid), specs.code(spec), self.stage.user)
+
     def adopt_schedule(self, schedule: Schedule) -> Schedule:
         """Copies one of the learner's schedules to the stage, with its last editor, who has access there."""
         definition, editor = schedule.definition, schedule.version.editor

@@ -64,9 +64,9 @@ def replay_five_events(drill: Drill) -> None:
     outputs = [name for spec in stage.specs.all() for name in spec.outputs.values()]
     changed = set(feeds)
     for story in EVENTS.values():
-        # One event's damage must not cost the next its points: overwriting the outputs makes the next job start afresh.
+        # One event's damage must not cost the next its points.
         drill.land({name: rows for name, rows in feeds.items() if name in changed})
-        drill.land({name: pl.DataFrame({"blank": []}) for name in outputs})
+        drill.forget_progress()
         if error := drill.build(BACKBONE):
             raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
         before, start = {job.rid for name in outputs for job in stage.jobs(name)}, drill.head(BACKBONE)

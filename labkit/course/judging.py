@@ -13,7 +13,7 @@ import polars as pl
 from labkit.api import create_app
 from labkit.checks.attempt import Attempt
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, unknown
-from labkit.client import Client, Unavailable
+from labkit.client import Client, Missing, Unavailable
 from labkit.course import attempts
 from labkit.course.attempts import last_attempt
 from labkit.course.drill import Drill, drill_log
@@ -79,6 +79,8 @@ class Judge:
             return halt.verdict
         except Unavailable as error:
             return unknown(str(error), "This says nothing about your work. Run the check again once that is put right.")
+        except Missing as error:
+            return unknown(str(error), "The check needs it. On a real instance, upload the feeds from lab.data first.")
         except Exception as error:  # what a learner can leave in a workspace has no bounds
             problem = str(error).partition("\n")[0][:300]
             return unknown("The check could not read what is in the workspace.", f"{type(error).__name__}: {problem}")

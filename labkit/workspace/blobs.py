@@ -68,6 +68,14 @@ class Blobs:
             except pl.exceptions.PolarsError:
                 raise Refused(f"{file_name} is not a Parquet file.") from None
 
+    def share_with(self, other: "Blobs") -> None:
+        """Blobs never change, so a hard link is as good as a copy."""
+        for path in self.folder.iterdir():
+            try:
+                other.path(path.name).hardlink_to(path)
+            except OSError:  # another disk
+                shutil.copyfile(path, other.path(path.name))
+
     def discard(self, name: str) -> None:
         self.path(name).unlink(missing_ok=True)
 

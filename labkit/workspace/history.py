@@ -107,6 +107,11 @@ class History:
         """The newest committed transaction."""
         return next(iter(self._select("AND id < ? AND status = 'COMMITTED' ORDER BY id DESC LIMIT 1", before)), None)
 
+    def last_progress(self) -> dict[str, Any] | None:
+        return next(
+            (commit.progress for commit in self._select("AND progress NOT NULL ORDER BY id DESC LIMIT 1")), None
+        )
+
     def unfinished(self) -> Transaction | None:
         return next(iter(self._select("AND status = 'OPEN'")), None)
 

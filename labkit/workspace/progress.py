@@ -41,7 +41,6 @@ class Progress:
         self.datasets, self.spec, self.settings = datasets, spec, spec.incremental or Incremental()
         self.commits = {output: self._last_commit(output) for output in spec.outputs.values()}
         records = [commit.progress for commit in self.commits.values() if commit]
-        self.ever_built = any(records)
         self.record: Record | None = records[0] if records and records.count(records[0]) == len(records) else None
 
     def _last_commit(self, dataset: str) -> Transaction | None:
@@ -83,17 +82,19 @@ class Progress:
     def _intended_snapshot(self) -> str | None:
         if self.spec.incremental is None:
             return "the transform is not incremental"
-        if not self.ever_built:
+        # An output that was written by hand since has still been built, and may hold rows that exist nowhere else.
+        built = (self.datasets.history(output).last_progress() for output, commit in self.commits.items() if commit)
+        if (record := self.record or next(filter(None, built), None)) is None:
             return "this transform has not built the output before"
-        if self.record and (before := self.record["semantic_version"]) != self.settings.semantic_version:
+        if (before := record["semantic_version"]) != self.settings.semantic_version:
             return f"semantic_version changed from {before} to {self.settings.semantic_version}"
-        if self.record and self.settings.v2_semantics and not self.record["v2_semantics"]:
+        if self.settings.v2_semantics and not record["v2_semantics"]:
             return "v2_semantics was switched on"
         return None
 
     def _forced_snapshot(self, inputs: dict[str, History]) -> str | None:
         if self.record is None:
-            return "its outputs were not all last built by one job of it"
+            return "something else has written to its output since"
         read = self.record["inputs"]
         if read and not read.keys() & set(self.spec.inputs.values()):
             return "none of its earlier inputs remains"

@@ -33,6 +33,7 @@ from labkit.workspace.tables import as_frame
 
 if TYPE_CHECKING:
     from labkit.workspace.ontology import Ontology
+    from labkit.workspace.search import Found
     from labkit.workspace.workloads import Workloads
 
 Names = str | Iterable[str]
@@ -92,7 +93,7 @@ class Workspace:
         other = Workspace(folder, self.clock.now, scratch="copy")
         weakref.finalize(other.catalog, shutil.rmtree, folder, ignore_errors=True)
         self.catalog.connection.backup(other.catalog.connection)
-        shutil.copytree(self.datasets.blobs.folder, other.datasets.blobs.folder, dirs_exist_ok=True)
+        self.datasets.blobs.share_with(other.datasets.blobs)
         for table in ("jobs", "transactions"):  # what is running here goes on running there
             other.catalog.execute(f"UPDATE {table} SET owner = ? WHERE owner NOT NULL", other.catalog.owner)
         return other.as_user(self.user)
@@ -244,7 +245,7 @@ class Workspace:
     def schedules(self) -> list[Schedule]:
         return [Schedule(self.scheduler, rid, self.user) for rid in self.scheduler.schedules.rids()]
 
-    def find_schedules(self, query: str = "", **filters: Any) -> list[Schedule]:
+    def find_schedules(self, query: str = "", **filters: Any) -> "Found":
         """By a URL query string, such as the schedule browser shows, or the same filters as keywords."""
         from labkit.workspace.search import find_schedules
 

@@ -72,7 +72,7 @@ def built(ws):
         (snapshot, {"semantic_version": 2, "require_incremental": True}, "semantic_version", [3]),
         (snapshot, {"snapshot_inputs": ["source"]}, None, [1, 2, 3]),
         (overwrite, {"snapshot_inputs": ["source"]}, None, [1, 2, 2, 3]),
-        (write_output_by_hand, {}, "not built", [1, 2]),
+        (write_output_by_hand, {}, "something else", [1, 2]),
     ],
 )
 def test_incremental_or_snapshot(built, change, settings, reason, output):
@@ -89,6 +89,17 @@ def test_require_incremental_fails_instead(built, change):
     change(built)
     with pytest.raises(BuildFailed, match="change its semantic_version"):
         built.build("out")
+    assert ids(built, "out") == [1, 2]
+
+
+def test_require_incremental_does_not_replace_rows_written_by_hand(built):
+    write_output_by_hand(built)
+    built.publish(copier(require_incremental=True))
+    with pytest.raises(BuildFailed, match="something else has written"):
+        built.build("out")
+    assert ids(built, "out") == [1, 2, 99]
+    built.publish(copier(require_incremental=True, semantic_version=2))
+    built.build("out")
     assert ids(built, "out") == [1, 2]
 
 
@@ -149,7 +160,7 @@ def test_several_outputs_must_share_their_last_job_unless_they_are_new(built):
     built.publish(both)
     assert built.build("out").jobs[0].incremental
     built.write("twin", rows(99))
-    assert "not all last built" in built.build("out").jobs[0].snapshot_reason
+    assert "something else" in built.build("out").jobs[0].snapshot_reason
     assert ids(built, "out") == ids(built, "twin") == [1, 2, 3]
 
 
