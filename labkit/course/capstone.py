@@ -142,7 +142,7 @@ class Capstone:
             return passed(f"Both tables have {ours} in {self.money}, and they agree row by row.")
         cause = CAUSES.get(verdict.mistake, "Leave the key and the money as they are, and derive new columns.")
         cause = self._why_repeated(self.key) if verdict.mistake == "repeated rows" else cause
-        seen = f"{self.driving_name} has {theirs} in {self.money}; {self.output_name} has {ours}. {verdict.seen}"
+        seen = f"{self.output_name} has {ours} in {self.money}, against {theirs} in {self.driving_name}. {verdict.seen}"
         mistake = "the money changed" if verdict.mistake == f"wrong {self.money}" else verdict.mistake
         return replace(verdict, seen=seen, cause=cause, mistake=mistake)
 

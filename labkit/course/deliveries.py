@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
 import polars as pl
 
@@ -27,11 +28,13 @@ def _dated(shipments: pl.DataFrame) -> pl.DataFrame:
     return shipments.with_columns(pl.col("ship_date", "arrival_date").str.to_date("%Y-%m-%d"))
 
 
+@lru_cache(1)
 def days(scenario: Scenario) -> Days:
     monday, tuesday, *wednesday = (_dated(scenario.stragglers(number)) for number in range(4))
     return Days(monday, tuesday, pl.concat(wednesday))
 
 
+@lru_cache(1)
 def first_shipments(scenario: Scenario) -> pl.DataFrame:
     return _dated(scenario.shipments())
 

@@ -167,6 +167,7 @@ REFUSED = [
     ("a,*\nx,y\n", {}, r"for a pattern"),
     ('{"a": 1}', {"name": "file.jsonl", "footer": 1}, r"footer= does nothing"),
     ('{"a": [1]}\n{"a": 2}', {"name": "file.jsonl"}, r"one kind of value"),
+    ("key,value\n" * 11 + f"\n{CLEAN}", {}, r"11 rows stand above.*line 13.*header="),
     (BODY, {}, r"Line 1 has '007'.*header=0"),
     ("amount\n1,5\n2,5\n", {}, r"one column only.*separator="),
     ("a,b;c\nx,y;z\n", {}, r"separator="),

@@ -9,6 +9,7 @@ from labkit.errors import Refused
 from labkit.workspace.landing.options import Options
 
 HEAD = 200  # the rows in which the header is looked for
+LONGEST_TITLE = 10  # rows; more may be a table of their own
 MAX_COLUMNS = 2000
 LOOKS_LIKE_DATA = r"^[-+]?\d[\d\s.,:/-]*$"
 TOTAL = r"(?i)^((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme)\s*(:|\(.*\))?$"
@@ -70,6 +71,8 @@ def _header_line(head: list[tuple[int, list[str]]], options: Options, noun: str)
             f"{noun.title()} {line - 1} has {counts[at - 1]} values and {noun} {line} has {counts[at]}, "
             f"so either could be the header. {choice}"
         )
+    if at > LONGEST_TITLE:
+        raise Refused(f"{at} rows stand above the widest part of the table, which starts on {noun} {line}. {choice}")
     names = pl.Series(_filled(cells))
     if len(data := names.filter(names.str.contains(LOOKS_LIKE_DATA))):
         single = ' If it has one column only, pass separator="\\t".' * (at > 0 and noun == "line")
