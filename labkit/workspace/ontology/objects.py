@@ -103,7 +103,7 @@ class Objects:
                 raise Refused(
                     f"{added} is a column of {dataset}, so it is a property already. Leave it out of edit_only."
                 )
-            properties[added] = str(type_of(dtype_of(type)))
+            properties[added] = str(type_of(dtype_of(str(type))))
         if odd := [one for one in properties if not isinstance(one, str) or re.match(r"__|[*^]|$", one)]:
             raise Refused(f"{odd[0]!r} cannot name a property, whose name does not start with __, * or ^. Rename it.")
         described = ObjectType("", name, dataset, key, title, properties, list(edit_only))

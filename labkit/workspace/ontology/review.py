@@ -87,7 +87,7 @@ class Review:
         """Of any value but a constant. An object stands for its primary key."""
         if value.source != "param":
             return SOURCE_TYPES[value.source]
-        declared = self.parameter(value.parameter).type
+        declared = str(self.parameter(value.parameter).type)
         if (object_type := self.refers_to(value.parameter)) is None:
             if value.property:
                 raise Refused(f"{value} asks for a property, but {value.parameter!r} is no object.")

@@ -7,6 +7,7 @@ import reprlib
 from collections.abc import Iterable
 from datetime import date, datetime
 from decimal import Context, Decimal, Inexact, InvalidOperation
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -38,8 +39,9 @@ def is_list(type: str) -> bool:
     return type.endswith("[]")
 
 
+@lru_cache(256)
 def dtype_of(type: str) -> pl.DataType:
-    name = item_type(str(type))
+    name = item_type(type)
     sized = DECIMAL.fullmatch(name)
     if (dtype := pl.Decimal(*map(int, sized.groups())) if sized else TYPES.get(name)) is None:
         raise Refused(f"{reprlib.repr(type)} is not a type. Use one of: {', '.join(TYPES)}; add [] for a list.")
