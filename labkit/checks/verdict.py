@@ -48,7 +48,7 @@ class Verdict:
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> "Verdict":
         parts = {name: cls.from_json(part) for name, part in fields.get("parts", {}).items()}
-        return cls(**dict(fields, status=Status(fields["status"]), parts=parts))
+        return cls(**{**fields, "status": Status(fields["status"]), "parts": parts})
 
 
 class Halt(Exception):

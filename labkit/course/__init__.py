@@ -1,4 +1,4 @@
-"""The units. Each is a module `unitNN_<topic>.py` here that defines `UNIT`, and a solution notebook."""
+"""The units. Each is a module or package `unitNN_<topic>` here that defines `UNIT`, and a solution notebook."""
 
 from importlib import import_module
 from pathlib import Path
@@ -8,7 +8,7 @@ from labkit.errors import LabkitError
 
 
 def _modules() -> dict[int, str]:
-    return {int(path.stem[4:6]): path.stem for path in sorted(Path(__file__).parent.glob("unit[0-9][0-9]_*.py"))}
+    return {int(path.stem[4:6]): path.stem for path in sorted(Path(__file__).parent.glob("unit[0-9][0-9]_*"))}
 
 
 def find_unit(number: int) -> Unit:

@@ -43,19 +43,19 @@ FIRST_ORDER = date(2027, 1, 4)
 ROW = pl.col("row")
 
 
-def _rows(start: int, count: int) -> pl.LazyFrame:
+def numbered_rows(start: int, count: int) -> pl.LazyFrame:
     return pl.LazyFrame().select(row=pl.int_range(start, start + count, dtype=pl.Int64))
 
 
-def _among(options: tuple[str, ...], index: pl.Expr) -> pl.Expr:
+def among(options: tuple[str, ...], index: pl.Expr) -> pl.Expr:
     return (index % len(options)).replace_strict(dict(enumerate(options)), return_dtype=pl.String)
 
 
-def _label(prefix: str, number: pl.Expr, digits: int) -> pl.Expr:
+def label(prefix: str, number: pl.Expr, digits: int) -> pl.Expr:
     return prefix + number.cast(pl.String).str.zfill(digits)
 
 
-def _day(number: pl.Expr) -> pl.Expr:
+def day_number(number: pl.Expr) -> pl.Expr:
     return (number + (FIRST_ORDER - date(1970, 1, 1)).days).cast(pl.Int32).cast(pl.Date)
 
 
@@ -95,12 +95,12 @@ class Scenario:
 
     def _id(self, prefix: str, number: pl.Expr) -> pl.Expr:
         # The middle part differs between seeds, so rows from another seed are easy to recognise.
-        return _label(f"{prefix}-{10_000 + self.number('ids', 90_000)}-", number, 4)
+        return label(f"{prefix}-{10_000 + self.number('ids', 90_000)}-", number, 4)
 
     def _plans(self, start: int, count: int) -> pl.LazyFrame:
         """What an order and its shipments have in common."""
         ordered = pl.when(self.order_count > ROW).then(self.draw("day", 56)).otherwise(56 + self.draw("day", 21))
-        return _rows(start, count).with_columns(
+        return numbered_rows(start, count).with_columns(
             po_id=self._id("PO", ROW + 1),
             ordered_qty=(self.draw("quantity", 48) + 3) * 10,
             ordered=ordered,
@@ -111,20 +111,20 @@ class Scenario:
 
     def orders(self, start: int = 0, count: int | None = None, *, generation: int | None = None) -> pl.DataFrame:
         """With a `generation` of the supplier map, some orders use the old ids that it added."""
-        supplier = _label("S-", self.draw("supplier", LISTED_SUPPLIERS + UNLISTED_SUPPLIERS) + 101, 3)
+        supplier = label("S-", self.draw("supplier", LISTED_SUPPLIERS + UNLISTED_SUPPLIERS) + 101, 3)
         if generation is not None:
-            old = _label("V-", self.draw("old id", OLD_IDS_A_GENERATION) + generation * OLD_IDS_A_GENERATION + 1, 3)
+            old = label("V-", self.draw("old id", OLD_IDS_A_GENERATION) + generation * OLD_IDS_A_GENERATION + 1, 3)
             supplier = pl.when(self.draw("is old", 6) == 0).then(old).otherwise(supplier)
         sku = self.draw("sku", self._sku_count)
         orders = self._plans(start, self.order_count if count is None else count).select(
             "po_id",
             supplier.alias("supplier_id"),
-            _label("SKU-", sku + 1, 4).alias("sku"),
-            _among(REGIONS, self.draw("region", len(REGIONS))).alias("region"),
+            label("SKU-", sku + 1, 4).alias("sku"),
+            among(REGIONS, self.draw("region", len(REGIONS))).alias("region"),
             "ordered_qty",
             ((self.draw("price", 17_500, sku) + 450) / 100).round(2).alias("unit_price_usd"),
-            _day(pl.col("ordered")).alias("order_date"),
-            _day(pl.col("promised")).alias("promised_date"),
+            day_number(pl.col("ordered")).alias("order_date"),
+            day_number(pl.col("promised")).alias("promised_date"),
         )
         return orders.collect()
 
@@ -151,39 +151,39 @@ class Scenario:
                 shipment_id=self._id("SH", line + 1),
                 po_number=padded,
                 shipped_qty=quantity // lines - self.draw("short", 8, line).replace_strict({0: 5}, default=0),
-                ship_date=_day(arrival - 2 - self.draw("transit", 7, line)).cast(pl.String),
-                arrival_date=_day(arrival).cast(pl.String),
+                ship_date=day_number(arrival - 2 - self.draw("transit", 7, line)).cast(pl.String),
+                arrival_date=day_number(arrival).cast(pl.String),
             )
         )
         return shipments.collect()
 
     def suppliers(self) -> pl.DataFrame:
         name = ROW * 7 + self.number("names", LISTED_SUPPLIERS)
-        suppliers = _rows(0, LISTED_SUPPLIERS).select(
-            supplier_id=_label("S-", ROW + 101, 3),
-            supplier_name=_among(NAME_STEMS, name) + " " + _among(NAME_TRADES, name // len(NAME_STEMS)),
-            country=_among(COUNTRIES, self.draw("country", len(COUNTRIES))),
-            risk_tier=_among(TIERS, ROW + self.number("tiers", len(TIERS))),
+        suppliers = numbered_rows(0, LISTED_SUPPLIERS).select(
+            supplier_id=label("S-", ROW + 101, 3),
+            supplier_name=among(NAME_STEMS, name) + " " + among(NAME_TRADES, name // len(NAME_STEMS)),
+            country=among(COUNTRIES, self.draw("country", len(COUNTRIES))),
+            risk_tier=among(TIERS, ROW + self.number("tiers", len(TIERS))),
         )
         return suppliers.collect()
 
     def inventory(self, count: int = 0) -> pl.DataFrame:
         """Each `count` is another stocktake of the same shelves."""
         shelf = ROW * 3 + pl.col("place")
-        stocked = _rows(0, self._sku_count).filter((ROW + self.number("unstocked", 12)) % 12 > 0)
+        stocked = numbered_rows(0, self._sku_count).filter((ROW + self.number("unstocked", 12)) % 12 > 0)
         shelves = stocked.with_columns(place=pl.int_ranges(self.draw("warehouses", 3) + 1)).explode("place")
         inventory = shelves.select(
-            sku=_label("SKU-", ROW + 1, 4),
-            warehouse=_among(WAREHOUSES, pl.col("place") + ROW),
+            sku=label("SKU-", ROW + 1, 4),
+            warehouse=among(WAREHOUSES, pl.col("place") + ROW),
             units_on_hand=self.draw(f"stock {count}", 900, shelf) + 5,
         )
         return inventory.collect()
 
     def supplier_map(self, generation: int = 0) -> pl.DataFrame:
         """Each generation keeps the entries of the last and adds ids not seen before."""
-        entries = _rows(0, OLD_IDS_A_GENERATION * (generation + 1)).select(
-            old_supplier_id=_label("V-", ROW + 1, 3),
-            current_supplier_id=_label("S-", self.draw("successor", LISTED_SUPPLIERS) + 101, 3),
+        entries = numbered_rows(0, OLD_IDS_A_GENERATION * (generation + 1)).select(
+            old_supplier_id=label("V-", ROW + 1, 3),
+            current_supplier_id=label("S-", self.draw("successor", LISTED_SUPPLIERS) + 101, 3),
         )
         return entries.collect()
 

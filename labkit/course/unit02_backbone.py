@@ -5,8 +5,8 @@ from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
 from labkit.checks.verdict import Halt, Status, Verdict, failed
 from labkit.client import Client
 from labkit.course.backbone import BACKBONE, CONTRACT, FEEDS, read_feeds, rows_from_elsewhere
-from labkit.course.backbone_grain import Backbone, check_grain
-from labkit.course.backbone_values import check_values
+from labkit.course.backbone.grain import Backbone, check_grain
+from labkit.course.backbone.values import check_values
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Step, Unit
 

@@ -7,8 +7,8 @@ from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed
 from labkit.client import Client, Json
 from labkit.course.backbone import BACKBONE, FEEDS, SCORED_CONTRACT, read_feeds, rows_from_elsewhere
-from labkit.course.backbone_grain import Backbone, check_grain
-from labkit.course.backbone_scores import check_scored, line_grain_declared
+from labkit.course.backbone.grain import Backbone, check_grain
+from labkit.course.backbone.scores import check_scored, line_grain_declared
 from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import ORDERS, SHIPMENTS, SUPPLIER_MAP, Scenario, land_batch
 from labkit.course.unit import Step, Unit

@@ -1,5 +1,6 @@
 """The join inspector: what a join would match, drop and multiply, before it is made."""
 
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -20,9 +21,13 @@ def inspect_join(**tables: Any) -> View:
     names = list(frames)
 
     def likely_keys(left: pl.DataFrame, right: pl.DataFrame) -> tuple[str, str]:
-        """The pair of columns whose names start most alike."""
-        pairs = [(one, other) for one in left.columns for other in right.columns]
-        return max(pairs, key=lambda pair: (pair[0] == pair[1], pair[0].split("_")[0] == pair[1].split("_")[0]))
+        """Of the pairs of columns with the same type, the one whose names are most alike."""
+
+        def likeness(pair: tuple[str, str]) -> tuple[bool, ...]:
+            one, other = (name.casefold() for name in pair)
+            return left.schema[pair[0]] == right.schema[pair[1]], one == other, one.split("_")[0] == other.split("_")[0]
+
+        return max(product(left.columns, right.columns), key=likeness)
 
     def build() -> Any:
         panel = Panel()

@@ -76,10 +76,12 @@ class Job:
 
     @classmethod
     def from_row(cls, row: Row) -> "Job":
-        values = dict(row, status=JobStatus(row["status"]), report=Report(**json.loads(row["report"] or "{}")))
+        values: dict[str, Any] = dict(row, status=JobStatus(row["status"]))
         values |= {key: optional_moment(row[key]) for key in ("started", "due", "finished")}
         values |= {key: json.loads(row[key]) for key in ("outputs", "waits_for")}
-        return cls(**dict(values, plan=row["plan"] and Plan(**json.loads(row["plan"]))))
+        values["plan"] = row["plan"] and Plan(**json.loads(row["plan"]))
+        values["report"] = Report(**json.loads(row["report"] or "{}"))
+        return cls(**values)
 
     @property
     def incremental(self) -> bool:

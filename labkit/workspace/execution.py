@@ -111,7 +111,8 @@ class Execution:
                 raise ExpectationFailed(f"{message} Nothing was committed.")
 
     def commit(self, job: str, drafts: dict[str, Draft]) -> None:
-        record = Progress.record_of(job, self.spec, self.plan, self.sound)
+        # A deployed frame read nothing that a later job could carry on from.
+        record = Progress.record_of(job, self.spec, self.plan, self.sound) if self.spec.rid else None
         for output in self.outputs.values():
             name, blob = output.history.dataset.name, output.written
             drafts[name].retype(output.type)

@@ -96,7 +96,7 @@ class Progress:
         if self.record is None:
             return "something else has written to its output since"
         read = self.record["inputs"]
-        if read and not read.keys() & set(self.spec.inputs.values()):
+        if (read or inputs) and not read.keys() & set(self.spec.inputs.values()):
             return "none of its earlier inputs remains"
         harmless = "type = 'UPDATE' AND NOT rewrites" + " OR retention" * bool(self.settings.allow_retention)
         for argument, history in inputs.items():

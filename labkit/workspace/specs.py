@@ -68,7 +68,8 @@ class Spec:
 @lru_cache(1024)
 def _parse(rid: str, declaration: str) -> Spec:
     fields = json.loads(declaration)
-    return Spec(**dict(fields, rid=rid, incremental=fields["incremental"] and Incremental(**fields["incremental"])))
+    fields |= {"rid": rid, "incremental": fields["incremental"] and Incremental(**fields["incremental"])}
+    return Spec(**fields)
 
 
 def _validate(transform: Transform, inputs: dict[str, str], outputs: dict[str, str]) -> None:

@@ -11,7 +11,7 @@ import polars as pl
 import labkit
 from labkit import widgets
 from labkit.course.judging import local_client
-from labkit.course.operations import tally
+from labkit.course.unit05_schedules.world import tally
 from labkit.triggers import cron, updated
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import labkit.lab
-from labkit.course.operations_checks import QUESTIONS
+from labkit.course.unit05_schedules.checks import QUESTIONS
 from tests.course.taking import run_cells, solution_cells, take, unfinished
 
 MORNING = 'cron("30 6 * * 1-5", "Europe/Amsterdam")'

@@ -44,6 +44,14 @@ def test_an_error_aborts_and_leaves_no_file(ws):
     assert len(list((ws.path / "files").iterdir())) == 1
 
 
+def test_two_files_of_one_name_do_not_replace_each_other(ws, tmp_path):
+    for name in ("day.csv", "day.tsv"):
+        rows(1, 2).with_columns(n=3).write_csv(tmp_path / name)
+    with pytest.raises(LabkitError, match="already has day"), ws.transaction("d", "APPEND") as tx:
+        tx.land(tmp_path / "day.csv")
+        tx.land(tmp_path / "day.tsv")
+
+
 def test_an_append_cannot_overwrite(ws):
     ws.write("d", rows(1), file="a.parquet")
     with pytest.raises(LabkitError, match="an UPDATE can"):

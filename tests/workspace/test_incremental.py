@@ -103,6 +103,15 @@ def test_require_incremental_does_not_replace_rows_written_by_hand(built):
     assert ids(built, "out") == [1, 2]
 
 
+@pytest.mark.parametrize("require_incremental", [False, True])
+def test_the_first_job_after_a_deploy_replaces_the_deployed_rows(ws, require_incremental):
+    ws.write("in", rows(1))
+    ws.deploy(rows(1), "out")
+    ws.publish(copier(require_incremental=require_incremental))
+    ws.build("out")
+    assert ids(ws, "out") == [1]
+
+
 def test_a_snapshot_cascades_downstream(built):
     built.publish(copier("out", "further"))
     built.build("further")

@@ -10,7 +10,7 @@ from labkit.checks.datasets import require_table
 from labkit.checks.verdict import Halt, Status, Verdict, failed, of_parts, passed, plural
 from labkit.client import Client, Json
 from labkit.course.backbone import BACKBONE, SCORED_CONTRACT
-from labkit.course.backbone_scores import check_scored
+from labkit.course.backbone.scores import check_scored
 from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS, Scenario
 

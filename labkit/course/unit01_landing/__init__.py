@@ -11,10 +11,10 @@ from labkit.checks.datasets import Column
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client
-from labkit.course import deliveries
-from labkit.course.deliveries_week import among, check_week, each
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS, Scenario, file_name
 from labkit.course.unit import Step, Unit
+from labkit.course.unit01_landing import world
+from labkit.course.unit01_landing.week import among, check_week, each
 
 KEYS = {ORDERS: ["po_id"], SHIPMENTS: ["shipment_id"], SUPPLIERS: ["supplier_id"], INVENTORY: ["sku", "warehouse"]}
 CAUSES = {
@@ -50,14 +50,14 @@ def _landed(client: Client, name: str, sent: pl.DataFrame) -> Verdict:
 
 
 def feeds_are_landed(client: Client, attempt: Attempt) -> Verdict:
-    feeds = deliveries.feeds_as_meant(Scenario(attempt.seed, attempt.scale))
+    feeds = world.feeds_as_meant(Scenario(attempt.seed, attempt.scale))
     return each({name: partial(_landed, client, name, sent) for name, sent in feeds.items()}, "feeds")
 
 
 def _column(name: str, sent: pl.Series) -> Column:
     kind = "date" if sent.dtype == pl.Date else "number" if sent.dtype.is_numeric() else "text"
     if sent.has_nulls():
-        return Column(kind, f'{file_name(name)}, which writes a gap as "{deliveries.NOT_COUNTED}": list that in nulls=')
+        return Column(kind, f'{file_name(name)}, which writes a gap as "{world.NOT_COUNTED}": list that in nulls=')
     return Column(kind, f"{file_name(name)}, and ws.land gives it its type")
 
 
@@ -69,7 +69,7 @@ def _whole(client: Client, name: str, sent: pl.DataFrame, scenario: Scenario) ->
         return typed
     rows = client.table(name)
     if name == SHIPMENTS:  # the days that follow are for step 1.3 to judge
-        later = deliveries.days(scenario)
+        later = world.days(scenario)
         rows = rows.filter(~among(rows, later.monday, later.tuesday, later.wednesday))
     if (verdict := same_rows(rows, sent, KEYS[name])).status is Status.PASSED:
         return passed(f"All {plural(sent.height, 'row')} are there, with the right types and values.")
@@ -77,7 +77,7 @@ def _whole(client: Client, name: str, sent: pl.DataFrame, scenario: Scenario) ->
 
 
 def types_and_rows_are_right(client: Client, attempt: Attempt) -> Verdict:
-    feeds = deliveries.feeds_as_meant(scenario := Scenario(attempt.seed, attempt.scale))
+    feeds = world.feeds_as_meant(scenario := Scenario(attempt.seed, attempt.scale))
     return each({name: partial(_whole, client, name, sent, scenario) for name, sent in feeds.items()}, "feeds")
 
 
@@ -92,7 +92,7 @@ UNIT = Unit(
     minutes=40,
     version=1,
     handout=lambda _: {},
-    files=deliveries.files,
+    files=world.files,
     steps=(
         Step(
             "1.1",
@@ -137,8 +137,7 @@ UNIT = Unit(
                 "Then think of a reader who has seen yesterday's files. After which types must it read them all again?",
             ),
             rubric=(
-                "Orders and shipments are APPENDs, because each delivery holds only new rows.",
-                "Suppliers and inventory are SNAPSHOTs, because each delivery replaces the last.",
+                "Orders and shipments, which bring only new rows, are APPENDs; suppliers and inventory are SNAPSHOTs.",
                 "It says that after an APPEND a reader needs only the new files, and after a SNAPSHOT all of them.",
                 "It says that overwriting or deleting a file, as a correction does, also costs a full read.",
             ),

@@ -1,10 +1,8 @@
 """Unit 5: reading run histories, and what schedules do when things overlap, pause or change hands."""
 
-from labkit.course import operations
-from labkit.course import operations_checks as checks
-from labkit.course import operations_drills as drills
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Step, Unit
+from labkit.course.unit05_schedules import checks, drills, world
 
 UNIT = Unit(
     number=5,
@@ -13,8 +11,8 @@ UNIT = Unit(
     minutes=55,
     version=1,
     handout=Scenario.feeds_with_old_ids,
-    prepare=operations.prepare,
-    starts=operations.WEEK_STARTS,
+    prepare=world.prepare,
+    starts=world.WEEK_STARTS,
     steps=(
         Step(
             "5.1",

@@ -1,11 +1,10 @@
 """Unit 6: objects, and an action that lets a buyer start a build."""
 
-from labkit.course import escalation_checks as checks
-from labkit.course import escalation_drills as drills
 from labkit.course.backbone import rows_from_elsewhere
-from labkit.course.escalation import GROUPS
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Step, Unit
+from labkit.course.unit06_actions import checks, drills
+from labkit.course.unit06_actions.world import GROUPS
 from labkit.workspace import Workspace
 
 

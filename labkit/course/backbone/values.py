@@ -5,7 +5,7 @@ import polars as pl
 from labkit.checks.rows import differs, side_by_side, wrong_values
 from labkit.checks.verdict import Verdict, failed, passed, plural
 from labkit.course.backbone import CONTRACT
-from labkit.course.backbone_grain import MISCASED, PADDED, UNCLEAN, Backbone
+from labkit.course.backbone.grain import MISCASED, PADDED, UNCLEAN, Backbone
 from labkit.course.scenario import INVENTORY
 
 LATE, PRICE = pl.col("late_flag"), pl.col("unit_price_usd").cast(pl.Float64)

@@ -7,10 +7,10 @@ from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import Verdict
 from labkit.client import Client
 from labkit.course.backbone import BACKBONE, rows_from_elsewhere
-from labkit.course.busy_week import live_a_busy_week, week_stays_fresh
-from labkit.course.five_events import five_events_hold, replay_five_events
 from labkit.course.scenario import Scenario, land_batch
 from labkit.course.unit import Step, Unit
+from labkit.course.unit04_incremental.busy_week import live_a_busy_week, week_stays_fresh
+from labkit.course.unit04_incremental.five_events import five_events_hold, replay_five_events
 
 BATCHES = {f"batch {number + 1}": partial(land_batch, number=number) for number in range(9)}
 

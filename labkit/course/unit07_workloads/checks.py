@@ -9,9 +9,19 @@ from labkit.checks.datasets import require_commit
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed, plural
 from labkit.client import Client, Json
-from labkit.course import arrivals
-from labkit.course.arrivals import ALERTS, DESTINATION, MONDAY, PENALTIES, SOURCE, TEAM_SOURCE, TUESDAY, WORKLOAD, late
 from labkit.course.scenario import Scenario
+from labkit.course.unit07_workloads import world
+from labkit.course.unit07_workloads.world import (
+    ALERTS,
+    DESTINATION,
+    MONDAY,
+    PENALTIES,
+    SOURCE,
+    TEAM_SOURCE,
+    TUESDAY,
+    WORKLOAD,
+    late,
+)
 
 CHOICES = "answers/models"
 KEY = ["shipment_id"]
@@ -147,8 +157,8 @@ def migrations_fit(client: Client, attempt: Attempt) -> Verdict:
     if not any(workload["migrations"] or workload["pendingChanges"] for workload in workloads.values()):
         return not_started("Neither of the team's workloads has been changed yet.")
     scenario = Scenario(attempt.seed)
-    before = pl.concat(arrivals.day(scenario, number) for number in arrivals.TEAM_DAYS_BEFORE)
-    after = arrivals.day(scenario, arrivals.TEAM_NEXT_DAY)
+    before = pl.concat(world.day(scenario, number) for number in world.TEAM_DAYS_BEFORE)
+    after = world.day(scenario, world.TEAM_NEXT_DAY)
     parts = {
         name: _undecided(workloads[name]) or judge(client.table(f"team/{name}"), before, after)
         for name, judge in ((ALERTS, _alerts), (PENALTIES, _penalties))
@@ -175,7 +185,7 @@ def _is(table: pl.DataFrame, rows: pl.DataFrame) -> bool:
 
 
 def _alerts(table: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> Verdict:
-    old, new = arrivals.OLD_ALERT_DAYS, arrivals.NEW_ALERT_DAYS
+    old, new = world.OLD_ALERT_DAYS, world.NEW_ALERT_DAYS
     verdict = same_rows(table, pl.concat([late(before, old), late(after, new)]), KEY, "alert")
     if verdict.status is Status.PASSED:
         return passed(f"The alerts already sent stand, and new arrivals alert from {new} days.")
@@ -190,7 +200,7 @@ def _alerts(table: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> V
 
 def _penalties(table: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> Verdict:
     def charged(*days: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat(days).select(*KEY, penalty_usd=pl.col("days_late") * arrivals.USD_A_DAY)
+        return pl.concat(days).select(*KEY, penalty_usd=pl.col("days_late") * world.USD_A_DAY)
 
     verdict = same_rows(table, charged(late(before), late(after)), KEY, "late shipment")
     if verdict.status is Status.PASSED:

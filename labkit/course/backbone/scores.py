@@ -8,8 +8,8 @@ from labkit.checks.attempt import UNDECLARED, Attempt
 from labkit.checks.rows import differs, side_by_side, wrong_values
 from labkit.checks.verdict import Status, Verdict, failed, plural
 from labkit.course.backbone import LINE_KEY, Feeds, risk_score
-from labkit.course.backbone_grain import Backbone, check_grain
-from labkit.course.backbone_values import check_values
+from labkit.course.backbone.grain import Backbone, check_grain
+from labkit.course.backbone.values import check_values
 
 TIER, STOCK, SHIPPED = pl.col("risk_tier"), pl.col("units_on_hand"), pl.col("shipped_qty")
 # Columns as a common slip would see them, a name for the slip, and its cause.

@@ -10,10 +10,10 @@ from labkit.checks.attempt import Attempt
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client, Json
-from labkit.course import arrivals
-from labkit.course.arrivals import AUDIT, DESTINATION, FINDINGS, SOURCE, WORKLOAD, day, late
-from labkit.course.arrivals_checks import KEY, holds_late_arrivals, ledger, require_workload
 from labkit.course.drill import Drill, drill_log
+from labkit.course.unit07_workloads import world
+from labkit.course.unit07_workloads.checks import KEY, holds_late_arrivals, ledger, require_workload
+from labkit.course.unit07_workloads.world import AUDIT, DESTINATION, FINDINGS, SOURCE, WORKLOAD, day, late
 from labkit.errors import NotFound
 from labkit.triggers import manual
 
@@ -41,7 +41,7 @@ def _stage(drill: Drill) -> "Workload":
     theirs = _learners(drill, WORKLOAD)
     if (theirs.source, theirs.destinations) != (SOURCE, [DESTINATION]):
         raise Halt(failed("The drill needs the workload of step 7.2.", "Pass that step first."))
-    drill.land(arrivals.handout(drill.scenario) | {SOURCE: day(drill.scenario, 0).clear()})
+    drill.land(world.handout(drill.scenario) | {SOURCE: day(drill.scenario, 0).clear()})
     return theirs
 
 

@@ -13,7 +13,9 @@ from labkit.checks.verdict import Halt, Status, Verdict, dollars, failed, not_st
 from labkit.client import Client, Json
 from labkit.course.backbone import BACKBONE, LINE_KEY, read_feeds, shipment_lines
 from labkit.course.drill import drill_log
-from labkit.course.escalation import (
+from labkit.course.scenario import ORDERS, REGIONS
+from labkit.course.unit06_actions.drills import TRIALS, UNION
+from labkit.course.unit06_actions.world import (
     ACTION,
     ALL_FEEDS,
     EDIT_ONLY,
@@ -25,8 +27,6 @@ from labkit.course.escalation import (
     order_risk,
     watchlist,
 )
-from labkit.course.escalation_drills import TRIALS, UNION
-from labkit.course.scenario import ORDERS, REGIONS
 from labkit.workspace.specs import setup_dataset
 
 ONTOLOGY = "/v2/ontologies/lab"

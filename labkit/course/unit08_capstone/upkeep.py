@@ -9,8 +9,8 @@ from labkit.checks.attempt import Attempt
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client, Json
-from labkit.course.capstone import FEWEST_ROWS, Capstone, declared, require
 from labkit.course.drill import Drill, drill_log
+from labkit.course.unit08_capstone.checks import FEWEST_ROWS, Capstone, declared, require
 from labkit.triggers import cron
 
 BATCHES = 3

@@ -1,9 +1,7 @@
 """Unit 7: incremental work in a SQL engine's terms, where progress is a cursor on the source."""
 
-from labkit.course import arrivals
-from labkit.course import arrivals_checks as checks
-from labkit.course import arrivals_drills as drills
 from labkit.course.unit import Step, Unit
+from labkit.course.unit07_workloads import checks, drills, world
 
 UNIT = Unit(
     number=7,
@@ -11,9 +9,9 @@ UNIT = Unit(
     summary="Follow a table with a change cursor, and publish each row once through overlaps, failures and changes.",
     minutes=55,
     version=1,
-    handout=arrivals.handout,
-    prepare=arrivals.prepare,
-    stories={"the line drops": arrivals.the_line_drops},
+    handout=world.handout,
+    prepare=world.prepare,
+    stories={"the line drops": world.the_line_drops},
     steps=(
         Step(
             "7.1",

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from labkit.course.scenario import ROW, Scenario, _among, _day, _label, _rows
+from labkit.course.scenario import ROW, Scenario, among, day_number, label, numbered_rows
 
 LINES_AT_SCALE_ONE = 1200
 CARRIERS, UNLISTED_CARRIERS = 24, 2
@@ -14,11 +14,11 @@ CARRIER_TRADES = ("Lines", "Freight", "Cargo", "Haulage")
 
 
 def _lane(number: pl.Expr) -> pl.Expr:
-    return _among(PORTS, number) + "-" + _among(FAR_PORTS, number // len(PORTS))
+    return among(PORTS, number) + "-" + among(FAR_PORTS, number // len(PORTS))
 
 
 def _carrier(number: pl.Expr) -> pl.Expr:
-    return _label("", number * 7 + 3, 4)
+    return label("", number * 7 + 3, 4)
 
 
 def invoice_lines(scenario: Scenario) -> pl.DataFrame:
@@ -26,13 +26,13 @@ def invoice_lines(scenario: Scenario) -> pl.DataFrame:
     invoice, mess = ROW // 3, scenario.draw("mess", 15)
     lane = _lane(scenario.draw("lane", LANES, invoice))
     cents = scenario.draw("charge", 480_000) + 2500
-    lines = _rows(0, LINES_AT_SCALE_ONE * scenario.scale).select(
-        _label(f"F{10 + scenario.number('ledger', 90)}/", invoice + 1, 5).alias("Invoice"),
+    lines = numbered_rows(0, LINES_AT_SCALE_ONE * scenario.scale).select(
+        label(f"F{10 + scenario.number('ledger', 90)}/", invoice + 1, 5).alias("Invoice"),
         (ROW % 3 + 1).alias("Line"),
-        _day(scenario.draw("billed", 110, invoice)).alias("Billed on"),
+        day_number(scenario.draw("billed", 110, invoice)).alias("Billed on"),
         _carrier(scenario.draw("carrier", CARRIERS + UNLISTED_CARRIERS, invoice)).alias("Carrier"),
         pl.when(mess == 0).then(lane.str.to_lowercase()).when(mess == 1).then(lane + " ").otherwise(lane).alias("Lane"),
-        _among(("Freight", "Fuel", "Handling"), ROW).alias("Charge"),
+        among(("Freight", "Fuel", "Handling"), ROW).alias("Charge"),
         (pl.when(scenario.draw("credit", 30) == 0).then(-cents).otherwise(cents) / 100).round(2).alias("Net EUR"),
     )
     return lines.collect()
@@ -40,10 +40,10 @@ def invoice_lines(scenario: Scenario) -> pl.DataFrame:
 
 def carriers(scenario: Scenario) -> pl.DataFrame:
     """One row for each contract that a carrier has had."""
-    contracts = _rows(0, CARRIERS).with_columns(age=pl.int_ranges((ROW + scenario.number("terms", 3)) % 3 + 1))
+    contracts = numbered_rows(0, CARRIERS).with_columns(age=pl.int_ranges((ROW + scenario.number("terms", 3)) % 3 + 1))
     rows = contracts.explode("age").select(
         carrier_code=_carrier(ROW),
-        carrier_name=_among(CARRIER_STEMS, ROW) + " " + _among(CARRIER_TRADES, ROW // len(CARRIER_STEMS)),
+        carrier_name=among(CARRIER_STEMS, ROW) + " " + among(CARRIER_TRADES, ROW // len(CARRIER_STEMS)),
         valid_from=pl.date(2026 - pl.col("age"), scenario.draw("renewal", 12) + 1, 1),
         payment_days=((scenario.draw("payment", 4) + pl.col("age")) % 4 + 1) * 15,
     )
@@ -52,11 +52,11 @@ def carriers(scenario: Scenario) -> pl.DataFrame:
 
 def lane_legs(scenario: Scenario) -> pl.DataFrame:
     """One row for each leg of a lane. The last lanes are too new to be listed."""
-    legs = _rows(0, LANES - 2).with_columns(leg=pl.int_ranges(1, scenario.draw("legs", 2) + 3)).explode("leg")
+    legs = numbered_rows(0, LANES - 2).with_columns(leg=pl.int_ranges(1, scenario.draw("legs", 2) + 3)).explode("leg")
     rows = legs.select(
         lane=_lane(ROW),
         leg="leg",
-        mode=_among(("rail", "road", "sea"), pl.col("leg")),
+        mode=among(("rail", "road", "sea"), pl.col("leg")),
         km=pl.when(pl.col("leg") == 2)
         .then(scenario.draw("sea", 12_000) + 4000)
         .otherwise(scenario.draw("land", 700) + 40),

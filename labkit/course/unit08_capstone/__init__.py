@@ -3,10 +3,10 @@
 from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
 from labkit.checks.verdict import Verdict
 from labkit.client import Client
-from labkit.course import freight
-from labkit.course.capstone import Capstone, declared
-from labkit.course.capstone_upkeep import batches_equal_full_build, feed_in_batches, schedule_keeps_it_fresh
 from labkit.course.unit import Step, Unit
+from labkit.course.unit08_capstone import world
+from labkit.course.unit08_capstone.checks import Capstone, declared
+from labkit.course.unit08_capstone.upkeep import batches_equal_full_build, feed_in_batches, schedule_keeps_it_fresh
 
 
 def design_is_written(client: Client, attempt: Attempt) -> Verdict:
@@ -33,7 +33,7 @@ UNIT = Unit(
     minutes=60,
     version=1,
     handout=lambda _: {},
-    files=freight.files,
+    files=world.files,
     steps=(
         Step(
             "8.1",
@@ -47,8 +47,7 @@ UNIT = Unit(
             ),
             rubric=(
                 "It names a question that the backbone answers, and the grain and its key suit that question.",
-                "Each join has its type and key.",
-                "It says how each other feed is brought to one row a key, and why that way is the right one.",
+                "Each join has its type and key, and says how and why its feed is brought to one row a key.",
                 "It says what happens to old rows when another feed changes, and what to do then.",
             ),
         ),

@@ -7,8 +7,8 @@ import polars as pl
 from labkit.checks.verdict import Halt, failed, not_started
 from labkit.course.backbone import shipment_lines
 from labkit.course.drill import Drill
-from labkit.course.escalation import ACTION, BUYERS, GROUPS, LEAST_EXPOSURE, ORDER, WATCHLIST, order_risk
 from labkit.course.scenario import REGIONS
+from labkit.course.unit06_actions.world import ACTION, BUYERS, GROUPS, LEAST_EXPOSURE, ORDER, WATCHLIST, order_risk
 from labkit.errors import NotFound
 from labkit.workspace.ontology.action_types import ActionType
 from labkit.workspace.ontology.submission import ActionRefused
@@ -70,7 +70,7 @@ def _orders(drill: Drill) -> pl.DataFrame:
     return order_risk(shipment_lines(drill.scenario.feeds_with_old_ids())).sort("po_id")
 
 
-def _among(orders: pl.DataFrame, region: str) -> list[str]:
+def among(orders: pl.DataFrame, region: str) -> list[str]:
     return orders.filter(region=region)["po_id"].head(2).to_list()
 
 
@@ -83,9 +83,9 @@ def three_escalations(drill: Drill) -> None:
     if not (action := _action(drill)).edit_rules:
         raise Halt(not_started(f"{ACTION} edits no object yet.", "Add a modify rule to it."))
     _adopt(drill, replace(action, criteria=[]), orders := _orders(drill))
-    for user, order in zip(("buyer", "senior buyer"), _among(orders, REGIONS[0]), strict=True):
+    for user, order in zip(("buyer", "senior buyer"), among(orders, REGIONS[0]), strict=True):
         drill.stage.ontology.wait(_escalate(drill, user, order, 80))
-    _escalate(drill, "buyer", _among(orders, REGIONS[1])[0], 50)
+    _escalate(drill, "buyer", among(orders, REGIONS[1])[0], 50)
 
 
 def five_applicants(drill: Drill) -> None:
@@ -110,9 +110,9 @@ def every_region_at_once(drill: Drill) -> None:
     drill.land(drill.scenario.feeds_with_old_ids())
     schedule = _adopt(drill, replace(action, criteria=[]), orders := _orders(drill))
     scores = dict(zip(REGIONS, (80, 50, 70), strict=True))
-    for run in [_escalate(drill, "buyer", _among(orders, region)[0], score) for region, score in scores.items()]:
+    for run in [_escalate(drill, "buyer", among(orders, region)[0], score) for region, score in scores.items()]:
         drill.stage.ontology.wait(run)
-    drill.stage.ontology.wait(_escalate(drill, "buyer", _among(orders, REGIONS[0])[1], 55))
+    drill.stage.ontology.wait(_escalate(drill, "buyer", among(orders, REGIONS[0])[1], 55))
     try:
         drill.stage.write(UNION, schedule.union(WATCHLIST))
     except NotFound:

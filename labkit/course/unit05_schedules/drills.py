@@ -10,11 +10,11 @@ import polars as pl
 from labkit.checks.attempt import Attempt
 from labkit.checks.verdict import Halt, Verdict, failed, not_started, passed
 from labkit.client import Client
-from labkit.course import operations
 from labkit.course.backbone import BACKBONE, FEEDS
 from labkit.course.drill import Drill, drill_log
-from labkit.course.operations import FORECAST, SUPPLIER_SPEND, TOP_SUPPLIERS
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
+from labkit.course.unit05_schedules import world
+from labkit.course.unit05_schedules.world import FORECAST, SUPPLIER_SPEND, TOP_SUPPLIERS
 from labkit.errors import NotFound
 from labkit.transforms import Input, Output, transform_polars
 from labkit.triggers import Event, Trigger, from_code
@@ -122,7 +122,7 @@ def _replay(drill: Drill, story: Story, after_arrival: Callable[[], object] = la
     inputs = {feed.rpartition("/")[2]: Input(feed) for feed in feeds}
     stand_in = transform_polars(Output(BACKBONE), **inputs)
     stage.publish(stand_in(lambda orders, shipments, suppliers, inventory, supplier_map: orders), takes=BACKBONE_TAKES)
-    operations.publish_forecast(stage)
+    world.publish_forecast(stage)
     stage.build(FORECAST)
     stage.clock.advance_to(min(story.arrivals) - timedelta(minutes=20))
     copy = _adopt(drill, schedule)
@@ -236,7 +236,7 @@ def play_departure(drill: Drill) -> None:
     if len(schedule.versions()) == 1 and schedule.version.editor == "finance-ops":
         raise Halt(not_started("top-suppliers has not been edited yet."))
     drill.land({ORDERS: drill.scenario.orders(count=20)})
-    operations.publish_spend(stage)
+    world.publish_spend(stage)
     stage.build(TOP_SUPPLIERS)
     editor = _adopt(drill, schedule).version.editor
     for project in stage.users.projects_of(editor):
