@@ -57,17 +57,23 @@ class Unique(Expectation):
     nulls_allowed: bool
 
     def breach(self, table: pl.LazyFrame) -> str | None:
-        keys = table.select(self.columns)
-        with_null = keys.filter(pl.any_horizontal(pl.all().is_null()))
-        if not self.nulls_allowed and (nulls := _describe(with_null, "row(s) have a null key")):
-            return nulls
-        repeated = keys.group_by(self.columns).len("__rows").filter(pl.col("__rows") > 1).drop("__rows")
-        return _describe(repeated, "key(s) repeat")
+        return self._breach_in(table.select(self.columns).collect())
+
+    def _breach_in(self, keys: pl.DataFrame) -> str | None:
+        if not self.nulls_allowed and builtins.any(column.has_nulls() for column in keys):
+            return _describe(keys.lazy().filter(pl.any_horizontal(pl.all().is_null())), "row(s) have a null key")
+        # Distinct hashes prove distinct keys, at a fraction of the cost of grouping them.
+        if keys.hash_rows().n_unique() == keys.height:
+            return None
+        return _describe(keys.filter(keys.is_duplicated()).unique().lazy(), "key(s) repeat")
 
     def breach_after(self, sound: pl.LazyFrame, new: pl.LazyFrame) -> str | None:
-        keys = new.select(self.columns)
-        clashes = sound.select(self.columns).join(keys, on=self.columns, how="semi", nulls_equal=True)
-        return self.breach(new) or _describe(clashes, "key(s) repeat those of earlier builds")
+        keys = new.select(self.columns).collect()
+        # With a filter, unlike a join alone, polars skips the old files whose statistics rule these keys out.
+        nearby = [pl.col(column.name).is_in(column.implode(), nulls_equal=True) for column in keys]
+        old = sound.select(self.columns).cast(keys.schema).filter(nearby)
+        clashes = old.join(keys.lazy(), on=self.columns, how="semi", nulls_equal=True)
+        return self._breach_in(keys) or _describe(clashes, "key(s) repeat those of earlier builds")
 
 
 @dataclass(frozen=True, repr=False)
