@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +34,13 @@ class Catalog:
         self._connections: list[sqlite3.Connection] = []
         self._writing = threading.RLock()  # threads queue here, which is fairer than SQLite's polling
         self._presence: FileLock | None = None
-        (folder / "locks").mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "locks" / "setup"):
+        self._locks = folder / "locks"
+        self._locks.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._locks / "setup"):
             self._set_up(uuid.uuid5(uuid.NAMESPACE_OID, scratch) if scratch else uuid.uuid4())
+            for owner in self._locks.glob("?" * 32):  # a killed process leaves its own behind
+                if self.is_gone(owner.name):
+                    self.remove_lock(owner.name)
 
     def _set_up(self, salt: uuid.UUID) -> None:
         try:
@@ -79,9 +83,10 @@ class Catalog:
             except BaseException:
                 if outermost:
                     connection.rollback()
-                elif connection.in_transaction:
-                    connection.execute("ROLLBACK TO inner")
-                    connection.execute("RELEASE inner")
+                else:
+                    with suppress(sqlite3.OperationalError):  # Ctrl+C can come before it is made, or after its release
+                        connection.execute("ROLLBACK TO inner")
+                        connection.execute("RELEASE inner")
                 raise
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
@@ -127,16 +132,29 @@ class Catalog:
         """The name of a lock held until this catalog closes or its process dies, however it dies."""
         with self._writing:
             if self._presence is None:
-                self._presence = FileLock(self.folder / "locks" / uuid.uuid4().hex, thread_local=False)
-                self._presence.acquire()
+                with FileLock(self._locks / "setup"):  # or it could be cleared away before it is held
+                    (presence := FileLock(self._locks / uuid.uuid4().hex, thread_local=False)).acquire()
+                self._presence = presence
             return Path(self._presence.lock_file).name
 
+    @contextmanager
+    def try_lock(self, name: str) -> Iterator[bool]:
+        """Whether it was free of every other thread and process. It does not wait."""
+        with ExitStack() as held:
+            try:
+                held.enter_context(FileLock(self._locks / Path(name).name, blocking=False))
+                is_free = True
+            except Timeout:
+                is_free = False
+            yield is_free
+
+    def remove_lock(self, name: str) -> None:
+        with suppress(OSError):  # it has gone already, or on Windows another process is looking at it
+            (self._locks / Path(name).name).unlink()
+
     def is_gone(self, owner: str) -> bool:
-        try:
-            with FileLock(self.folder / "locks" / Path(owner).name, blocking=False):
-                return True
-        except Timeout:
-            return False
+        with self.try_lock(owner) as is_free:
+            return is_free
 
     def close(self) -> None:
         while self._connections:
@@ -144,7 +162,7 @@ class Catalog:
         self._local = threading.local()
         if self._presence:
             self._presence.release()
-            Path(self._presence.lock_file).unlink(missing_ok=True)
+            self.remove_lock(self._presence.lock_file)
             self._presence = None
 
     __del__ = close

@@ -192,7 +192,8 @@ class Draft:
 
     @property
     def is_open(self) -> bool:
-        return self.history.transaction(self.rid).status is TransactionStatus.OPEN
+        transaction = self.history.find(self.rid)  # none, if opening it was rolled back
+        return transaction is not None and transaction.status is TransactionStatus.OPEN
 
     def abort_if_open(self) -> None:
         with self.catalog.atomic():

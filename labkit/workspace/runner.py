@@ -2,13 +2,15 @@
 
 A job starts by opening a transaction on each output, which is its lock, and fixing what it will read.
 It computes when it falls due: at once on the real clock, after its stated time on a simulated one.
+On the real clock any process may compute a job that is due, so that none waits for an owner who is idle.
 """
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 
-from labkit.errors import Conflict, LabkitError
+from labkit.errors import Conflict, LabkitError, NotFound
 from labkit.transforms import Output, Transform, transform_polars
 from labkit.workspace.builds import BuildRequest, Builds, Job, JobStatus
 from labkit.workspace.execution import Execution, JobAborted, Report
@@ -28,8 +30,7 @@ class Runner:
         jobs = self.builds.unfinished_jobs()
         unfinished = {job.rid for job in jobs}
         for job in jobs:
-            if job.status is JobStatus.RUNNING and job.spec and self._is_due(job):
-                self._compute(job, self._spec(job), None)
+            if job.status is JobStatus.RUNNING and job.spec and self._is_due(job) and self._attempt(job):
                 return True
         ready = (job for job in jobs if job.status is JobStatus.WAITING and not unfinished & set(job.waits_for))
         return any(self._start(job, self._spec(job)) for job in ready) or self.fail_abandoned(jobs)
@@ -42,27 +43,60 @@ class Runner:
         abandoned = [job for job in jobs if job.owner and self.catalog.is_gone(job.owner)]
         for job in abandoned:
             error = "The process that ran this job ended first. Nothing was committed; build it again."
-            self.builds.finish(job, JobStatus.FAILED, Report(error=error))
+            with self.catalog.atomic():
+                if self.builds.job(job.rid).owner == job.owner:  # or another has taken it over
+                    self.builds.finish(job, JobStatus.FAILED, Report(error=error))
+                    self.catalog.remove_lock(job.rid)
         return bool(abandoned)
 
     def deploy(self, frame: Frame, dataset: str, user: str) -> str:
         """A one-off build with no published code, as Pipeline Builder's deploy looks from outside."""
         spec = Spec("", "deploy", {}, {"output": dataset}, {}, {}, None, [], "", [], 0)
-        with self.catalog.atomic():
-            self.datasets.resources.ensure_dataset(dataset, user)
-            build = self.builds.record(BuildRequest([dataset], force=True), [spec], user)
-            if not self._start(job := self.builds.get(build).jobs[0], spec):
-                raise Conflict(f"Another job is building {dataset}. Deploy again when it has finished.")
-        if (job := self.builds.job(job.rid)).status is JobStatus.RUNNING:
-            self._compute(job, spec, transform_polars(Output(dataset))(lambda: frame))
+        job = None
+        try:
+            with self.catalog.atomic():
+                self.datasets.resources.ensure_dataset(dataset, user)
+                build = self.builds.record(BuildRequest([dataset], force=True), [spec], user)
+                if not self._start(job := self.builds.get(build).jobs[0], spec):
+                    raise Conflict(f"Another job is building {dataset}. Deploy again when it has finished.")
+            if (job := self.builds.job(job.rid)).status is JobStatus.RUNNING:
+                self._compute(job, spec, transform_polars(Output(dataset))(lambda: frame))
+        except KeyboardInterrupt:  # nothing else has the frame, so nothing else could finish the job
+            if job:
+                with suppress(NotFound):
+                    self.builds.cancel(job.build)
+            raise
         return build
 
     def _is_due(self, job: Job) -> bool:
-        return job.owner == self.catalog.owner and job.due is not None and job.due <= self.catalog.clock.now
+        clock = self.catalog.clock
+        may_compute = not clock.is_simulated or job.owner == self.catalog.owner
+        return may_compute and job.due is not None and job.due <= clock.now
 
     def _spec(self, job: Job) -> Spec:
         build = self.builds.get(job.build)
         return self.builds.specs.get(str(job.spec)).for_setup(build.request.setup, build.covers)
+
+    def _attempt(self, job: Job) -> bool:
+        """Computes it, unless another thread or process is doing so."""
+        with self.catalog.try_lock(job.rid) as is_free:
+            if not is_free:
+                return False
+            if job.owner != self.catalog.owner:
+                self._take_over(job)
+            job = self.builds.job(job.rid)
+            if not job.finished and self._is_due(job):
+                self._compute(job, self._spec(job), None)
+        if self.builds.job(job.rid).finished:
+            self.catalog.remove_lock(job.rid)
+        return True
+
+    def _take_over(self, job: Job) -> None:
+        with self.catalog.atomic():
+            if self.fail_abandoned([self.builds.job(job.rid)]):
+                return
+            self.catalog.update("jobs", job.rid, owner=self.catalog.owner)
+            self.catalog.execute("UPDATE transactions SET owner = ? WHERE job = ?", self.catalog.owner, job.rid)
 
     def _start(self, job: Job, spec: Spec) -> bool:
         with self.catalog.atomic():
@@ -71,12 +105,17 @@ class Runner:
             busy = {name for other in self.builds.unfinished_jobs() if other.owner for name in other.outputs}
             if busy & set(job.outputs):
                 return False
-            build, progress = self.builds.get(job.build), Progress(self.datasets, spec)
-            if not build.request.force and not progress.staleness(build.request.parameters):
-                self.builds.finish(job, JobStatus.DID_NOT_RUN, Report(note="It was up to date."))
-                return True
-            self.catalog.update("jobs", job.rid, started=self.catalog.now())
+            build = self.builds.get(job.build)
             try:
+                progress = Progress(self.datasets, spec)
+                if newer := self._overtaken_by(spec, progress):
+                    self.catalog.update("jobs", job.rid, spec=newer.rid, name=newer.name)
+                    spec = self._spec(self.builds.job(job.rid))
+                    progress = Progress(self.datasets, spec)
+                if not build.request.force and not progress.staleness(build.request.parameters):
+                    self.builds.finish(job, JobStatus.DID_NOT_RUN, Report(note="It was up to date."))
+                    return True
+                self.catalog.update("jobs", job.rid, started=self.catalog.now())
                 plan = progress.plan(build.request.parameters)
                 for output in job.outputs:
                     self.datasets.resources.ensure_dataset(output, build.user)
@@ -90,6 +129,16 @@ class Runner:
             )
             self._begin_attempt(job, spec, after=0)
             return True
+
+    def _overtaken_by(self, spec: Spec, progress: Progress) -> Spec | None:
+        """Code that was published while the job waited, and has built its outputs since. The job must not undo that."""
+        if not (spec.rid and progress.record) or progress.record["logic"] == spec.fingerprint:
+            return None
+        outputs = set(self.builds.specs.get(spec.rid).outputs.values())
+        newer = self.builds.specs.producer(min(outputs))
+        if newer and newer.fingerprint == progress.record["logic"] and set(newer.outputs.values()) == outputs:
+            return newer
+        return None
 
     def _begin_attempt(self, job: Job, spec: Spec, after: float) -> None:
         takes = spec.seconds if self.catalog.clock.is_simulated else 0

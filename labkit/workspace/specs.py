@@ -89,6 +89,14 @@ def _validate(transform: Transform, inputs: dict[str, str], outputs: dict[str, s
             raise Refused(f"A dataset here has only its default branch, {BRANCH}; leave out branch={port.branch!r}.")
         if (limit := port.transaction_limit) is None:
             continue
+        if any(
+            inputs[name] == inputs[argument] and one.transaction_limit != limit
+            for name, one in transform.inputs.items()
+        ):
+            raise Refused(
+                f"{transform.name} reads {inputs[argument]} twice, and a job keeps one place in each dataset. "
+                "Use one Input, and read it again with mode='current'."
+            )
         if type(limit) is not int or limit < 1:
             raise Refused(f"transaction_limit is a whole number from 1 up, not {limit!r}.")
         if not (settings and settings.v2_semantics) or argument in settings.snapshot_inputs:

@@ -9,6 +9,7 @@ import pytest
 import labkit
 from labkit import BuildFailed, LabkitError
 from labkit.transforms import Input, IntegerParam, Output, incremental, transform, transform_polars
+from labkit.workspace.trash import trash
 from tests.course.taking import run_cells
 from tests.workspace.pipelines import copier, ids, rows
 
@@ -198,3 +199,30 @@ def test_code_that_no_longer_loads_asks_to_be_published_again(chain):
 def test_a_wrong_declaration_says_what_to_write(ws, declare, words):
     with pytest.raises(LabkitError, match=words):
         ws.publish(declare())
+
+
+def test_a_job_that_waited_through_a_republish_does_not_undo_the_newer_code(chain):
+    chain.build("out")
+    chain.publish(copier("in", "mid"), takes=timedelta(hours=1))
+    chain.write("in", rows(2), "APPEND")
+    chain.build("out", wait=False)
+    chain.publish(transform_polars(Output("out"), source=Input("mid"))(lambda source: source * 10))
+    chain.build("out", upstream=False)
+    chain.clock.advance(timedelta(hours=2))
+    assert ids(chain, "out") == [10, 20]
+
+
+def test_a_job_whose_input_became_a_folder_fails_and_blocks_no_other(chain):
+    chain.build("mid")
+    chain.write("in", rows(2), "APPEND")
+    chain.build("mid", wait=False)
+    trash(chain.builds, chain.resources.dataset("in"))
+    chain.write("in/part", rows(3))
+    chain.clock.advance(timedelta(hours=1))
+    assert chain.jobs("mid")[0].status == "FAILED"
+
+
+def test_a_dataset_cannot_be_read_both_with_a_limit_and_without(ws):
+    declared = transform_polars(Output("out"), new=Input("in", transaction_limit=1), whole=Input("in"))
+    with pytest.raises(LabkitError, match="reads in twice"):
+        ws.publish(incremental(v2_semantics=True, snapshot_inputs=["whole"])(declared(lambda new, whole: new)))
