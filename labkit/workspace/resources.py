@@ -1,6 +1,7 @@
 """The tree of folders and datasets: /Lab is the space, and its children are projects."""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from enum import IntEnum, StrEnum
@@ -17,6 +18,8 @@ HOME = f"{SPACE}/{HOME_PROJECT}"
 ROOT_RID = "ri.compass.main.folder.0"
 MAX_NAME_LENGTH = 700
 MAX_DEPTH = 64
+
+Names = str | Iterable[str]
 
 
 class Kind(StrEnum):
@@ -39,6 +42,10 @@ def full_path(name: str) -> str:
 def short_name(path: str) -> str:
     """How a dataset is named everywhere but the API: relative to the home project, if it is in it."""
     return path if path.startswith(f"{HOME}/ri.") else path.removeprefix(f"{HOME}/")  # or it would pass for a RID
+
+
+def listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def project_of(name: str) -> str:

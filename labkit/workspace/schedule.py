@@ -9,6 +9,7 @@ import polars as pl
 from labkit.errors import Conflict, NotFound, Refused
 from labkit.triggers import Event, Trigger, manual
 from labkit.workspace.clock import moment
+from labkit.workspace.resources import listed
 from labkit.workspace.scheduler import Scheduler
 from labkit.workspace.schedules import Definition, Run, Version
 from labkit.workspace.specs import setup_dataset
@@ -64,11 +65,7 @@ class Schedule:
 
     def builds(self) -> list[str]:
         """Every dataset that a run would build if all were stale. Only the targets, while those cannot be resolved."""
-        request = self.definition.request
-        try:
-            return self._scheduler.builds.covered(request)
-        except Refused:
-            return request.targets
+        return self._scheduler.datasets_of(self.definition)
 
     def versions(self) -> list[Version]:
         """Newest first."""
@@ -123,7 +120,7 @@ class Schedule:
             changes["trigger"] = manual()
         for key in ("targets", "inputs", "ignored", "projects"):
             if (names := changes.get(key)) is not None:
-                changes[key] = [names] if isinstance(names, str) else list(names)
+                changes[key] = listed(names)
         with self._catalog.atomic():
             definition = self.definition
             settings = vars(definition.request).keys() - {"setup"}
@@ -146,6 +143,8 @@ class Schedule:
         self._require_editor("Replace")
         builds = self._scheduler.builds
         with self._catalog.atomic():
+            if str(key) not in self.setups():
+                return
             self._catalog.execute("DELETE FROM run_setups WHERE schedule = ? AND key = ?", self.rid, key)
             for target in self.definition.request.targets:  # or its rows would return with its key
                 if built := builds.datasets.resources.find(setup_dataset(target, str(key))):

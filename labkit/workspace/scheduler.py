@@ -13,9 +13,10 @@ from labkit.errors import Conflict, Denied, Refused
 from labkit.triggers import Event, Time, Trigger
 from labkit.workspace.builds import BuildRequest, BuildStatus
 from labkit.workspace.clock import moment, optional_moment
-from labkit.workspace.resources import project_of
+from labkit.workspace.resources import MAX_NAME_LENGTH, project_of
 from labkit.workspace.runner import Runner
 from labkit.workspace.schedules import Definition, Run, RunResult, Schedules, Version
+from labkit.workspace.specs import setup_dataset
 
 MAX_SETUPS = 1000
 POLL_SECONDS = 0.01
@@ -130,16 +131,39 @@ class Scheduler:
             )
         if key is None:
             return declared | given, None
-        if given.get(key) in (None, ""):
+        if given.get(key) is None or not str(given[key]).strip():
             raise Refused(f"{definition.name} is parallelized by {key!r}, so a run needs a value for it.")
         setups, setup = self.setups(version.schedule), str(given[key])
-        if setup not in setups and len(setups) >= MAX_SETUPS:
-            raise Refused(f"A parallelized schedule keeps at most {MAX_SETUPS:,} run setups. Delete one first.")
+        if setup not in setups:
+            if len(setups) >= MAX_SETUPS:
+                raise Refused(f"A parallelized schedule keeps at most {MAX_SETUPS:,} run setups. Delete one first.")
+            self._require_own_datasets(definition, setup)
         parameters = declared | setups.get(setup, {}) | given
         self.catalog.execute(
             "INSERT OR REPLACE INTO run_setups VALUES (?, ?, ?)", version.schedule, setup, json.dumps(parameters)
         )
         return parameters, setup
+
+    def _require_own_datasets(self, definition: Definition, setup: str) -> None:
+        """A new setup's datasets are named after its key."""
+        if len(setup_dataset("", setup).rpartition("/")[2]) > MAX_NAME_LENGTH:
+            raise Refused(
+                f"{setup[:40]!r}… is too long to name a run setup's dataset. Use a shorter key, such as an id."
+            )
+        holders = "SELECT rid FROM schedules JOIN run_setups ON schedule = rid WHERE key = ?"
+        for (rid,) in self.catalog.rows(holders, setup):
+            other = self.schedules.current(rid).definition
+            if shared := set(self.datasets_of(other)) & set(self.datasets_of(definition)):
+                raise Conflict(
+                    f"The schedule {other.name!r} already builds {setup_dataset(min(shared), setup)}. "
+                    f"Run that schedule, or first call its delete_setup({setup!r})."
+                )
+
+    def datasets_of(self, definition: Definition) -> list[str]:
+        try:
+            return self.builds.covered(definition.request)
+        except Refused:
+            return definition.request.targets
 
     def setups(self, schedule: str) -> dict[str, dict[str, Any]]:
         rows = self.catalog.rows("SELECT key, parameters FROM run_setups WHERE schedule = ? ORDER BY key", schedule)

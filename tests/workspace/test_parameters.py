@@ -162,3 +162,23 @@ def test_what_a_parallelized_schedule_refuses(ws, monkeypatch):
     with pytest.raises(LabkitError, match="Delete one first"):
         schedule.run(port="Santos")
     assert list(schedule.setups()) == ["Busan"]
+
+
+@pytest.mark.parametrize(("key", "words"), [("  ", "needs a value"), ("港" * 80, "too long")])
+def test_a_key_that_cannot_name_a_setup_starts_nothing(ws, key, words):
+    schedule = schedule_survey(ws, parallel_by="port")
+    with pytest.raises(LabkitError, match=words):
+        schedule.run(port=key)
+    assert (schedule.setups(), schedule.runs()) == ({}, [])
+
+
+def test_two_schedules_cannot_overwrite_or_delete_each_others_setups(ws):
+    first = schedule_survey(ws, parallel_by="port")
+    second = ws.create_schedule("other", "survey", parameters={"port": "", "least": 2}, parallel_by="port")
+    first.run(port="Busan")
+    second.run(port="Santos")
+    with pytest.raises(LabkitError, match="'survey' already builds survey_setups/Busan"):
+        second.run(port="Busan")
+    finish(ws)
+    second.delete_setup("Busan")
+    assert docks(first.union()) == ["A", "B"]
