@@ -10,10 +10,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
 from labkit.errors import Conflict, NotFound, Refused
+from labkit.workspace.catalog import Catalog
 from labkit.workspace.datasets import Datasets
 from labkit.workspace.history import View
 from labkit.workspace.ontology.values import coerce, dtype_of, dumps, no_such, plain, type_of
@@ -22,6 +24,7 @@ from labkit.workspace.resources import project_of
 Object = dict[str, Any]
 KEY_TYPES = ("string", "integer", "long", "date")
 _sound_keys: dict[str, tuple[str, ...]] = {}  # for each backing dataset, the key and files last seen to be sound
+_last_overlays: WeakKeyDictionary[Catalog, tuple[object, "Overlay"]] = WeakKeyDictionary()
 
 
 class EditKind(StrEnum):
@@ -172,7 +175,18 @@ class Objects:
         """In the dataset's order, then those that actions made."""
         view = self.datasets.history(type.backed_by).view()
         self._require_sound_key(type, view)
-        return _overlaid(type, self._backing(type, view), self._edits(type))
+        return self._overlay(type).over(self._backing(type, view))
+
+    def _overlay(self, type: ObjectType) -> "Overlay":
+        """Kept from one page of a listing to the next. Every edit joins the history, or else all are dropped."""
+        newest, has_edits = self.catalog.rows(
+            "SELECT (SELECT max(id) FROM edit_history), EXISTS (SELECT 1 FROM object_edits WHERE object_type = ?)",
+            type.name,
+        )[0]
+        state, last = (type, newest, has_edits), _last_overlays.get(self.catalog)
+        if last is None or last[0] != state:
+            last = _last_overlays[self.catalog] = state, Overlay(type, self._edits(type))
+        return last[1]
 
     def find(self, type: ObjectType, keys: Iterable[Any]) -> dict[Any, Object]:
         """Those that exist, by key."""
@@ -181,7 +195,7 @@ class Objects:
         rows = backing.filter(pl.col(key).is_in(pl.Series(keys, dtype=dtype_of(type.key_type)).implode())).collect()
         _require_unique(type, rows[key])
         if edits := self._edits(type, keys):
-            rows = _overlaid(type, rows.lazy(), edits).collect()
+            rows = Overlay(type, edits).over(rows.lazy()).collect()
         return {row[key]: row for row in rows.to_dicts()}
 
     def write(self, edit: Edit) -> None:
@@ -207,25 +221,33 @@ def _require_unique(type: ObjectType, keys: pl.Series) -> None:
     )
 
 
-def _overlaid(type: ObjectType, rows: pl.LazyFrame, edits: list[Edit]) -> pl.LazyFrame:
-    key = type.primary_key
+class Overlay:
+    """Edits as frames, ready to lay over a dataset's rows."""
 
-    def column(name: str, values: Iterable[Any]) -> pl.Series:
-        return pl.Series(name, list(values), dtype_of(type.properties[name]))
+    def __init__(self, type: ObjectType, edits: list[Edit]) -> None:
+        def column(name: str, values: Iterable[Any]) -> pl.Series:
+            return pl.Series(name, list(values), dtype_of(type.properties[name]))
 
-    modified = [edit for edit in edits if edit.kind is EditKind.MODIFY]
-    if names := sorted({name for edit in modified for name in edit.properties}):
-        changes = pl.LazyFrame(
+        key, modified = type.primary_key, [edit for edit in edits if edit.kind is EditKind.MODIFY]
+        created = [edit.properties for edit in edits if edit.kind is EditKind.CREATE]
+        names = sorted({name for edit in modified for name in edit.properties})
+        self.type, self.changed = type, names
+        self.changes = pl.DataFrame(
             [column(key, (edit.key for edit in modified))]
             + [column(name, (edit.properties.get(name) for edit in modified)).alias(f"__to {name}") for name in names]
             + [pl.Series(f"__set {name}", [name in edit.properties for edit in modified]) for name in names]
         )
-        winners = (pl.when(f"__set {name}").then(f"__to {name}").otherwise(name).alias(name) for name in names)
-        rows = rows.join(changes, on=key, how="left", maintain_order="left").with_columns(winners)
-    if replaced := [edit.key for edit in edits if edit.kind is not EditKind.MODIFY]:
-        rows = rows.filter(~pl.col(key).is_in(column(key, replaced).implode()))
-    rows = rows.select(*type.properties)
-    if created := [edit.properties for edit in edits if edit.kind is EditKind.CREATE]:
-        made = pl.LazyFrame([column(name, (one.get(name) for one in created)) for name in type.properties])
-        rows = pl.concat([rows, made])
-    return rows
+        self.replaced = column(key, (edit.key for edit in edits if edit.kind is not EditKind.MODIFY))
+        self.created = pl.DataFrame([column(name, (one.get(name) for one in created)) for name in type.properties])
+
+    def over(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        key = self.type.primary_key
+        if self.changed:
+            winners = (
+                pl.when(f"__set {name}").then(f"__to {name}").otherwise(name).alias(name) for name in self.changed
+            )
+            rows = rows.join(self.changes.lazy(), on=key, how="left", maintain_order="left").with_columns(winners)
+        if self.replaced.len():
+            rows = rows.filter(~pl.col(key).is_in(self.replaced.implode()))
+        rows = rows.select(*self.type.properties)
+        return pl.concat([rows, self.created.lazy()]) if self.created.height else rows
