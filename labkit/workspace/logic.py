@@ -184,7 +184,7 @@ def _cached(function: FunctionType, settings: dict[str, Any]) -> object:
     return lru_cache(**settings)(function)
 
 
-class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         """A function under @cache would be saved as just its name, which another process cannot look up."""
         function = value.__wrapped__ if type(value) is CACHED_FUNCTION else None

@@ -1,11 +1,10 @@
 """The one door to the local platform."""
 
 import copy
-import io
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -20,27 +19,22 @@ from labkit.workspace.access import FIRST_USER, Users
 from labkit.workspace.builds import Build, BuildRequest, Builds, BuildStatus, Job
 from labkit.workspace.catalog import Catalog
 from labkit.workspace.clock import Clock
-from labkit.workspace.datasets import Datasets, Draft
+from labkit.workspace.datasets import Datasets
 from labkit.workspace.history import Transaction, TransactionType
 from labkit.workspace.progress import Progress
-from labkit.workspace.resources import HOME, Kind, Resources
+from labkit.workspace.resources import HOME, Kind, Names, Resources, listed
 from labkit.workspace.runner import Runner
 from labkit.workspace.schedule import Schedule
 from labkit.workspace.scheduler import Scheduler
 from labkit.workspace.schedules import Definition, Schedules
 from labkit.workspace.specs import Spec, Specs
 from labkit.workspace.tables import as_frame
+from labkit.workspace.transaction import OpenTransaction, read_for
 
 if TYPE_CHECKING:
     from labkit.workspace.ontology import Ontology
     from labkit.workspace.search import Found
     from labkit.workspace.workloads import Workloads
-
-Names = str | Iterable[str]
-
-
-def _listed(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 class Workspace:
@@ -119,19 +113,22 @@ class Workspace:
 
     def land(self, dataset: str, file: str | Path, type: str = "SNAPSHOT", **options: Any) -> Transaction:
         """Commits a file as users save it, typed, as `<its stem>.parquet`. See `landing.read_table` for options."""
-        table = _read_for(self.datasets, dataset, TransactionType.parse(type), file, options)
+        table = read_for(self.datasets, dataset, TransactionType.parse(type), file, options)
         return self.write(dataset, table, type, file=f"{Path(file).stem}.parquet")
 
     @contextmanager
-    def transaction(self, dataset: str, type: str, *, retention: bool = False) -> Iterator["OpenTransaction"]:
+    def transaction(self, dataset: str, type: str, *, retention: bool = False) -> Iterator[OpenTransaction]:
         """File by file. Commits at the end of the block, or aborts on an error."""
-        draft = self.datasets.begin(dataset, type, self.user, owner=self.catalog.owner, retention=retention)
+        draft = None
         try:
+            with self.catalog.atomic():  # so that Ctrl+C during the commit finds `draft` set
+                draft = self.datasets.begin(dataset, type, self.user, owner=self.catalog.owner, retention=retention)
             yield (transaction := OpenTransaction(self.datasets, draft))
             if not transaction.aborted:
                 draft.commit()
         finally:
-            draft.abort_if_open()
+            if draft:
+                draft.abort_if_open()
 
     def scan(self, dataset: str, *, at: Transaction | None = None) -> pl.LazyFrame:
         """The view now, or as it stood at a committed transaction."""
@@ -168,7 +165,7 @@ class Workspace:
         wait: bool = True,
     ) -> Build | None:
         """Builds whatever is stale of the targets and their ancestors. Returns None if nothing is."""
-        names = [self.resources.dataset(target).name for target in _listed(targets)]
+        names = [self.resources.dataset(target).name for target in listed(targets)]
         request = BuildRequest(
             names,
             upstream,
@@ -227,10 +224,10 @@ class Workspace:
         It runs as its last editor unless it is scoped to `projects`.
         """
         request = BuildRequest(
-            *(_listed(targets), upstream, _listed(inputs), _listed(ignored), force),
+            *(listed(targets), upstream, listed(inputs), listed(ignored), force),
             *(retries, backoff.total_seconds(), abort_on_failure, dict(parameters or {})),
         )
-        scope = None if projects is None else _listed(projects)
+        scope = None if projects is None else listed(projects)
         definition = Definition(
             name, request, manual() if trigger is None else trigger, retrigger, scope, parallel_by, description
         )
@@ -250,47 +247,3 @@ class Workspace:
         from labkit.workspace.search import find_schedules
 
         return find_schedules(self, query, **filters)
-
-
-class OpenTransaction:
-    def __init__(self, datasets: Datasets, draft: Draft) -> None:
-        self._datasets, self._draft, self.rid, self.aborted = datasets, draft, draft.rid, False
-        self._written: set[str] = set()
-
-    def write(self, path: str, content: Any) -> None:
-        """Adds a frame as a Parquet file, or bytes as they are."""
-        blobs = self._datasets.blobs
-        blob = (
-            blobs.put_file(io.BytesIO(content), path)
-            if isinstance(content, bytes)
-            else blobs.put_frame(as_frame(content))
-        )
-        self._draft.add(blob, path)
-        self._written.add(path)
-
-    def land(self, file: str | Path, path: str | None = None, **options: Any) -> None:
-        """Like `Workspace.land`; `path` names the file in the dataset."""
-        history = self._draft.history
-        default = f"{Path(file).stem}.parquet"
-        if path is None and default in self._written:
-            raise LabkitError(f"This transaction already has {default}. Give {file} another: tx.land(file, path).")
-        table = _read_for(self._datasets, history.dataset.name, history.transaction(self.rid).type, file, options)
-        self.write(path or default, table)
-
-    def delete(self, path: str) -> None:
-        self._draft.drop(path)
-
-    def abort(self) -> None:
-        self._draft.abort()
-        self.aborted = True
-
-
-def _read_for(
-    datasets: Datasets, dataset: str, type: TransactionType, file: str | Path, options: dict[str, Any]
-) -> Any:
-    """A file that joins a view is read with that view's types."""
-    from labkit.workspace.landing import read_table
-
-    view = datasets.history(dataset).view() if datasets.resources.find(dataset) else None
-    joins = view and view.end and view.end.schema and type is not TransactionType.SNAPSHOT
-    return read_table(Path(file), like=view.schema if view and joins else None, **options)

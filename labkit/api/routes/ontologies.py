@@ -1,21 +1,18 @@
-"""Object types, objects, action types and applying an action. A workspace has one ontology."""
+"""Object types, their objects and the history of their edits. A workspace has one ontology."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlencode
 
 import falcon
 import polars as pl
 
-from labkit.actions import Parameter
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import NotFound, Refused
 from labkit.workspace.clock import moment
 from labkit.workspace.ontology import Ontology
-from labkit.workspace.ontology.action_types import ActionType
-from labkit.workspace.ontology.objects import Edit, EditKind, Object, ObjectType
-from labkit.workspace.ontology.submission import ActionRefused, Validation
+from labkit.workspace.ontology.objects import EditKind, Object, ObjectType
 from labkit.workspace.ontology.values import coerce, dtype_of, is_list, item_type, plain
 
 routes = Routes("/api/v2/ontologies")
@@ -26,26 +23,7 @@ ONTOLOGY = {
     "description": "The objects and actions of this workspace.",
     "rid": "ri.ontology.main.ontology.00000000-0000-0000-0000-000000000000",
 }
-OPERATIONS = {
-    "create": ["createObject"],
-    "create_or_modify": ["createObject", "modifyObject"],
-    "modify": ["modifyObject"],
-    "delete": ["deleteObject"],
-}
-EDIT_TYPES = {EditKind.CREATE: "addObject", EditKind.MODIFY: "modifyObject", EditKind.DELETE: "deleteObject"}
 MAX_PAGE = 10_000
-
-
-@dataclass
-class ApplyOptions(Body):
-    mode: Literal["VALIDATE_AND_EXECUTE", "VALIDATE_ONLY"] | None = None
-    return_edits: Literal["NONE", "ALL", "ALL_V2_WITH_DELETIONS"] | None = None
-
-
-@dataclass
-class ApplyRequest(Body):
-    parameters: dict[str, Any] = field(default_factory=dict)
-    options: ApplyOptions | None = None
 
 
 @dataclass
@@ -63,15 +41,15 @@ class HistoryRequest(Body):
     page_token: str | None = None
 
 
-def _ontology(call: Call, name: str) -> Ontology:
+def ontology_of(call: Call, name: str) -> Ontology:
     if name not in (ONTOLOGY["apiName"], ONTOLOGY["rid"]):
         raise NotFound(f"The only ontology here is {ONTOLOGY['apiName']!r}.", "OntologyNotFound", apiName=name)
     return call.workspace.ontology
 
 
-def _data_type(type: str, **of_array: object) -> Json:
+def data_type(type: str, **of_array: object) -> Json:
     if is_list(type):
-        return {"type": "array", "subType": _data_type(item_type(type)), **of_array}
+        return {"type": "array", "subType": data_type(item_type(type)), **of_array}
     if type[0].isupper():
         return {"type": "object", "objectApiName": type, "objectTypeApiName": type}
     if isinstance(dtype := dtype_of(type), pl.Decimal):
@@ -79,15 +57,15 @@ def _data_type(type: str, **of_array: object) -> Json:
     return {"type": type}
 
 
-def _wire(value: Any, type: str) -> Any:
+def wire(value: Any, type: str) -> Any:
     """A long is text, since JavaScript would round it."""
     if value is None or item_type(type) != "long":
         return plain(value)
-    return [_wire(item, "long") for item in value] if isinstance(value, list) else str(value)
+    return [wire(item, "long") for item in value] if isinstance(value, list) else str(value)
 
 
 def _properties_json(type: ObjectType, properties: Object) -> Json:
-    return present(**{name: _wire(value, type.properties.get(name, "")) for name, value in properties.items()})
+    return present(**{name: wire(value, type.properties.get(name, "")) for name, value in properties.items()})
 
 
 def _object_json(call: Call, type: ObjectType) -> Any:
@@ -97,8 +75,8 @@ def _object_json(call: Call, type: ObjectType) -> Any:
     prefix = f"ri.phonograph2-objects.main.object.{type.rid.rpartition('.')[2]}"
 
     def show(found: Object) -> Json:
-        key = _wire(found[type.primary_key], type.key_type)
-        shown = {name: _wire(found[name], kind) for name, kind in types.items() if found[name] is not None}
+        key = wire(found[type.primary_key], type.key_type)
+        shown = {name: wire(found[name], kind) for name, kind in types.items() if found[name] is not None}
         rid = {"__rid": f"{prefix}.{str(key).encode().hex()}"} if with_rid else {}
         return shown | rid | {"__primaryKey": key, "__apiName": type.name}
 
@@ -123,88 +101,11 @@ def _object_type_json(call: Call, type: ObjectType) -> Json:
         titleProperty=type.title,
         rid=type.rid,
         properties={
-            name: {"dataType": _data_type(kind, reducers=[]), "rid": f"ri.ontology.main.property.{locator}.{number}"}
+            name: {"dataType": data_type(kind, reducers=[]), "rid": f"ri.ontology.main.property.{locator}.{number}"}
             for number, (name, kind) in enumerate(type.properties.items())
         },
         datasources=[{"rid": f"ri.ontology.main.datasource.{locator}", "definition": source}] if source else None,
     )
-
-
-def _action_type_json(call: Call, action: ActionType) -> Json:
-    review = call.workspace.ontology.review(action)
-    return present(
-        apiName=action.name,
-        displayName=action.name,
-        description=action.description or None,
-        rid=action.rid,
-        status="ACTIVE",
-        parameters={
-            name: present(
-                displayName=name,
-                dataType=_data_type(parameter.type),
-                required=bool(parameter.required),
-                description=parameter.description or None,
-            )
-            for name, parameter in action.parameters.items()
-        },
-        operations=[
-            {"type": operation, "objectTypeApiName": review.edited_by(rule).name}
-            for rule in action.edit_rules
-            for operation in OPERATIONS[rule.kind]
-        ],
-    )
-
-
-def _constraints(parameter: Parameter) -> list[Json]:
-    options = [{"displayName": str(option), "value": option} for option in parameter.one_of or ()]
-    bounds = present(gte=parameter.at_least, lte=parameter.at_most)
-    return [
-        *[{"type": "objectQueryResult"}] * parameter.type[0].isupper(),
-        *[{"type": "oneOf", "options": options, "otherValuesAllowed": False}] * bool(options),
-        *[{"type": "range", **bounds}] * bool(bounds),
-    ]
-
-
-def _validation_json(action: ActionType, validation: Validation) -> Json:
-    def result(valid: object) -> str:
-        return "VALID" if valid else "INVALID"
-
-    return {
-        "result": result(validation),
-        "submissionCriteria": [
-            present(result=result(met), configuredFailureMessage=None if met else message)
-            for message, met in validation.criteria
-        ],
-        "parameters": {
-            name: {
-                "result": result(name not in validation.parameters),
-                "required": bool(parameter.required),
-                "evaluatedConstraints": _constraints(parameter),
-            }
-            for name, parameter in action.parameters.items()
-        },
-    }
-
-
-def _edits_json(ontology: Ontology, edits: list[Edit], with_deletions: bool) -> Json:
-    kinds, key_types = [edit.kind for edit in edits], {type.name: type.key_type for type in ontology.object_types()}
-    return {
-        "type": "edits",
-        "edits": [
-            {
-                "type": EDIT_TYPES[edit.kind],
-                "objectType": edit.object_type,
-                "primaryKey": _wire(edit.key, key_types[edit.object_type]),
-            }
-            for edit in edits
-            if with_deletions or edit.kind is not EditKind.DELETE
-        ],
-        "addedObjectCount": kinds.count(EditKind.CREATE),
-        "modifiedObjectsCount": kinds.count(EditKind.MODIFY),
-        "deletedObjectsCount": kinds.count(EditKind.DELETE),
-        "addedLinksCount": 0,
-        "deletedLinksCount": 0,
-    }
 
 
 def _ordered(objects: pl.LazyFrame, type: ObjectType, order_by: str) -> pl.LazyFrame:
@@ -225,23 +126,23 @@ def list_ontologies(call: Call) -> Json:
 
 @routes("GET", "/{ontology}")
 def get_ontology(call: Call, ontology: str) -> Json:
-    _ontology(call, ontology)
+    ontology_of(call, ontology)
     return ONTOLOGY
 
 
 @routes("GET", "/{ontology}/objectTypes")
 def list_object_types(call: Call, ontology: str) -> Json:
-    return call.page(_ontology(call, ontology).object_types(), lambda type: _object_type_json(call, type), 500)
+    return call.page(ontology_of(call, ontology).object_types(), lambda type: _object_type_json(call, type), 500)
 
 
 @routes("GET", "/{ontology}/objectTypes/{name}")
 def get_object_type(call: Call, ontology: str, name: str) -> Json:
-    return _object_type_json(call, _ontology(call, ontology).object_type(name))
+    return _object_type_json(call, ontology_of(call, ontology).object_type(name))
 
 
 @routes("GET", "/{ontology}/objects/{name}")
 def list_objects(call: Call, ontology: str, name: str) -> Json:
-    type = _ontology(call, ontology).object_type(name)
+    type = ontology_of(call, ontology).object_type(name)
     show, objects = _object_json(call, type), call.workspace.ontology.scan(name)
     start, size = call.page_token() or 0, call.page_size(1000, MAX_PAGE)
     total = objects.select(pl.len()).collect().item()
@@ -253,44 +154,13 @@ def list_objects(call: Call, ontology: str, name: str) -> Json:
 
 @routes("GET", "/{ontology}/objects/{name}/{key}")
 def get_object(call: Call, ontology: str, name: str, key: str) -> Json:
-    type = _ontology(call, ontology).object_type(name)
+    type = ontology_of(call, ontology).object_type(name)
     return dict(_object_json(call, type)(call.workspace.ontology.get(name, key)))
-
-
-@routes("GET", "/{ontology}/actionTypes")
-def list_action_types(call: Call, ontology: str) -> Json:
-    return call.page(_ontology(call, ontology).action_types(), lambda action: _action_type_json(call, action), 500)
-
-
-@routes("GET", "/{ontology}/actionTypes/{name}")
-def get_action_type(call: Call, ontology: str, name: str) -> Json:
-    return _action_type_json(call, _ontology(call, ontology).action_type(name))
-
-
-@routes("POST", "/{ontology}/actions/{name}/apply")
-def apply_action(call: Call, ontology: str, name: str) -> Json:
-    """As on Foundry, a refusal by the criteria is a 200 whose validation is INVALID."""
-    door, request = _ontology(call, ontology), call.body(ApplyRequest)
-    action, options = door.action_type(name), request.options or ApplyOptions()
-    returns_edits = options.return_edits not in (None, "NONE")
-    if options.mode == "VALIDATE_ONLY":
-        if returns_edits:
-            raise Refused("VALIDATE_ONLY makes no edits to return.", "InvalidApplyActionOptionCombination")
-        return {"validation": _validation_json(action, door.validate(name, **request.parameters))}
-    try:
-        applied = door.apply(name, **request.parameters)
-    except ActionRefused as refusal:
-        return {"validation": _validation_json(action, refusal.validation)}
-    return present(
-        operationId=applied.rid,
-        validation=_validation_json(action, Validation({}, [(one.message, True) for one in action.criteria])),
-        edits=_edits_json(door, applied.edits, options.return_edits != "ALL") if returns_edits else None,
-    )
 
 
 @routes("POST", "/{ontology}/objectTypes/{name}/editsHistory")
 def edits_history(call: Call, ontology: str, name: str) -> Json:
-    door, request = _ontology(call, ontology), call.body(HistoryRequest)
+    door, request = ontology_of(call, ontology), call.body(HistoryRequest)
     type, given = door.object_type(name), request.object_primary_key
     if request.filters is not None or (given and list(given) != [type.primary_key]):
         raise Refused(f"Edits are filtered here only by objectPrimaryKey, which gives just {type.primary_key}.")
@@ -303,7 +173,7 @@ def edits_history(call: Call, ontology: str, name: str) -> Json:
         previous = {name: value for name, value in edit.previous.items() if whole or name in edit.properties}
         return present(
             objectPrimaryKey={
-                type.primary_key: {"type": f"{type.key_type}Value", "value": _wire(edit.key, type.key_type)}
+                type.primary_key: {"type": f"{type.key_type}Value", "value": wire(edit.key, type.key_type)}
             },
             operationId=action["rid"],
             actionTypeRid=action["action_type"],
