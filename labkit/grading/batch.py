@@ -15,7 +15,7 @@ from labkit.grading.intake import Submission
 from labkit.grading.jobs import Graded, Job, Settings, course_digest
 from labkit.grading.results import Outcome, Result
 
-WRITTEN = ("results", "notebooks", "feedback", "feedback.zip", "grades.csv", "steps.csv")
+WRITTEN = ("results", "notebooks", "feedback", "feedback.zip", "grades.csv", "steps.csv", "class.html")
 
 
 def new_seed() -> int:

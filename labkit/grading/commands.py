@@ -25,6 +25,7 @@ def check(
 
     Exits with 1 unless every step is passed or attested.
     """
+    from labkit.course import policy
     from labkit.grading import batch, intake, sandbox, scores, terminal
     from labkit.grading.jobs import Settings
     from labkit.grading.limits import Limits
@@ -33,6 +34,7 @@ def check(
 
     if notebook.is_dir():
         raise LabkitError(f"{notebook} is a folder. Give one notebook, or the zip that you will hand in.")
+    course = policy.load(notebook.parent)
     settings = Settings(batch.new_seed() if seed is None else seed, Limits(timeout), confined=not sandbox.obstacle())
     with Pool(1) as pool, tempfile.TemporaryDirectory(prefix="labkit-") as scratch, terminal.waiting(notebook):
         pool.warm(1)
@@ -42,7 +44,7 @@ def check(
         jobs = (batch.job_for(each, settings) for each in runnable if each.row.outcome == Outcome.GRADED)
         results = [graded.result for graded in pool.grade(jobs)]
     results += [each.row for each in runnable or submissions if each.row.outcome != Outcome.GRADED]
-    if not terminal.show_check(scores.score(results), settings.seed):
+    if not terminal.show_check(scores.score(results, course), settings.seed):
         raise typer.Exit(1)
 
 

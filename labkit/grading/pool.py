@@ -72,7 +72,7 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=self._log,
             cwd=self._scratch,
-            env=_environment(self._scratch),
+            env=clean_environment(self._scratch),
             start_new_session=True,  # Ctrl-C is for the grader, which then closes its workers in order
         )
         assert self._process.stdin and self._process.stdout
@@ -152,7 +152,7 @@ def _room() -> int:
     return max(1, min(cores, int(psutil.virtual_memory().available >> 30)))
 
 
-def _environment(scratch: Path) -> dict[str, str]:
+def clean_environment(scratch: Path) -> dict[str, str]:
     environment = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
     if python_path := os.environ.get("PYTHONPATH"):
         entries = (str(Path(entry).resolve()) for entry in python_path.split(os.pathsep))

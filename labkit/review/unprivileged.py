@@ -18,7 +18,7 @@ import psutil
 from labkit.errors import LabkitError
 from labkit.grading import pipeline, sandbox
 from labkit.grading.jobs import Job
-from labkit.grading.pool import _environment
+from labkit.grading.pool import clean_environment
 from labkit.grading.processes import descendants
 from labkit.grading.results import Result
 from labkit.grading.stages import Stage
@@ -48,7 +48,7 @@ class _Launcher:
                     stdout=log,
                     stderr=log,
                     cwd=stage.folder,
-                    env=_environment(stage.folder) | {"MPLCONFIGDIR": str(stage.folder / "tmp")},
+                    env=clean_environment(stage.folder) | {"MPLCONFIGDIR": str(stage.folder / "tmp")},
                     user=USER,
                     group=USER,
                     extra_groups=[],
