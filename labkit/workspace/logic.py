@@ -235,6 +235,10 @@ def explain(error: BaseException, sources: list[Source]) -> str:
     # polars follows its message with the whole query plan.
     message = str(error).strip().partition("\n\n")[0][:2000]
     summary = message if isinstance(error, LabkitError) else f"{type(error).__name__}: {message}"
+    if isinstance(error, AttributeError | TypeError) and ("JobInput'" in message or "JobOutput'" in message):
+        summary += ". An input or output is not a frame: read it with .polars(lazy=True)."
+    elif isinstance(error, TypeError) and "'DataFrame'" in message and "'LazyFrame'" in message:
+        summary += ". One frame is lazy and the other is not: read each with .polars(lazy=True)."
     for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
         for name, first, text in sources:
             if (name, first) == (frame.f_code.co_name, frame.f_code.co_firstlineno):

@@ -30,6 +30,8 @@ class OpenTransaction:
 
     def land(self, file: str | Path, path: str | None = None, **options: Any) -> None:
         """Like `Workspace.land`; `path` names the file in the dataset."""
+        if not isinstance(file, str | Path) or not isinstance(path, str | None):
+            raise LabkitError("tx.land takes one file, and may take its path in the dataset as text. Call it per file.")
         history = self._draft.history
         default = f"{Path(file).stem}.parquet"
         if path is None and default in self._written:
