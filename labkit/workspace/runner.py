@@ -33,7 +33,7 @@ class Runner:
             if job.status is JobStatus.RUNNING and job.spec and self._is_due(job) and self._attempt(job):
                 return True
         ready = (job for job in jobs if job.status is JobStatus.WAITING and not unfinished & set(job.waits_for))
-        return any(self._start(job, self._spec(job)) for job in ready) or self.fail_abandoned(jobs)
+        return any(map(self._attempt, ready)) or self.fail_abandoned(jobs)
 
     def next_due(self) -> datetime | None:
         own = (job.due for job in self.builds.unfinished_jobs() if job.due and job.owner == self.catalog.owner)
@@ -78,25 +78,33 @@ class Runner:
         return self.builds.specs.get(str(job.spec)).for_setup(build.request.setup, build.covers)
 
     def _attempt(self, job: Job) -> bool:
-        """Computes it, unless another thread or process is doing so."""
+        """Starts it if it waits, and computes it if it is due, unless another thread or process is doing so.
+
+        One lock covers both, or a process could start a job, see another take the lock, and exit as its owner.
+        """
+        if job.status is JobStatus.WAITING and self.catalog.clock.is_simulated:
+            return self._start(job, self._spec(job))  # it cannot be due yet
         with self.catalog.try_lock(job.rid) as is_free:
-            if not is_free:
+            if not is_free or (job.status is JobStatus.WAITING and not self._start(job, self._spec(job))):
                 return False
-            if job.owner != self.catalog.owner:
-                self._take_over(job)
-            job = self.builds.job(job.rid)
-            if not job.finished and self._is_due(job):
+            if self._claim(job := self.builds.job(job.rid)):
                 self._compute(job, self._spec(job), None)
         if self.builds.job(job.rid).finished:
             self.catalog.remove_lock(job.rid)
         return True
 
-    def _take_over(self, job: Job) -> None:
+    def _claim(self, job: Job) -> bool:
+        """Whether it is this process's to compute now. One that is due is taken over from a living owner."""
+        if job.finished or not self._is_due(job):
+            return False
+        if job.owner == self.catalog.owner:
+            return True
         with self.catalog.atomic():
-            if self.fail_abandoned([self.builds.job(job.rid)]):
-                return
+            if self.builds.job(job.rid).finished or self.fail_abandoned([job]):
+                return False
             self.catalog.update("jobs", job.rid, owner=self.catalog.owner)
             self.catalog.execute("UPDATE transactions SET owner = ? WHERE job = ?", self.catalog.owner, job.rid)
+            return True
 
     def _start(self, job: Job, spec: Spec) -> bool:
         with self.catalog.atomic():

@@ -178,7 +178,11 @@ class Workspace:
             return None
         if not wait:
             return self.builds.get(rid)
-        self.scheduler.wait(lambda: self.builds.get(rid).finished is not None)
+        try:
+            self.scheduler.wait(lambda: self.builds.get(rid).finished is not None)
+        except KeyboardInterrupt:
+            self.builds.cancel(rid)
+            raise
         return self._outcome(rid)
 
     def deploy(self, frame: Any, dataset: str) -> Build:

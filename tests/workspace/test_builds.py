@@ -190,7 +190,7 @@ def test_code_that_no_longer_loads_asks_to_be_published_again(chain):
         (lambda: incremental()(lambda: None), "above the transform decorator"),
         (lambda: incremental(lambda: None), "brackets"),
         (lambda: copier(snapshot_inputs=["in"]), "argument names"),
-        (lambda: transform.using(output=Output("out"))(lambda out: None), "keywords"),
+        (lambda: transform.using(output=Output("out"))(lambda out: None), "each argument a keyword"),
         (lambda: transform.using(output="out")(lambda output: None), "should be an Input"),
         (lambda: copier("out", "out"), "both an input and an output"),
         (lambda: lambda: pl.DataFrame(), "Only a transform"),

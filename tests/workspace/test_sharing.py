@@ -83,3 +83,11 @@ def test_opening_clears_the_locks_of_dead_processes_and_keeps_those_of_live_ones
         transaction.write("a.parquet", rows(1))
     assert not dead.exists()
     assert ids(ws, "out") == [1]
+
+
+def test_ctrl_c_between_the_steps_of_a_build_cancels_it(ws, monkeypatch):
+    ws.publish(transform_polars(Output("out"))(lambda: rows(1)))
+    monkeypatch.setattr(Runner, "_compute", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        ws.build("out")
+    assert (ws.jobs("out")[0].status, ws.transactions("out")[0].status) == ("CANCELED", "ABORTED")
