@@ -178,10 +178,7 @@ class Compound(Trigger):
     def of(cls, type: str, *triggers: Trigger) -> "Compound":
         flat: list[Trigger] = []
         for trigger in triggers:
-            if not isinstance(trigger, Trigger):
-                raise Refused(
-                    f"{trigger!r} is not a trigger. Use cron(...), updated(...) or another of labkit.triggers."
-                )
+            require_trigger(trigger)
             flat += trigger.triggers if isinstance(trigger, cls) and trigger.type == type else [trigger]
         if not flat:
             raise Refused(f"An '{type}' trigger needs at least one trigger inside it.", f"Invalid{type.title()}Trigger")
@@ -215,6 +212,11 @@ class Compound(Trigger):
 
     def to_json(self) -> dict[str, Any]:
         return {"type": self.type, "triggers": [trigger.to_json() for trigger in self.triggers]}
+
+
+def require_trigger(value: object) -> None:
+    if not isinstance(value, Trigger):
+        raise Refused(f"{value!r} is not a trigger. Use cron(...), updated(...) or another of labkit.triggers.")
 
 
 def from_json(tree: dict[str, Any], depth: int = 0) -> Trigger:

@@ -61,9 +61,7 @@ class Server:
                     log.info("%r", job)
                 self.workspace.scheduler.tick()
                 last_error = None
-            except (
-                BaseException
-            ) as error:  # a full disk or a locked catalog may pass, and a transform can raise anything
+            except BaseException as error:  # a full disk or a locked catalog may pass
                 if repr(error) != last_error:
                     log.exception("The scheduler met an error, and will keep trying.")
                 finished_jobs, last_error = None, repr(error)

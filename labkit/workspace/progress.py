@@ -36,15 +36,17 @@ def last_commit(history: History) -> Transaction | None:
     return head
 
 
+def last_commit_on(datasets: Datasets, name: str) -> Transaction | None:
+    """The dataset need not exist."""
+    return last_commit(datasets.history(name)) if datasets.resources.find(name) else None
+
+
 class Progress:
     def __init__(self, datasets: Datasets, spec: Spec) -> None:
         self.datasets, self.spec, self.settings = datasets, spec, spec.incremental or Incremental()
-        self.commits = {output: self._last_commit(output) for output in spec.outputs.values()}
+        self.commits = {output: last_commit_on(datasets, output) for output in spec.outputs.values()}
         records = [commit.progress for commit in self.commits.values() if commit]
         self.record: Record | None = records[0] if records and records.count(records[0]) == len(records) else None
-
-    def _last_commit(self, dataset: str) -> Transaction | None:
-        return last_commit(self.datasets.history(dataset)) if self.datasets.resources.find(dataset) else None
 
     def staleness(self, parameters: dict[str, Any] | None = None) -> str | None:
         """Why a build would run this job, or None if it is up to date. By default, with the parameters last used."""

@@ -173,8 +173,7 @@ class Schedules:
         request, trigger = definition.request, definition.trigger
         if not isinstance(definition.name, str) or not 0 < len(definition.name) <= MAX_NAME_LENGTH:
             raise Refused(f"A schedule's name has 1 to {MAX_NAME_LENGTH} characters.", "InvalidScheduleName")
-        if not isinstance(trigger, Trigger):
-            raise Refused(f"{trigger!r} is not a trigger. Use cron(...), updated(...) or another of labkit.triggers.")
+        triggers.require_trigger(trigger)
         if definition.retrigger and request.force:
             raise Refused("Re-trigger repeats until nothing is stale, so it cannot be combined with force.")
         if definition.parallel_by is not None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from labkit.errors import Conflict, NotFound, Refused
 from labkit.workspace.clock import moment
 from labkit.workspace.history import Transaction
-from labkit.workspace.progress import last_commit
+from labkit.workspace.progress import last_commit_on
 from labkit.workspace.resources import project_of
 from labkit.workspace.workloads.config import Config
 from labkit.workspace.workloads.job import Work, as_transform
@@ -71,7 +71,7 @@ class SavedWorkload:
         return list(json.loads(self._row["terms"])["destination"])
 
     def _last_commit(self, dataset: str) -> Transaction | None:
-        return last_commit(self.workspace.datasets.history(dataset)) if self.workspace.resources.find(dataset) else None
+        return last_commit_on(self.workspace.datasets, dataset)
 
     def migrations(self) -> list[Migration]:
         """Newest first."""
