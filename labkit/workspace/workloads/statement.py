@@ -210,6 +210,7 @@ def parse(sql: str) -> Statement:
         parsed = json.loads(database.execute(serialize, [sql]).fetchall()[0][0])
         if parsed.get("error_type") == "parser":
             advice = " A parameter is written $name." * ("{" in sql)
+            advice += " In SQL, the dataset a/b is written a.b." * ('near "/"' in parsed["error_message"])
             raise _refuse(f"The SQL cannot be parsed: {parsed['error_message']}.{advice}")
         if len(parsed.get("statements", ())) != 1:
             advice = " A PIVOT must list its values with IN (…)." * ("pivot" in sql.lower())
