@@ -34,7 +34,7 @@ def was_appended_to(client: Client, name: str, next_step: str) -> Verdict:
     if commits[0]["transactionType"] == "SNAPSHOT":
         seen = "The last build wrote a SNAPSHOT, as a first build does, or one with a new version or v2_semantics."
     else:
-        seen = "The last build had no new input, so there was nothing to append."
+        seen = "The last build had nothing to append: no input was new, or the code left every new row out."
     return unknown(seen, next_step)
 
 

@@ -79,7 +79,12 @@ WRONG = [
         "wrong risk_score",
     ),
     ({KEY_CHECK: KEY_CHECK.replace("FAIL", "WARN")}, "", "3.3", "only a warning"),
-    ({KEY_CHECK: ""}, "", "3.3", "no key check"),
+    (
+        {KEY_CHECK: 'Check(E.col("shipped_qty").lte_col("ordered_qty"), "fits"), Check(E.false(), "never", "WARN"),'},
+        "",
+        "3.3",
+        "no key check",
+    ),
     ({'"po_id", "shipment_id"), "one': '"shipment_id", "shipped_qty"), "one'}, "", "3.3", "no key check"),
     (writing('scored.unique("shipment_id")'), "", "3.3", "unique() hid the conflict"),
     ({KEY_CHECK: 'Check(E.count().lte(lab.read("raw/shipments").height), "few"),'}, "", "3.3", "clean data refused"),
@@ -90,6 +95,13 @@ WRONG = [
 @pytest.mark.parametrize("answer", [IN_PANDAS, IN_TWO_STAGES], ids=["pandas", "two stages"])
 def test_right_answers_pass(answer):
     assert unfinished(take(3, then=answer)) == {}
+
+
+@pytest.mark.parametrize(
+    ("read", "words"), [("feed", "not a frame"), ('feed.polars(lazy=name == "orders")', "One frame is lazy")]
+)
+def test_an_input_that_is_not_read_as_a_lazy_frame_is_pointed_to(read, words):
+    assert words in take(3, {"name: feed.polars(lazy=True)": f"name: {read}"}, steps=["3.1"])["3.1"].cause
 
 
 @pytest.mark.parametrize(("edits", "then", "step", "mistake"), WRONG, ids=[case[3] for case in WRONG])

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.course.taking import take, unfinished
+from labkit.course import find_unit, notebooks
+from tests.course.taking import code_cells, solution_cells, take, unfinished
 
 LOOKUPS = '["orders", "suppliers", "inventory", "supplier_map"]'
 READ_NEW = "new = shipments.polars(lazy=True).unique()"
@@ -44,6 +45,7 @@ WRONG_TRANSFORMS = [
     ({STRICT: "v2", WRITE: REPLACE}, "always replace", "00001"),
     ({ANTI_JOIN: "pass"}, "re-sent rows counted twice", "11011"),
     ({READ_NEW: READ_NEW.removesuffix(".unique()")} | UNCHECKED, "re-sent rows counted twice", "11011"),
+    ({ANTI_JOIN: ANTI_JOIN.replace("shipment_id", "po_number")}, "repeats matched by order", "10111"),
     ({ANTI_JOIN: WATERMARK + ANTI_JOIN}, "a watermark loses late rows", "10111"),
     ({"semantic_version=1,\n)": "require_incremental=True,\n)"}, "require_incremental blocks a correction", "11110"),
 ]
@@ -58,6 +60,7 @@ WRONG_SCHEDULES = [
     ({TRIGGER: 'trigger=updated("raw/orders"), retrigger=True'}, "trigger too slow"),
     ({f"{TRIGGER})": f"{TRIGGER}).pause()"}, "paused"),
     ({ANTI_JOIN: "new = new.slice(1)"}, "rows lost"),
+    ({ANTI_JOIN: "new = pl.concat([new, new.head(1)])"} | UNCHECKED, "rows repeated"),
 ]
 NO_BATCH = {'lab.play("batch 1")': ""}
 
@@ -106,6 +109,13 @@ def test_what_transactions_can_and_cannot_show(edits, then, status, words):
 )
 def test_the_target_is_exactly_the_backbone(targets, status):
     assert take(4, {'targets=["trusted_supply_chain"]': f"targets=[{targets}]"}, steps=["4.3"])["4.3"].status == status
+
+
+def test_running_the_untouched_notebook_first_does_not_use_up_the_batch():
+    untouched = code_cells(notebooks.NOTEBOOKS / find_unit(4).notebook)
+    cells = untouched[:2] + [cell for cell in untouched if "lab.play" in cell]
+    cells += [cell for cell in solution_cells(4) if "score_lines" in cell or "lab.play" in cell]
+    assert take(4, cells=cells, steps=["4.2"])["4.2"].status == "passed"
 
 
 def test_the_reviewer_sees_what_was_published_beside_the_answers():

@@ -12,6 +12,7 @@ from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, S
 
 BACKBONE = "trusted_supply_chain"
 FEEDS = (ORDERS, SHIPMENTS, SUPPLIERS, INVENTORY)
+SCORED_FEEDS = (*FEEDS, SUPPLIER_MAP)
 LINE_KEY = ["po_id", "shipment_id"]
 CONTRACT = {
     "po_id": Column("text", "raw/orders; in raw/shipments it is called po_number"),

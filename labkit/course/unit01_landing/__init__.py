@@ -14,7 +14,7 @@ from labkit.client import Client
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS, Scenario, file_name
 from labkit.course.unit import Step, Unit
 from labkit.course.unit01_landing import world
-from labkit.course.unit01_landing.week import among, check_week, each
+from labkit.course.unit01_landing.week import among, each, view_is_right_each_day
 
 KEYS = {ORDERS: ["po_id"], SHIPMENTS: ["shipment_id"], SUPPLIERS: ["supplier_id"], INVENTORY: ["sku", "warehouse"]}
 CAUSES = {
@@ -120,7 +120,7 @@ UNIT = Unit(
             "1.3",
             "The view is right after each day",
             6,
-            check_week,
+            view_is_right_each_day,
             hints=(
                 "A transaction works on files, never on rows. Ask which files the view should hold afterwards.",
                 'Monday only adds a file. Tuesday must overwrite one: `ws.files("raw/shipments")` shows its path.',

@@ -103,7 +103,7 @@ class Week:
         return passed("The first try was ABORTED and left nothing. The second committed both files at once.")
 
 
-def check_week(client: Client, attempt: Attempt) -> Verdict:
+def view_is_right_each_day(client: Client, attempt: Attempt) -> Verdict:
     if not client.dataset(SHIPMENTS):
         return not_started(f"There is no dataset {SHIPMENTS} yet.")
     scenario, history = Scenario(attempt.seed, attempt.scale), islice(client.transactions(SHIPMENTS), MOST_TRANSACTIONS)

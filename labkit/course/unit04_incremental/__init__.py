@@ -24,7 +24,8 @@ def parameters_are_explained(client: Client, attempt: Attempt) -> Verdict:
 
 
 def a_build_appended(client: Client, attempt: Attempt) -> Verdict:
-    return history.was_appended_to(client, BACKBONE, "Let another batch of shipments land, then build again.")
+    next_step = 'Let a batch land that has not yet, such as lab.play("batch 2"), then build again.'
+    return history.was_appended_to(client, BACKBONE, next_step)
 
 
 def a_schedule_is_attached(client: Client, attempt: Attempt) -> Verdict:

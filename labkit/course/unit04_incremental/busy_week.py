@@ -1,13 +1,16 @@
 """The drill that proves a schedule: a week of arrivals and one backlog, with nobody pressing build."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import polars as pl
 
 from labkit.checks.attempt import Attempt
-from labkit.checks.verdict import Halt, Verdict, failed, not_started, passed, plural
+from labkit.checks.datasets import require_table
+from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client
-from labkit.course.backbone import BACKBONE
+from labkit.course.backbone import BACKBONE, SCORED_CONTRACT, SCORED_FEEDS, read_feeds
+from labkit.course.backbone.scores import check_scored
 from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import BATCH_ORDERS, ORDERS, SHIPMENTS, Scenario
 from labkit.course.unit import FIRST_MONDAY
@@ -60,6 +63,7 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
             "It runs whether or not there is news. Let it wait for updated('raw/shipments'), alone or with & a cron."
         )
         return failed(seen, cause, mistake="too many runs")
+    table = require_table(client, BACKBONE, SCORED_CONTRACT)
     waits = _waits(client, _arrivals(Scenario(attempt.seed, attempt.scale)))
     stale = waits.filter(pl.col("built").is_null() | (pl.col("built") - pl.col("landed") > STALEST))
     published = client.transform(BACKBONE) or {}
@@ -75,6 +79,8 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
         if not published.get("transactionLimits") and any(schedule["retrigger"] for schedule in schedules):
             return failed(seen, f"Re-trigger does nothing without a limit. {cause}", mistake="re-trigger with no limit")
         return failed(seen, cause, mistake="no transaction limit")
+    if (rows := check_scored(table, read_feeds(client, SCORED_FEEDS))).status is not Status.PASSED:
+        return replace(rows, seen=f"The schedule kept up, but the week's table is wrong. {rows.seen}")
     longest = waits.select((pl.col("built") - pl.col("landed")).max().dt.total_minutes()).item()
     return passed(f"The longest wait was {longest} minutes. It took {plural(runs, 'run')}, none over the cap.")
 

@@ -14,6 +14,8 @@ from labkit.course.backbone.scores import check_scored
 from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS, Scenario
 
+FURTHER_PART = "-B"  # ends the id of a shipment for an order that already has one
+
 
 @dataclass(frozen=True)
 class Write:
@@ -28,6 +30,12 @@ Rounds = list[list[Write]]  # the backbone is built after each
 def _batch(scenario: Scenario, number: int, generation: int = 0) -> list[Write]:
     batch = scenario.batch(number, generation=generation)
     return [Write(ORDERS, batch.orders), Write(SHIPMENTS, batch.shipments)]
+
+
+def _for_earlier_orders(scenario: Scenario) -> Rounds:
+    """Some of the orders had no shipment yet, and others now get a further part."""
+    further = scenario.shipments().head(3).with_columns(pl.col("shipment_id") + FURTHER_PART)
+    return [[Write(SHIPMENTS, pl.concat([scenario.stragglers(0), further]))]]
 
 
 def _sent_twice(scenario: Scenario) -> Rounds:
@@ -49,7 +57,7 @@ STRAGGLERS, RESENT, CORRECTION = (
 )
 EVENTS: dict[str, Callable[[Scenario], Rounds]] = {
     "New shipments": lambda scenario: [_batch(scenario, 0)],
-    STRAGGLERS: lambda scenario: [[Write(SHIPMENTS, scenario.stragglers(0))]],
+    STRAGGLERS: _for_earlier_orders,
     RESENT: _sent_twice,
     "The mapping table replaced": lambda scenario: [
         [Write(SUPPLIER_MAP, scenario.supplier_map(1), "SNAPSHOT"), *_batch(scenario, 3, generation=1)]
@@ -141,6 +149,9 @@ class Outcome:
         for feed in filter(self._read_in_part, (SUPPLIER_MAP, SUPPLIERS, INVENTORY)):
             return _not_a_snapshot_input(feed, f"The job saw only what was new in {feed}, but a lookup needs it all.")
         if self.event == STRAGGLERS and rows.seen.startswith("The table lacks"):
+            if all(row["shipment_id"].endswith(FURTHER_PART) for row in rows.rows):
+                cause = "These are further parts of orders that the output already has. Anti-join on shipment_id."
+                return "repeats matched by order", cause
             cause = "These were reported late, so a filter on dates or ids skips them. Mode 'added' needs no watermark."
             return "a watermark loses late rows", cause
         return None

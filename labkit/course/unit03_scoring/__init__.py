@@ -1,19 +1,24 @@
 """Unit 3: the backbone as published code, with expectations, builds and lineage."""
 
-import polars as pl
-
 from labkit.checks import datasets
 from labkit.checks.attempt import Attempt, written_answer
-from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed
-from labkit.client import Client, Json
-from labkit.course.backbone import BACKBONE, FEEDS, SCORED_CONTRACT, read_feeds, rows_from_elsewhere
+from labkit.checks.verdict import Halt as Halt
+from labkit.checks.verdict import Status, Verdict, failed, passed
+from labkit.checks.verdict import not_started as not_started
+from labkit.checks.verdict import of_parts as of_parts
+from labkit.client import Client
+from labkit.client import Json as Json
+from labkit.course.backbone import BACKBONE, FEEDS, SCORED_CONTRACT, SCORED_FEEDS, read_feeds, rows_from_elsewhere
 from labkit.course.backbone.grain import Backbone, check_grain
 from labkit.course.backbone.scores import check_scored, line_grain_declared
-from labkit.course.drill import Drill, drill_log
-from labkit.course.scenario import ORDERS, SHIPMENTS, SUPPLIER_MAP, Scenario, land_batch
+from labkit.course.drill import Drill as Drill
+from labkit.course.drill import drill_log as drill_log
+from labkit.course.scenario import ORDERS as ORDERS
+from labkit.course.scenario import SHIPMENTS as SHIPMENTS
+from labkit.course.scenario import SUPPLIER_MAP as SUPPLIER_MAP
+from labkit.course.scenario import Scenario, land_batch
 from labkit.course.unit import Step, Unit
-
-INPUTS = (*FEEDS, SUPPLIER_MAP)
+from labkit.course.unit03_scoring.bad_batch import expectations_guard_the_output, send_a_conflict_then_a_clean_batch
 
 
 def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
@@ -48,78 +53,7 @@ def _upstream(client: Client, dataset: str) -> set[str]:
 
 
 def scores_are_right(client: Client, attempt: Attempt) -> Verdict:
-    return check_scored(datasets.require_table(client, BACKBONE, SCORED_CONTRACT), read_feeds(client, INPUTS))
-
-
-def _with_batch(scenario: Scenario, *extra_shipments: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    feeds, batch = scenario.feeds_with_old_ids(), scenario.batch(0)
-    shipments = pl.concat([feeds[SHIPMENTS], batch.shipments, *extra_shipments])
-    return feeds | {ORDERS: pl.concat([feeds[ORDERS], batch.orders]), SHIPMENTS: shipments}
-
-
-def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
-    drill.adopt_transforms(BACKBONE)
-    if not any(spec.checks for spec in drill.stage.specs.all()):
-        raise Halt(not_started("The published transform has no expectations yet.", "Give its Output some checks=."))
-    scenario = drill.scenario
-    drill.land(scenario.feeds_with_old_ids())
-    if error := drill.build(BACKBONE):
-        raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="clean data refused"))
-    good = drill.head(BACKBONE)
-    repeat = scenario.batch(0).shipments.slice(scenario.number("conflict", 20), 1)
-    conflict = repeat.with_columns(shipped_qty=pl.col("shipped_qty") + 7, arrival_date=pl.lit("2027-04-30"))
-    for feeds in (_with_batch(scenario, conflict), _with_batch(scenario)):
-        drill.land({name: feeds[name] for name in (ORDERS, SHIPMENTS)})
-        error = drill.build(BACKBONE)
-        outputs = (name for spec in drill.stage.specs.all() for name in spec.outputs.values())
-        stopped_by = [job.report.failed_check for name in outputs for job in drill.stage.jobs(name)[:1]]
-        drill.note(
-            error=error,
-            by_check=any(stopped_by),
-            kept=drill.head(BACKBONE) == good,
-            shipment=repeat["shipment_id"].item(),
-        )
-
-
-def _conflict_was_stopped(client: Client, entry: Json) -> Verdict:
-    if entry["error"] and entry["by_check"] and entry["kept"]:
-        return passed("An expectation failed the build, and the last good data stayed.", entry["error"])
-    if entry["error"]:
-        cause = f"{entry['error']}\nDeclare the rule as a Check, so that the platform can report it."
-        return failed("The build failed, but not on an expectation.", cause, mistake="failed without a check")
-    seen = f"{entry['shipment']} was sent twice with different values, and the build committed."
-    if any(check["on_error"] == "WARN" for check in (client.transform(BACKBONE) or {})["checks"]):
-        return failed(
-            seen,
-            "A check with on_error='WARN' reports, but lets the data through. Use 'FAIL'.",
-            mistake="only a warning",
-        )
-    conflicted = client.table(BACKBONE, end=[*client.commits(BACKBONE)][1]["rid"])
-    if conflicted.filter(pl.col("shipment_id") == entry["shipment"]).height == 1:
-        cause = (
-            "Your code kept one of the two rows at random, so no check saw the conflict. Do not unique() on the key."
-        )
-        return failed(seen, cause, mistake="unique() hid the conflict")
-    return failed(
-        seen, "No expectation says that the key is unique. Use E.primary_key on just the key.", mistake="no key check"
-    )
-
-
-def expectations_guard_the_output(client: Client, attempt: Attempt) -> Verdict:
-    conflict, clean = drill_log(client)
-    stopped = _conflict_was_stopped(client, conflict)
-    if stopped.status is not Status.PASSED:
-        return stopped
-    if clean["error"]:
-        cause = f"{clean['error']}\nAn expectation must hold of all good data, not only today's."
-        return failed("The conflict was stopped, but so was the corrected batch.", cause, mistake="clean data refused")
-    feeds = _with_batch(Scenario(attempt.seed, attempt.scale))
-    rows = check_grain(Backbone(datasets.require_table(client, BACKBONE, SCORED_CONTRACT), feeds, by_order=False))
-    return (
-        of_parts({"A key repeated with other values": stopped, "The corrected batch": rows}, "events")
-        if rows.share
-        else rows
-    )
+    return check_scored(datasets.require_table(client, BACKBONE, SCORED_CONTRACT), read_feeds(client, SCORED_FEEDS))
 
 
 def costs_are_explained(client: Client, attempt: Attempt) -> Verdict:
