@@ -119,7 +119,7 @@ class Lab:
     def filled(self, *values: object) -> bool:
         """Whether no `...` is left in the values, nor in their code. If one is, says so."""
         if blank := Reach(values, "").has_blank:
-            print("Not started: replace each ... with your own code, then run the cell again.")
+            print("Not started: replace each ... in this cell and in those that it builds on, then run them again.")
         return not blank
 
     def play(self, story: str) -> None:
@@ -140,6 +140,8 @@ class Lab:
         columns = list(key) if isinstance(key, Iterable) and not isinstance(key, str) else [key]
         if not isinstance(sentence, str) or not columns or not all(isinstance(column, str) for column in columns):
             raise LabkitError('Give a sentence and column names: lab.declare_grain("One row per …", key=["id"]).')
+        if isinstance(key, str) and "," in key:
+            raise LabkitError(f"A key of several columns is a list: key={[name.strip() for name in key.split(',')]}.")
         self._record(grain=sentence[:MAX_ANSWER_LENGTH], key=list(dict.fromkeys(columns)))
         print(f"Grain: {sentence.rstrip('.')}. Key: {', '.join(self._attempt.key)}.")
 
@@ -163,6 +165,8 @@ class Lab:
 
     def deploy(self, frame: Any, to: str) -> None:
         """Builds a frame (eager, lazy or pandas) into a dataset, as a SNAPSHOT."""
+        if isinstance(frame, str):
+            raise LabkitError(f"The DataFrame comes first, then the name: lab.deploy(frame, to={frame!r}).")
         if self.filled(frame, to):
             self._report(lambda: self.workspace.deploy(frame, to))
 
@@ -178,14 +182,17 @@ class Lab:
 
     def create_schedule(self, name: str, targets: str | Iterable[str], **options: Any) -> Schedule | None:
         """Like `Workspace.create_schedule`."""
-        names = [targets] if isinstance(targets, str) else targets
+        names = list(targets) if isinstance(targets, Iterable) and not isinstance(targets, str) else [targets]
         if self.filled(name, names, options) and all(map(self._is_published, names)):
             return self.workspace.create_schedule(name, names, **options)
         return None
 
     def _is_published(self, dataset: str) -> bool:
+        if isinstance(dataset, Transform):
+            outputs = ", ".join(repr(output.alias) for output in dataset.outputs.values())
+            raise LabkitError(f"A target is a dataset, not a transform. {dataset.name} builds {outputs}.")
         if not (published := bool(self.workspace.specs.producer(self.workspace.resources.canonical(dataset)))):
-            print(f"Not started: no transform is published for {dataset} yet.")
+            print(f"Not started: no transform is published with {dataset} as its Output.")
         return published
 
     def _report(self, build: Callable[[], Build | None]) -> None:

@@ -6,9 +6,18 @@ import pytest
 
 import labkit
 from labkit.course import notebooks, progress
+from labkit.transforms import Input, Output, transform, transform_polars
+from labkit.transforms import expectations as E
 from labkit.widgets.view import RESULTS_TYPE
 
 ANSWER = "Left joins, because some suppliers are missing."
+
+
+def copy(orders):
+    return orders
+
+
+COPY = transform_polars(Output("x"), orders=Input("raw/orders"))(copy)
 
 
 @pytest.fixture
@@ -61,7 +70,12 @@ def test_this_seeds_files_match_the_shipped_data(lab):
         (lambda lab: lab.step("2.9"), "Its steps are"),
         (lambda lab: lab.play("monday"), "no story"),
         (lambda lab: lab.declare_grain("One row", key=[1]), "column names"),
-        (lambda lab: lab.deploy("orders", to="x"), "DataFrame"),
+        (lambda lab: lab.declare_grain("One row", key="po_id, shipment_id"), "is a list"),
+        (lambda lab: lab.deploy("orders", to="x"), "DataFrame comes first"),
+        (lambda lab: lab.build(COPY), "copy builds 'x'"),
+        (lambda lab: lab.create_schedule("daily", targets=COPY), "copy builds 'x'"),
+        (lambda lab: Output("x", checks=[E.primary_key("id")]), "is a Check"),
+        (lambda lab: transform.using(output=Output("x"))(copy), r"passes \(output\), but copy takes \(orders\)"),
         (lambda lab: labkit.open_unit(2, seed="seven"), "whole number"),
     ],
 )
@@ -69,6 +83,11 @@ def test_a_slip_gets_one_line_and_no_traceback(lab, slip, words):
     with pytest.raises(labkit.LabkitError, match=words) as raised:
         slip(lab)
     assert len(raised.value._render_traceback_()) == 1
+
+
+def test_two_files_in_one_landing_are_refused(lab):
+    with pytest.raises(labkit.LabkitError, match="one file"), lab.workspace.transaction("x", "APPEND") as tx:
+        tx.land(lab.data / "orders.csv", lab.data / "shipments.csv")
 
 
 def test_plain_papermill_takes_a_seed_and_leaves_results_in_the_notebook(tmp_path):

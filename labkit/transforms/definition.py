@@ -39,6 +39,10 @@ class Port:
     alias: str
     checks: Check | Sequence[Check] | None
 
+    def __post_init__(self) -> None:
+        if not all(isinstance(check, Check) or check is ... for check in self.all_checks()):
+            raise TransformTypeError("Each of checks= is a Check, as in Check(E.primary_key('id'), 'its name').")
+
     def all_checks(self) -> list[Check]:
         return list(self.checks) if isinstance(self.checks, Sequence) else [self.checks] if self.checks else []
 
@@ -136,9 +140,12 @@ class Using:
         passed = [name for name in self.arguments if not (self.frames and name in made.outputs)]
         try:
             inspect.signature(compute).bind(**dict.fromkeys(passed + ["ctx"] * made.takes_context))
-        except TypeError as error:
-            message = f"The arguments of {made.name} must be the decorator's keywords ({', '.join(passed)}): {error}."
-            raise TransformKeyError(message) from None
+        except TypeError:
+            taken = ", ".join(inspect.signature(compute).parameters)
+            raise TransformKeyError(
+                f"The decorator passes ({', '.join(passed)}), but {made.name} takes ({taken}). "
+                "Give each keyword an argument of the same name, and each argument a keyword."
+            ) from None
         return made
 
     def _of(self, kind: type) -> dict[str, Any]:
