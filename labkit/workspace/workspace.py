@@ -227,6 +227,8 @@ class Workspace:
         It builds just the `targets`; with `upstream`, their ancestors too; with `inputs`, what connects those to them.
         It runs as its last editor unless it is scoped to `projects`.
         """
+        if not isinstance(parameters or {}, Mapping):
+            raise LabkitError('A schedule\'s parameters are a dict of names and defaults: parameters={"name": 1}.')
         request = BuildRequest(
             *(listed(targets), upstream, listed(inputs), listed(ignored), force),
             *(retries, backoff.total_seconds(), abort_on_failure, dict(parameters or {})),
