@@ -22,7 +22,11 @@ def as_frame(table: Any) -> Frame:
     if kind == "pandas.DataFrame":
         # A named index holds data, such as the keys of a groupby; an unnamed one only numbers the rows.
         named = [name for name in table.index.names if name is not None and name not in table.columns]
-        return pl.from_pandas(table.reset_index(named) if named else table)
+        try:
+            return pl.from_pandas(table.reset_index(named) if named else table)
+        except (TypeError, ValueError) as error:
+            advice = "Each column needs a name of its own and one type; fillna(0) on text mixes two"
+            raise Refused(f"The pandas frame cannot be stored: {error}. {advice}.") from None
     if hasattr(table, "__arrow_c_stream__") and not kind.endswith("Series"):
         return pl.DataFrame(table)
     raise Refused(f"Expected a polars or pandas DataFrame, but got a {type(table).__name__}.")
