@@ -170,7 +170,13 @@ WRONG = {
         "a row depends on its batch",
         "its own driving row",
     ),
-    "a join in name only": (instead('lines.with_columns(km=pl.col("Line") * 2)'), "8.4", "nothing was joined", "Input"),
+    "a join in name only": (instead('lines.with_columns(km=pl.col("Line") * 2)'), ALL, "nothing was joined", "a total"),
+    "a feed's values, made up": (
+        instead('lines.with_columns(payment_days=pl.col("Line") * 15)'),
+        "8.4",
+        "nothing was joined",
+        "Input",
+    ),
     "no trigger": ({f", {TRIGGER}": ""}, "8.5", "the trigger misses new rows", "updated("),
     "a trigger on a still feed": (
         {TRIGGER: 'trigger=updated("raw/carriers")'},

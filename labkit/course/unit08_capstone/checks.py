@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import chain, combinations
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from labkit.client import Client
 
 FACTS = ("driving", "key", "money", "output")
 FEWEST_ROWS = 20
+MOST_PAIRED_COLUMNS = 8
 CAUSES = {
     "missing rows": 'An inner join or a filter dropped them, or their key was changed. Join with how="left".',
     "extra rows": 'A full or right join brought in rows of the other feed. Join with how="left".',
@@ -39,6 +41,24 @@ def _is_landed(client: Client, name: str) -> bool:
 def _spelt(values: pl.Series) -> pl.Series:
     """The distinct values, so spelt that each is recognised after it has been cleaned or cast."""
     return values.unique().cast(pl.String, strict=False).str.strip_chars().str.to_uppercase().unique()
+
+
+def _could_give(feed: pl.DataFrame, values: pl.Series) -> bool:
+    """Whether most of the numbers are in the feed's column of that name, or are its totals or averages by some key."""
+    name = values.name if values.name in feed.columns else values.name.removesuffix("_right")
+    if name not in feed.columns:
+        return False
+    if not feed.schema[name].is_numeric():  # parsed from text, or a count, by a rule that cannot be known
+        return True
+    wanted = values.drop_nulls().cast(pl.Float64).round().unique()
+    keys = [one.name for one in feed if one.name != name and not one.dtype.is_nested() and not one.dtype.is_float()]
+    rows = feed.with_columns(pl.col(pl.String).str.strip_chars().str.to_uppercase(), pl.col(name).cast(pl.Float64))
+    summaries = (
+        rows.group_by(key).agg(summary)[name]
+        for key in chain(combinations(keys, 1), combinations(keys[:MOST_PAIRED_COLUMNS], 2))
+        for summary in (pl.sum(name), pl.mean(name), pl.median(name))
+    )
+    return any(2 * wanted.is_in(one.round().implode()).sum() >= len(wanted) for one in chain([rows[name]], summaries))
 
 
 @dataclass(frozen=True)
@@ -89,16 +109,22 @@ class Capstone:
     def require_joined(self) -> None:
         for values in self.output:
             is_new = values.name not in self.driving.columns and values.n_unique() > 1
-            if is_new and self.source_of(values.name) and not self._is_own(values):
+            if is_new and self._is_joined(values) and not self._is_own(values):
                 return
         raise Halt(
             failed(
                 f"No column of {self.output_name} comes from a feed other than {self.driving_name}.",
-                "Join another landed feed, and keep at least one of its columns under its own name. "
+                "Join another landed feed, and keep at least one of its columns under its own name: as it is, "
+                "or as a total or an average. "
                 "If you did, and that column is all null, the keys did not match.",
                 mistake="nothing was joined",
             )
         )
+
+    def _is_joined(self, values: pl.Series) -> bool:
+        if values.dtype.is_numeric():
+            return any(_could_give(feed, values) for feed in self.others.values())
+        return self.source_of(values.name) is not None
 
     def _is_own(self, values: pl.Series) -> bool:
         """Whether it only repeats a column of the driving table, as a cleaned key does."""
