@@ -73,7 +73,7 @@ class _Trial:
 def workload_view(workload: Workload) -> View:
     """Its buttons work on a scratch copy, and show the code that does the same."""
     if not isinstance(workload, Workload):
-        raise LabkitError('Pass a workload, as in workload_view(lab.workspace.workloads.get("its name")).')
+        raise LabkitError('Pass a workload, as in workload_view(ws.workloads.get("its name")).')
 
     def build() -> Any:
         panel, trial = Panel(), _Trial(workload)

@@ -22,6 +22,9 @@ RIGHT = {
         SQL: "with late as (from arrivals where not days_late < $min_days) from late",
         '"APPEND"': '"UPDATE"',
         OVERLAP: 'overlap = "Wait"',
+        # A wrong reset first, which running the cell again must undo.
+        "    rewind()\n": '    workloads.save("alerts", alerts).migrate("reset")\n'
+        '    workloads.get("alerts").run()\n    rewind()\n',
         "HAVING copies <> 1": "HAVING count(d.shipment_id) = 0 OR count(*) > 1",
         'arrivals WHERE days_late >= 1"': 'arrivals WHERE days_late > 0"',
     },
@@ -74,8 +77,12 @@ WRONG = [
         {"7.3": "repeated rows", "7.6": "migration undecided"},
     ),
     (
-        {"second_batch = tuesday": "second_batch = tuesday.head(11)", "{theirs.run()}": ""},
-        {"7.3": "a batch was not read", "7.6": "not run after migrating"},
+        {
+            "second_batch = tuesday": "second_batch = tuesday.head(11)",
+            TRIGGER: 'trigger = updated("team/arrivals")',
+            "{theirs.run()}": "",
+        },
+        {"7.3": "a batch was not read", "7.4": "watches another dataset", "7.6": "not run after migrating"},
     ),
     (
         {'migrate("reset")\n    print(workload.run())': 'migrate("reset")', '["min_days"] = 3': '["min_days"] = 4'},
@@ -121,8 +128,6 @@ def test_a_wrong_configuration(edits, mistake):
 
 
 def test_right_rows_written_by_hand_earn_nothing():
-    copy = (
-        'for name in ("private/late_arrivals", "team/alerts", "team/penalties"): workspace.write(name, lab.read(name))'
-    )
+    copy = 'for name in ("private/late_arrivals", "team/alerts", "team/penalties"): ws.write(name, lab.read(name))'
     found = verdicts({}, ["7.3", "7.6"], then=copy)
     assert (found["7.3"].mistake, found["7.6"].share) == ("no cursor", 0)

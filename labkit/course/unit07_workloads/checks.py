@@ -38,7 +38,6 @@ CASES = {
     "what-if": ("batch", "Each run has its own threshold and looks at everything. What would a cursor make of that?"),
     "archive": ("incremental", "The rows have no date, and there are too many to read again. What can progress be?"),
 }
-START_OVER = "Only a new attempt brings them back: restart the kernel and run all cells."
 
 
 def models_fit_cases(client: Client, attempt: Attempt) -> Verdict:
@@ -138,7 +137,7 @@ def second_run_read_only_its_batch(client: Client, attempt: Attempt) -> Verdict:
         return verdict
     tuesday = client.table(TUESDAY)["shipment_id"].sort()
     commits = {commit["rid"]: commit for commit in ledger(client, WORKLOAD, "commits")}
-    for run in (run for run in runs if "sourceVersions" in run and commits.keys() & run["commitRids"]):
+    for run in (run for run in reversed(runs) if "sourceVersions" in run and commits.keys() & run["commitRids"]):
         first, last = run["sourceVersions"]["first"], run["sourceVersions"]["last"]
         if client.table(SOURCE, start=versions[first], end=versions[last])["shipment_id"].sort().equals(tuesday):
             commit = commits[run["commitRids"][0]]
@@ -159,20 +158,21 @@ def migrations_fit(client: Client, attempt: Attempt) -> Verdict:
     scenario = Scenario(attempt.seed)
     before = pl.concat(world.day(scenario, number) for number in world.TEAM_DAYS_BEFORE)
     after = world.day(scenario, world.TEAM_NEXT_DAY)
+    newest = len(list(client.commits(TEAM_SOURCE)))
     parts = {
-        name: _undecided(workloads[name]) or judge(client.table(f"team/{name}"), before, after)
+        name: _undecided(workloads[name], newest) or judge(client.table(f"team/{name}"), before, after)
         for name, judge in ((ALERTS, _alerts), (PENALTIES, _penalties))
     }
     return of_parts(parts, "migrations")
 
 
-def _undecided(workload: Json) -> Verdict | None:
+def _undecided(workload: Json, newest_version: int) -> Verdict | None:
     if changes := workload["pendingChanges"]:
         seen = f"Its {' and '.join(changes)} changed, so its runs are refused."
         return failed(seen, 'Choose with migrate("keep") or migrate("reset").', mistake="migration undecided")
     if not any(migration["changes"] for migration in workload["migrations"]):
         return failed("Its rule is the old one.", "Save the changed configuration first.", mistake="nothing changed")
-    if workload.get("source") != TEAM_SOURCE or workload.get("cursor", 0) < 2:
+    if workload.get("source") != TEAM_SOURCE or workload.get("cursor", 0) < newest_version:
         cause = "A migration publishes nothing by itself. Run the workload, and leave its destination to it."
         return failed(
             f"No run has published the newest batch of {TEAM_SOURCE}.", cause, mistake="not run after migrating"
@@ -190,12 +190,9 @@ def _alerts(table: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> V
     if verdict.status is Status.PASSED:
         return passed(f"The alerts already sent stand, and new arrivals alert from {new} days.")
     if _is(table, late(pl.concat([before, after]), new)):
-        cause = f"A reset applied the new rule to old arrivals, and replaced the alerts that were sent. {START_OVER}"
+        cause = "A reset applied the new rule to old arrivals, and replaced the alerts that were sent. Choose again."
         return failed("The log now shows alerts that nobody was sent.", cause, mistake="reset a record of the past")
-    cause = (
-        f"Change only min_days, to {new}, before the newest batch is read. Then restart the kernel and run all cells."
-    )
-    return replace(verdict, cause=cause)
+    return replace(verdict, cause=f"Change only min_days, to {new}, and run the cell again.")
 
 
 def _penalties(table: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> Verdict:

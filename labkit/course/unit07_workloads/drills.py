@@ -15,7 +15,7 @@ from labkit.course.unit07_workloads import world
 from labkit.course.unit07_workloads.checks import KEY, holds_late_arrivals, ledger, require_workload
 from labkit.course.unit07_workloads.world import AUDIT, DESTINATION, FINDINGS, SOURCE, WORKLOAD, day, late
 from labkit.errors import NotFound
-from labkit.triggers import manual
+from labkit.triggers import Event, manual
 
 if TYPE_CHECKING:
     from labkit.workspace.workloads import Workload
@@ -49,6 +49,9 @@ def batches_land_during_a_run(drill: Drill) -> None:
     theirs, stage = _stage(drill), drill.stage
     if (trigger := theirs.schedule.trigger) == manual():
         raise Halt(not_started(f"{WORKLOAD} has no trigger yet.", "Save it again with trigger=…"))
+    if strange := [one.subject for one in trigger.leaves() if isinstance(one, Event) and one.subject != SOURCE]:
+        cause = f"The batches land in {SOURCE}. Trigger on new data there."
+        raise Halt(failed(f"Its trigger watches {strange[0]}.", cause, mistake="watches another dataset"))
     ours = stage.workloads.save(WORKLOAD, theirs.config, trigger=trigger, takes=timedelta(minutes=RUN_MINUTES))
     if theirs.schedule.paused:
         ours.schedule.pause()

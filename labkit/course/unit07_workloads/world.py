@@ -14,6 +14,7 @@ SOURCE, DESTINATION, FINDINGS = "private/arrivals", "private/late_arrivals", "pr
 WORKLOAD, AUDIT = "late-arrivals", "audit"
 MONDAY, TUESDAY = "inbox/monday", "inbox/tuesday"
 TEAM_SOURCE, ALERTS, PENALTIES = "team/arrivals", "alerts", "penalties"
+TEAM_PUBLISHED, TEAM_WAITING = "inbox/team_published", "inbox/team_waiting"
 
 FIRST_DAY = date(2027, 4, 26)
 ROWS_A_DAY = 12
@@ -42,7 +43,12 @@ def late(arrivals: pl.DataFrame, days: int = 1) -> pl.DataFrame:
 
 
 def handout(scenario: Scenario) -> dict[str, pl.DataFrame]:
-    return {MONDAY: day(scenario, 0), TUESDAY: day(scenario, 1)}
+    return {
+        MONDAY: day(scenario, 0),
+        TUESDAY: day(scenario, 1),
+        TEAM_PUBLISHED: pl.concat(day(scenario, number) for number in TEAM_DAYS_BEFORE),
+        TEAM_WAITING: day(scenario, TEAM_NEXT_DAY),
+    }
 
 
 def _team_config(name: str, sql: str, **parameters: int) -> dict[str, Any]:
@@ -57,12 +63,12 @@ def _team_config(name: str, sql: str, **parameters: int) -> dict[str, Any]:
 def prepare(workspace: Workspace, scenario: Scenario) -> None:
     """The learner's source is empty. The team's two workloads have published two days, and a third waits."""
     workspace.write(SOURCE, day(scenario, 0).clear())
-    workspace.write(TEAM_SOURCE, pl.concat(day(scenario, number) for number in TEAM_DAYS_BEFORE))
+    workspace.write(TEAM_SOURCE, workspace.read(TEAM_PUBLISHED))
     alerts = "SELECT shipment_id, days_late FROM team.arrivals WHERE days_late >= $min_days"
     penalties = "SELECT shipment_id, days_late * $usd_a_day AS penalty_usd FROM team.arrivals WHERE days_late > 1"
     workspace.workloads.save(ALERTS, _team_config(ALERTS, alerts, min_days=OLD_ALERT_DAYS)).run()
     workspace.workloads.save(PENALTIES, _team_config(PENALTIES, penalties, usd_a_day=USD_A_DAY)).run()
-    workspace.write(TEAM_SOURCE, day(scenario, TEAM_NEXT_DAY), "APPEND")
+    workspace.write(TEAM_SOURCE, workspace.read(TEAM_WAITING), "APPEND")
 
 
 def the_line_drops(workspace: Workspace, scenario: Scenario) -> None:
