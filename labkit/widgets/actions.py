@@ -106,7 +106,7 @@ class Form:
         applied = self.workspace.as_user(self.user.value).ontology.apply(self.action.name, **given)
         arguments = [repr(self.action.name)]
         arguments += [f"{name}={value!r}" for name, value in applied.parameters.items() if value is not None]
-        code = f"lab.workspace.as_user({applied.user!r}).ontology.apply({', '.join(arguments)})"
+        code = f"ws.as_user({applied.user!r}).ontology.apply({', '.join(arguments)})"
         self.outcome.value = render("action_applied.html", applied=applied, code=code)
         for name, table in self.tables.items():
             table.pin([edit.key for edit in applied.edits if edit.object_type == name])

@@ -109,9 +109,12 @@ class _LineagePanel:
         copy = self.rehearsal.copy
         nodes = lineage_of(copy, self.dataset)
         drawn = {node.name for node in nodes}
-        names = tuple(sorted(one.name for one in copy.schedules() if drawn.intersection(one.builds())))
+        builds = {one.name: one.builds() for one in copy.schedules()}
+        names = tuple(sorted(name for name in builds if drawn.intersection(builds[name])))
         if names != self.choice.options:
-            self.choice.options, self.choice.value = names, next(iter(names), None)
+            subject = self.dataset and copy.resources.canonical(self.dataset)
+            first = min(names, key=lambda name: subject not in builds[name], default=None)
+            self.choice.options, self.choice.value = names, first
         self.sidebar.layout.display = self.clock.layout.display = None if names else "none"
         note = f"{copy.clock.now:%a %d %b %H:%M} UTC. {NOTE if names else 'No schedule builds these datasets.'}"
         self.title.value = render("title.html", title="Lineage", note=note)

@@ -33,7 +33,7 @@ def test_the_edit_shows_while_the_build_runs_and_the_link_follows_it(jupyterlab)
     expect(details).to_contain_text("region=APAC")
     expect(edited).to_contain_text("✓ Succeeded")
     expect(details).to_contain_text("watchlist: SUCCEEDED")
-    expect(form).to_contain_text("lab.workspace.as_user('buyer').ontology.apply('escalate-order', order='PO-")
+    expect(form).to_contain_text("ws.as_user('buyer').ontology.apply('escalate-order', order='PO-")
 
     apply.click()
     edited.get_by_role("button", name="○ Ignored").click()
