@@ -186,7 +186,7 @@ def _morning_mistake(trigger: Trigger, slip: datetime, ran: bool) -> tuple[str, 
                 "the map waits",
                 f"A commit on {feed} must start a run by itself: join it with |, outside the brackets.",
             )
-        cause = "Either side of a | is enough, and & binds tighter. Write the time & (one feed | the other)."
+        cause = "Either side of a | is enough, and & binds tighter. Use brackets: time & (one feed | the other)."
         return "ran as soon as a feed landed", cause
     midnight = slip.astimezone(ROTTERDAM).replace(hour=0, minute=0)
     if midnight.weekday() >= 5:
