@@ -12,7 +12,7 @@ LabkitError           says what went wrong and what to do
 class LabkitError(Exception):
     def _render_traceback_(self) -> list[str]:
         # IPython shows these lines instead of a traceback through labkit's own code.
-        return [f"{type(self).__name__}: {self}"]
+        return [f"labkit: {self}"]
 
 
 class Refused(LabkitError):

@@ -97,9 +97,10 @@ class Judge:
         return self.unit.guard(self.client, self.attempt) if self.unit.guard else None
 
     def _still_holds(self, name: str, rows: pl.DataFrame) -> bool:
-        if not self.client.dataset(name) or not next(self.client.commits(name), None):
+        try:
+            now = self.client.table(name)
+        except Missing:
             return False
-        now = self.client.table(name)
         if now.schema != rows.schema:
             return False
         may_grow = self.unit.prepare or self.unit.stories.keys() & set(self.attempt.played)

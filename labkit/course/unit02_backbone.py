@@ -1,5 +1,7 @@
 """Unit 2: grain, and how a join silently changes it."""
 
+from functools import lru_cache
+
 from labkit.checks import datasets
 from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
 from labkit.checks.verdict import Halt, Status, Verdict, failed
@@ -29,25 +31,27 @@ def build_committed_rows(client: Client, attempt: Attempt) -> Verdict:
     return datasets.built_with_rows(client, BACKBONE)
 
 
-def _as_declared(client: Client, attempt: Attempt) -> Backbone:
+@lru_cache(1)  # two steps need it, and a client sees one moment
+def _as_declared(client: Client, *key: str) -> tuple[Backbone, Verdict]:
     table = datasets.require_table(client, BACKBONE, CONTRACT)
-    if not attempt.key:
+    if not key:
         raise Halt(UNDECLARED)
-    if not set(attempt.key) <= {"po_id", "shipment_id"}:
+    if not set(key) <= {"po_id", "shipment_id"}:
         cause = (
             "A row of the backbone is a shipment line (po_id, shipment_id) or an order (po_id). Declare one of those."
         )
-        raise Halt(failed(f"The declared key is ({', '.join(attempt.key)}).", cause, mistake="a key of neither grain"))
-    return Backbone(table, read_feeds(client), by_order="shipment_id" not in attempt.key)
+        raise Halt(failed(f"The declared key is ({', '.join(key)}).", cause, mistake="a key of neither grain"))
+    backbone = Backbone(table, read_feeds(client), by_order="shipment_id" not in key)
+    return backbone, check_grain(backbone)
 
 
 def grain_holds(client: Client, attempt: Attempt) -> Verdict:
-    return check_grain(_as_declared(client, attempt))
+    return _as_declared(client, *attempt.key)[1]
 
 
 def values_are_right(client: Client, attempt: Attempt) -> Verdict:
-    backbone = _as_declared(client, attempt)
-    if check_grain(backbone).status is not Status.PASSED:
+    backbone, grain = _as_declared(client, *attempt.key)
+    if grain.status is not Status.PASSED:
         return failed("The values cannot all be right while rows are repeated or missing.", "Pass step 2.5 first.")
     return check_values(backbone)
 

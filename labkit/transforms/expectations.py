@@ -138,6 +138,8 @@ class Column(Comparable):
         return EachRow(f"{self.name} matches {pattern!r}", pl.col(self.name).str.contains(pattern).fill_null(True))
 
     def is_in(self, *values: object) -> Expectation:
+        if builtins.any(isinstance(value, list | tuple | set) for value in values):
+            raise LabkitError("is_in takes the values one by one, as in is_in('high', 'low') or is_in(*tiers).")
         return EachRow(f"{self.name} in {values!r}", pl.col(self.name).is_in(list(values), nulls_equal=True))
 
     def non_null(self) -> Expectation:

@@ -63,7 +63,9 @@ class Catalog:
         """This thread's own."""
         connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
         if connection is None:
-            connection = sqlite3.connect(self.folder / FILE_NAME, 60, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(
+                self.folder / FILE_NAME, timeout=60, isolation_level=None, check_same_thread=False
+            )
             self._connections.append(connection)
             connection.row_factory = sqlite3.Row
             connection.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'OFF'}")

@@ -10,7 +10,6 @@ import deltalake
 import polars as pl
 
 from labkit import Workspace
-from labkit.course.backbone import BACKBONE
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS, Scenario
 from labkit.transforms import Check, Input, Output, incremental, transform
 from labkit.transforms import expectations as E
@@ -20,6 +19,7 @@ from tests.workspace.pipelines import copier
 
 SCENARIO = Scenario(seed=90_210, scale=3850)  # 10 million shipment lines
 NEW_ORDERS = 7700  # 10,000 lines
+VARIANTS = ("plain", "plain narrowed", "careful", "careful narrowed")
 FEEDS = {
     "orders": ORDERS,
     "shipments": SHIPMENTS,
@@ -35,20 +35,23 @@ def unit_4_join():
     return names["score_lines"]
 
 
-def backbone(target, careful):
-    score_lines = unit_4_join()
+def backbone(target):
+    """Unit 4's transform; without its de-duplication and key check if plain; with its last tip if narrowed."""
+    score_lines, careful, narrowed = unit_4_join(), "careful" in target, "narrowed" in target
     checks = [Check(E.primary_key("po_id", "shipment_id"), "key")] * careful
 
     @incremental(snapshot_inputs=[name for name in FEEDS if name != "shipments"], strict_append=True)
     @transform.using(output=Output(target, checks=checks), **{name: Input(path) for name, path in FEEDS.items()})
     def build(ctx, output, **feeds):
         frames = {name: feed.polars(lazy=True) for name, feed in feeds.items()}
-        if careful:
-            frames["shipments"] = frames["shipments"].unique()
+        new = frames["shipments"].unique() if careful else frames["shipments"]
         if careful and ctx.is_incremental:
-            previous = output.polars(lazy=True, mode="previous")
-            frames["shipments"] = frames["shipments"].join(previous, on="shipment_id", how="anti")
-        output.write_table(score_lines(**frames))
+            new = new.join(output.polars(lazy=True, mode="previous"), on="shipment_id", how="anti")
+        if narrowed and ctx.is_incremental:
+            new = new.collect()
+            keys = new["po_number"].str.strip_chars().str.to_uppercase()
+            frames["orders"] = frames["orders"].filter(pl.col("po_id").is_in(keys.implode()))
+        output.write_table(score_lines(**frames | {"shipments": new.lazy()}))
 
     return build
 
@@ -56,12 +59,11 @@ def backbone(target, careful):
 def full_build(folder, how):
     """Seconds and peak memory, in a process that does nothing else."""
     with Workspace(folder) as ws:
-        if how == "bare":
+        if "bare" in how:
             query = unit_4_join()(**{name: ws.scan(path) for name, path in FEEDS.items()})
             took = seconds(lambda: query.sink_parquet(Path(folder, "bare.parquet"), compression="snappy"))
         else:
-            ws.write(how, pl.DataFrame({"blank": []}))  # so that the job starts from nothing
-            ws.publish(backbone(how, careful=how == BACKBONE))
+            ws.publish(backbone(how))
             took = seconds(lambda: ws.build(how))
     return took, int(Path("/proc/self/status").read_text(encoding="utf-8").split("VmHWM:")[1].split()[0]) / 1024
 
@@ -76,25 +78,22 @@ def large_builds(folder):
         for name, rows in SCENARIO.feeds_with_old_ids().items():
             ws.write(name, rows)
         print(f"{ws.scan(SHIPMENTS).select(pl.len()).collect().item():,} shipment lines")
-        runs = [{how: in_new_process(full_build, folder, how) for how in ("bare", "plain")} for _ in range(3)]
-        full = {how: [statistics.median(run[how][figure] for run in runs) for figure in (0, 1)] for how in runs[0]}
-        full[BACKBONE] = in_new_process(full_build, folder, BACKBONE)
-        (bare_time, bare_memory), (time, memory) = full["bare"], full["plain"]
-        print(
-            f"full build {time:.2f} s, {memory:.0f} MB: {time / bare_time:.2f} and {memory / bare_memory:.2f} times bare polars"
-        )
-        small = {"plain": [], BACKBONE: []}
+        full = {how: in_new_process(full_build, folder, how) for how in ("bare", "plain", "bare again", *VARIANTS[1:])}
+        for figure, unit in enumerate(("s", "MB")):
+            ours, bare = (
+                statistics.mean(full[how][figure] for how in full if kind in how) for kind in ("plain", "bare")
+            )
+            print(f"full build {ours:.1f} {unit}: {ours / bare:.2f} times bare polars")
+        small = {target: [] for target in VARIANTS}
         for number in range(5):
             start = SCENARIO.order_count + number * NEW_ORDERS
             ws.write(ORDERS, SCENARIO.orders(start, NEW_ORDERS, generation=0), "APPEND")
             ws.write(SHIPMENTS, SCENARIO.shipments(start, NEW_ORDERS), "APPEND")
             for target, times in small.items():
                 times.append(seconds(lambda target=target: ws.build(target)))
-        for target, label in (("plain", "plain"), (BACKBONE, "with de-duplication and key check")):
-            took, written = statistics.median(small[target]), ws.jobs(target)[0].rows_written[target]
-            print(
-                f"{written:,} new lines, {label}: {took:.3f} s, {full[target][0] / took:.0f} times as fast as full ({full[target][0]:.1f} s)"
-            )
+        for target, times in small.items():
+            took, written, whole = statistics.median(times), ws.jobs(target)[0].rows_written[target], full[target][0]
+            print(f"{target}, {written:,} new lines: {took:.3f} s, {whole / took:.0f} times as fast as {whole:.1f} s")
 
 
 def small_appends(folder):
@@ -102,9 +101,7 @@ def small_appends(folder):
     with Workspace(Path(folder, "ours")) as ws:
         ours = median_seconds(lambda: ws.write("in", rows, "APPEND"), 100)
     theirs = median_seconds(lambda: deltalake.write_deltalake(Path(folder, "delta"), rows, mode="append"), 100)
-    print(
-        f"append of 1,000 rows {ours * 1e3:.2f} ms: {theirs / ours:.1f} times as fast as deltalake ({theirs * 1e3:.1f} ms)"
-    )
+    print(f"append of 1,000 rows {ours * 1e3:.2f} ms: {theirs / ours:.1f} times as fast as deltalake")
 
 
 def long_history(folder):

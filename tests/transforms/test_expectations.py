@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from labkit import BuildFailed
+from labkit import BuildFailed, LabkitError
 from labkit.transforms import Check, Input, Output, incremental, transform_polars
 from labkit.transforms import expectations as E
 from tests.workspace.pipelines import ids, rows
@@ -48,6 +48,12 @@ def test_expectations(ws, met, broken):
     [warning] = ws.build("out").jobs[0].report.warnings
     assert "'broken'" in warning
     assert ids(ws, "out") == [1, 2, 3]
+
+
+@pytest.mark.parametrize("slip", [lambda: N.is_in([5]), lambda: E.primary_key(["id"]), lambda: E.negate(ID.exists())])
+def test_a_slip_is_refused_at_once(slip):
+    with pytest.raises(LabkitError, match=r"as in|such as"):
+        slip()
 
 
 @pytest.mark.parametrize("side", ["on_output", "on_input"])

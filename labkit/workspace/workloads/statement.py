@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
+import duckdb
+
 from labkit.errors import Refused
 from labkit.workspace.workloads.engine import connect
 
@@ -40,7 +42,7 @@ def _refuse(message: str) -> Refused:
 def _within_depth() -> Iterator[None]:
     try:
         yield
-    except RecursionError:
+    except (RecursionError, duckdb.SerializationException):
         raise _refuse("The SQL is nested too deeply. Shorten its longest chain of operators or WITH names.") from None
 
 

@@ -46,6 +46,7 @@ REFUSALS = {
     "an endless number": (batch("SELECT $n", parameters={"n": float("inf")}), "finite"),
     "an open PIVOT": (batch("PIVOT raw.dock ON id"), "list its values"),
     "too long": (batch("SELECT 1" + " " * 200_000), "at most 200,000"),
+    "too deep for DuckDB": (batch("SELECT " + "1 + " * 200 + "1"), "nested too deeply"),
     "too deep": (batch("SELECT " + "1 + " * 900 + "1"), "nested too deeply"),
 }
 
