@@ -173,4 +173,6 @@ def delete(parameter: str, /) -> Rule:
 
 def run_schedule(schedule: str, /, **parameters: object) -> Rule:
     """Starts a run of a project-scoped schedule, with a value for each of its parameters."""
+    if not isinstance(schedule, str) and schedule is not ...:
+        raise LabkitError('run_schedule takes the schedule\'s name, in quotes: run_schedule("its name").')
     return _rule("run_schedule", schedule, parameters)

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from labkit.course.unit import Evidence, Step, Unit
 from labkit.errors import BuildFailed, LabkitError
 from labkit.transforms import Transform
 from labkit.widgets.cards import step_card, unit_summary
-from labkit.widgets.view import View
+from labkit.widgets.view import View, someone_is_watching
 from labkit.workspace import Workspace
 from labkit.workspace.builds import Build
 from labkit.workspace.logic import Reach
@@ -59,6 +60,9 @@ def open_unit(
     if number in _newest:
         _newest.pop(number).close()
     lab = _newest[number] = Lab(unit, Attempt(seed, scale), remote, practice)
+    if someone_is_watching():  # load now what the first card needs, so that it is as quick as the rest
+        import_module("ipywidgets")
+        local_client(lab.workspace).resource("/Lab")
     print(f"Unit {number}, {unit.title}: a new attempt from the unit's starting state, with seed {seed}.")
     if remote:
         print(f"The cards read {folder} on {foundry}, and write nothing there.")

@@ -60,7 +60,7 @@ def same_rows(table: pl.DataFrame, right: pl.DataFrame, key: Sequence[str], noun
     if odd := [column for column in key if table.schema[column] != right.schema[column]]:
         return failed(f"{odd[0]} is {table.schema[odd[0]]}, not {right.schema[odd[0]]}.", mistake="wrong column type")
     if (repeats := repeated_keys(table, key)).height:
-        return failed(f"{plural(repeats.height, noun)} appear more than once.", "", repeats, mistake="repeated rows")
+        return failed(f"It repeats {plural(repeats.height, noun)}.", "", repeats, mistake="repeated rows")
     if (lost := absent_from(table, right, key)).height:
         seen = f"It lacks {lost.height:,} of {plural(right.height, noun)}."
         return failed(seen, "", lost.select(key), mistake="missing rows")

@@ -124,10 +124,11 @@ class Client:
         return {field["name"]: field["type"] for field in fields}
 
     def table(
-        self, name: str, *, start: str | None = None, end: str | None = None, limit: int | None = None
+        self, name: str, *columns: str, start: str | None = None, end: str | None = None, limit: int | None = None
     ) -> pl.DataFrame:
         """The current view, or the span between two transactions, both included."""
-        query = {"format": "ARROW", "startTransactionRid": start, "endTransactionRid": end, "rowLimit": limit}
+        span = {"startTransactionRid": start, "endTransactionRid": end}
+        query = {"format": "ARROW", "columns": columns or None, "rowLimit": limit, **span}
         route = f"/v2/datasets/{self.rid(name)}/readTable"
         if (key := f"{route}?{query}") not in self._answers:
             # Cut off between two batches, a stream would still read, as a table that has lost rows.

@@ -1,7 +1,6 @@
 """One attempt at a job: call the function, test the expectations, commit."""
 
 from dataclasses import dataclass, field
-from types import SimpleNamespace
 from typing import NoReturn
 
 import polars as pl
@@ -30,6 +29,14 @@ class Context:
     def abort_job(self) -> NoReturn:
         """Ends the job as a success, with nothing committed: the next job reads the same input again."""
         raise JobAborted
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ParameterValue:
+    value: object
+
+    def __repr__(self) -> str:
+        return "<a parameter: read it with .value>"  # which is how it shows in polars' error
 
 
 @dataclass
@@ -80,7 +87,7 @@ class Execution:
 
     def _call(self, transform: Transform) -> None:
         arguments: dict[str, object] = {"ctx": self.context} if transform.takes_context else {}
-        arguments |= {name: SimpleNamespace(value=value) for name, value in self.plan.parameters.items()}
+        arguments |= {name: ParameterValue(value) for name, value in self.plan.parameters.items()}
         if transform.frames:
             frames = {argument: getattr(source, transform.frames)() for argument, source in self.inputs.items()}
             self.outputs["output"].write_table(transform.compute(**arguments, **frames))

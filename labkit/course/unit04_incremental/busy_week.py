@@ -88,14 +88,14 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
 def _waits(client: Client, arrivals: list[tuple[datetime, pl.DataFrame]]) -> pl.DataFrame:
     """When each batch landed, and when the last of its shipments reached the backbone."""
     landed = pl.concat(
-        rows.select("shipment_id", batch=number, landed=time) for number, (time, rows) in enumerate(arrivals)
-    )
+        rows.lazy().select("shipment_id", batch=number, landed=time) for number, (time, rows) in enumerate(arrivals)
+    ).collect()
     written = pl.concat(
-        client.table(BACKBONE, start=commit["rid"], end=commit["rid"]).select(
-            "shipment_id", built=datetime.fromisoformat(commit["closedTime"])
-        )
+        client.table(BACKBONE, "shipment_id", start=commit["rid"], end=commit["rid"])
+        .lazy()
+        .with_columns(built=datetime.fromisoformat(commit["closedTime"]))
         for commit in client.commits(BACKBONE)
-    )
+    ).collect()
     kept = written.join(client.table(BACKBONE), on="shipment_id", how="semi").group_by("shipment_id").min()
     last = pl.when(~pl.col("built").has_nulls()).then(pl.col("built").max())
     return (
