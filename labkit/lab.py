@@ -62,7 +62,7 @@ def open_unit(
     lab = _newest[number] = Lab(unit, Attempt(seed, scale), remote, practice)
     if someone_is_watching():  # load now what the first card needs, so that it is as quick as the rest
         import_module("ipywidgets")
-        local_client(lab.workspace).resource("/Lab")
+        local_client(lab.workspace).resource("raw")
     print(f"Unit {number}, {unit.title}: a new attempt from the unit's starting state, with seed {seed}.")
     if remote:
         print(f"The cards read {folder} on {foundry}, and write nothing there.")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -27,10 +28,13 @@ def last_attempt(home: Path, unit: Unit) -> Path | None:
 
 
 def next_attempt(home: Path, unit: Unit) -> Path:
-    last = last_attempt(home, unit)
-    folder = home / f"unit-{unit.number:02}" / f"attempt-{int(last.name[-6:]) + 1 if last else 1:06}"
-    folder.mkdir(parents=True)
-    return folder
+    while True:
+        last = last_attempt(home, unit)
+        folder = home / f"unit-{unit.number:02}" / f"attempt-{int(last.name[-6:]) + 1 if last else 1:06}"
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # another notebook with the same home was quicker
+            folder.mkdir()
+            return folder
 
 
 def start(folder: Path, unit: Unit, scenario: Scenario, handout: Mapping[str, pl.DataFrame]) -> Workspace:

@@ -144,8 +144,10 @@ class View:
         """Oldest first; with `path`, just the file there."""
         if self.end is None:
             return []
+        # Left to itself, SQLite would walk the whole view to find one path.
+        files = "files" if path is None else "files INDEXED BY files_by_path"
         rows = self.history.catalog.rows(
-            "SELECT path, blob, size, rows, rid, closed FROM files JOIN transactions ON id = added"
+            f"SELECT path, blob, size, rows, rid, closed FROM {files} JOIN transactions ON id = added"
             " WHERE files.dataset = ?1 AND added BETWEEN ?2 AND ?3 AND (removed IS NULL OR removed > ?3)"
             f" AND {'?4 IS NULL' if path is None else 'path = ?4'} ORDER BY added, path",
             self.history.dataset.rid,
