@@ -1,10 +1,8 @@
 """`labkit serve` against the same work done in process. Run: python -m tests.benchmarks.bench_api"""
 
 import io
-import statistics
 import tempfile
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,20 +13,12 @@ from labkit import Workspace
 from labkit.transforms import Input, Output, transform_polars
 from labkit.triggers import updated
 from tests.api.serving import eventually, serving
+from tests.benchmarks.timing import median_seconds, seconds
 
 
 def lines(count):
     number = pl.int_range(count)
     return pl.select(n=number, po=pl.format("PO-{}", number // 3), price=number.hash() % 10**5 / 100)
-
-
-def seconds(work, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def with_peak(served, work):
@@ -71,8 +61,8 @@ def writes(workspace, served):
         upload = f"{route}/files/{next(names)}.parquet/upload?transactionType=APPEND"
         served.http.post(upload, content=content.getvalue()).raise_for_status()
 
-    alone, bare = seconds(append, 100), seconds(lambda: workspace.write("small", rows, "APPEND"), 100)
-    print(f"Get Dataset: {seconds(lambda: served.http.get(route), 200) * 1000:.1f} ms")
+    alone, bare = median_seconds(append, 100), median_seconds(lambda: workspace.write("small", rows, "APPEND"), 100)
+    print(f"Get Dataset: {median_seconds(lambda: served.http.get(route), 200) * 1000:.1f} ms")
     print(f"Append 1,000 rows: {alone * 1000:.1f} ms, {alone / bare:.1f} x Workspace.write")
     with ThreadPoolExecutor(30) as clients:
         each = seconds(lambda: list(clients.map(append, range(600)))) / 600
@@ -97,7 +87,7 @@ def trigger_to_commit(workspace):
     workspace.write("feed", lines(1000))
     workspace.publish(copied)
     workspace.create_schedule("fresh", "copy", updated("feed"))
-    print(f"From another process's write to the scheduled commit: {seconds(arrive, 11) * 1000:.0f} ms")
+    print(f"From another process's write to the scheduled commit: {median_seconds(arrive, 11) * 1000:.0f} ms")
 
 
 def main():

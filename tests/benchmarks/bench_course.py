@@ -1,4 +1,7 @@
-"""What a learner waits for: the first cell, each card and widget on a real kernel, `check`, `grade` and `--help`."""
+"""What a learner waits for: the first cell, each card and widget on a real kernel, `check`, `grade` and `--help`.
+
+python -m tests.benchmarks.bench_course [UNIT ...]
+"""
 
 import re
 import secrets
@@ -55,7 +58,7 @@ def main():
     print(f"labkit --help: {median_seconds(lambda: command_seconds('--help')):.2f} s")
     row = "{:<5}{:<6}{:<11}{:<12}{:<12}{:<28}{:<7}{:<6}{:<7}{}".format
     print(row("unit", "scale", "first cell", "check", "drill", "widget", "unit", "MB", "check", "grade"))
-    for unit in units().values():
+    for unit in (unit for unit in units().values() if not sys.argv[1:] or str(unit.number) in sys.argv):
         checks, drills = (
             "|".join(step.number for step in unit.steps if bool(step.drill) is kind) or "none" for kind in (False, True)
         )

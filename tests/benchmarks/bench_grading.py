@@ -1,6 +1,6 @@
 """`labkit grade` beside its peers and its floor, on copies of a unit's solution.
 
-    python tests/benchmarks/bench_grading.py [--count 100] [--sample 10] [--only unit2,unit4,scale]
+    python -m tests.benchmarks.bench_grading [--count 100] [--sample 5] [--only unit2,unit4,scale]
 
 The peers run a sample, from which their time for the whole class is worked out with their start-up counted once. They
 have no judge, so the notebook runs its own checks there. The floor is the cells, drills and checks alone, in processes
@@ -194,7 +194,7 @@ def show(title, costs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--sample", type=int, default=10, help="how many submissions the peers run")
+    parser.add_argument("--sample", type=int, default=5, help="how many submissions the peers run")
     parser.add_argument("--only", default="unit2,unit4,scale")
     options = parser.parse_args()
     count, sample = options.count, options.sample

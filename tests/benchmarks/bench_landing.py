@@ -1,7 +1,6 @@
 """Landing a file, against pandas reading it with every option given and writing Parquet."""
 
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pandas as pd
 
 from labkit import Workspace
 from labkit.course.scenario import Scenario
+from tests.benchmarks.timing import median_seconds
 
 DATES = ["order_date", "promised_date"]
 
@@ -48,15 +48,6 @@ FORMATS = {
 }
 
 
-def best_of_three(work):
-    times = []
-    for _ in range(3):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
 def through_pandas(read, path):
     read(path).to_parquet(path.with_suffix(".parquet"))
 
@@ -67,8 +58,8 @@ def main():
         for name, (sizes, write, read) in FORMATS.items():
             for size in sizes:
                 write(Scenario(scale=size // 2_000).orders(), path := Path(folder, name))
-                ours = best_of_three(partial(ws.land, "raw/orders", path))
-                theirs = best_of_three(partial(through_pandas, read, path))
+                ours = median_seconds(partial(ws.land, "raw/orders", path))
+                theirs = median_seconds(partial(through_pandas, read, path))
                 megabytes = path.stat().st_size / 1e6
                 print(f"{name:12} {size:10,} {megabytes:6.1f} {ours:8.3f} {theirs:10.3f} {ours / theirs:6.2f}")
 

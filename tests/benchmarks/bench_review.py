@@ -1,7 +1,4 @@
-"""How quickly the review opens and moves, and how long reports and an export take, by the size of the class.
-
-python -m tests.benchmarks.bench_review [--browser]
-"""
+"""How quickly the review opens and moves, and how long reports and an export take, by the size of the class."""
 
 import json
 import shutil
@@ -9,12 +6,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from labkit.grading.reports import write_reports
 from labkit.grading.results import Learner
 from labkit.review import open_review
+from tests.benchmarks.timing import seconds
 from tests.grading.handing_in import labkit
 from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in, written
 
@@ -68,12 +65,6 @@ def make_class(folder, size):
     (folder / "book.csv").write_text(f"Student,ID,Section,Unit (1)\nPoints Possible,,,20\n{rows}", encoding="utf-8")
 
 
-def seconds(action):
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
 def measure(folder):
     times = json.loads(subprocess.check_output([sys.executable, "-c", SESSION, folder]))
     export = ["export", folder, "--canvas", folder / "book.csv", "--column", "Unit", "--out", folder / "up.csv"]
@@ -110,7 +101,7 @@ def main():
         for size in SIZES:
             make_class(folder := Path(scratch, str(size)), size)
             print(line(size, *measure(folder)), flush=True)
-        if "--browser" in sys.argv:
+        if shutil.which("chromium"):
             in_browser(Path(scratch, "1000"))
 
 

@@ -13,12 +13,7 @@ from labkit import widgets
 from labkit.course.judging import local_client
 from labkit.course.unit05_schedules.world import tally
 from labkit.triggers import cron, updated
-
-
-def seconds(action):
-    start = time.process_time()
-    action()
-    return time.process_time() - start
+from tests.benchmarks.timing import seconds
 
 
 def measure(count):
@@ -45,7 +40,7 @@ def measure(count):
 
 def main():
     small, large = measure(40), measure(1000)
-    print(f"{'CPU ms':28}{'40 schedules':>14}{'1,000':>10}{'ratio':>8}")
+    print(f"{'ms':28}{'40 schedules':>14}{'1,000':>10}{'ratio':>8}")
     for name, took in small.items():
         print(f"{name:28}{took * 1000:14.1f}{large[name] * 1000:10.1f}{large[name] / took:8.1f}")
     for unit in (2, 5):

@@ -2,13 +2,13 @@
 
 import statistics
 import tempfile
-import time
 from contextlib import ExitStack
 
 import polars as pl
 
 from labkit import Workspace
 from labkit.course.judging import local_client
+from tests.benchmarks.timing import seconds
 
 SIZES, NEW_ROWS, ROUNDS = (10_000, 10_000_000), 1000, 21
 SQL = """SELECT id, region, quantity * 2.5 AS value
@@ -18,12 +18,6 @@ SQL = """SELECT id, region, quantity * 2.5 AS value
 def arrivals(start, count):
     number = pl.int_range(start, start + count, dtype=pl.Int64)
     return pl.select(id="SH-" + number.cast(pl.String), dock=number % 50, quantity=number * 7919 % 400)
-
-
-def seconds(action, *arguments):
-    start = time.perf_counter()
-    action(*arguments)
-    return time.perf_counter() - start
 
 
 def succeed(workload):

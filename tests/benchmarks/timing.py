@@ -2,9 +2,9 @@ import statistics
 import time
 
 
-def seconds(work):
+def seconds(work, *arguments):
     started = time.perf_counter()
-    work()
+    work(*arguments)
     return time.perf_counter() - started
 
 
