@@ -9,9 +9,13 @@ import zipfile
 from pathlib import Path
 
 import psutil
+import pytest
 from nbformat import v4
 
+from labkit.grading import sandbox
 from labkit.grading.results import load_results
+
+confined = pytest.mark.skipif(bool(sandbox.obstacle()), reason=sandbox.obstacle())
 
 REPOSITORY = Path(__file__).parents[2]
 LABKIT = "from labkit.cli import app; app()"

@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from labkit.grading import sandbox
 from labkit.grading.results import load_seed
 from tests.grading.handing_in import (
     command,
+    confined,
     grades,
     has_full_marks,
     labkit,
@@ -23,8 +23,6 @@ from tests.grading.handing_in import (
     untouched,
     write,
 )
-
-confined = pytest.mark.skipif(bool(sandbox.obstacle()), reason=sandbox.obstacle())
 
 
 def until(condition, seconds=120):

@@ -12,10 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from labkit.grading import sandbox
-from tests.grading.handing_in import REPOSITORY, grades, labkit, notebook, processes_in, results, write
+from tests.grading.handing_in import REPOSITORY, confined, grades, labkit, notebook, processes_in, results, write
 
-pytestmark = pytest.mark.skipif(bool(sandbox.obstacle()), reason=sandbox.obstacle())
+pytestmark = confined
 
 NOBODY = 65534
 IMPORTS = "import ctypes, fcntl, os, resource, shutil, signal, socket, subprocess, threading, time"

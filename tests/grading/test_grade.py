@@ -10,10 +10,10 @@ import nbformat
 import pytest
 from nbformat import v4
 
-from labkit.grading import sandbox
 from labkit.grading.results import load_seed, notebook_path
 from tests.grading.handing_in import (
     as_bytes,
+    confined,
     grades,
     has_full_marks,
     labkit,
@@ -27,7 +27,7 @@ from tests.grading.handing_in import (
     zipped,
 )
 
-pytestmark = pytest.mark.skipif(bool(sandbox.obstacle()), reason=sandbox.obstacle())
+pytestmark = confined
 
 OPEN = "import labkit, polars as pl\nlab = labkit.open_unit(2)"
 HTML = "<script>alert(1)</script>"

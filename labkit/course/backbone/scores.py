@@ -11,7 +11,7 @@ from labkit.course.backbone import LINE_KEY, Feeds, risk_score
 from labkit.course.backbone.grain import Backbone, check_grain
 from labkit.course.backbone.values import check_values
 
-TIER, STOCK, SHIPPED = pl.col("risk_tier"), pl.col("units_on_hand"), pl.col("shipped_qty")
+TIER, STOCK = pl.col("risk_tier"), pl.col("units_on_hand")
 # Columns as a common slip would see them, a name for the slip, and its cause.
 SLIPS = (
     ({"risk_tier": TIER.fill_null("low")}, "unknown supplier scored as safe", "A null tier earns 40 points, not 0."),
