@@ -11,9 +11,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from labkit.errors import LabkitError
+from labkit.workspace import formats
 from labkit.workspace.clock import Clock
 
-FORMAT = 1
 FILE_NAME = "catalog.sqlite"
 RID_SERVICES = {
     "folder": "compass",
@@ -47,16 +47,7 @@ class Catalog:
             stored = self.value("PRAGMA user_version")
         except sqlite3.DatabaseError as error:
             raise LabkitError(f"{self.folder / FILE_NAME} is not a workspace catalog: {error}.") from None
-        if stored > FORMAT:
-            raise LabkitError(
-                f"{self.folder} was written by a newer labkit (format {stored}). Upgrade labkit to open it."
-            )
-        if not stored:
-            tables = "".join(path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.rglob("*.sql")))
-            self.connection.executescript(
-                f"PRAGMA journal_mode = WAL; BEGIN; {tables}"
-                f"INSERT INTO identity VALUES ('{salt}', 0); PRAGMA user_version = {FORMAT}; COMMIT;"
-            )
+        formats.bring_up_to_date(self.connection, stored, self.folder, salt)
 
     @property
     def connection(self) -> sqlite3.Connection:
