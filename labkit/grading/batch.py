@@ -69,7 +69,7 @@ class Batch:
         """Each result once it is saved, so that an interrupted run loses only those under way."""
         for each in self.todo:
             if each.row.outcome != Outcome.GRADED:
-                yield self._save(Graded(each.row))
+                yield self._save(Graded([each.row]))
         jobs = (job_for(each, self.settings) for each in self.todo if each.row.outcome == Outcome.GRADED)
         yield from map(self._save, grade(jobs))
 
@@ -84,7 +84,7 @@ class Batch:
                 results.remove_result(self.out, old)
 
     def _save(self, graded: Graded) -> Result:
-        result = graded.result
+        (result,) = graded.results
         if result.outcome != Outcome.GRADER_ERROR:
             result = replace(result, fingerprint=self._fingerprints[result.id][graded.hit_a_limit])
         results.save_result(self.out, result, graded.executed, graded.log)

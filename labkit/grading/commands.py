@@ -42,7 +42,7 @@ def check(
         runnable = [each for each in submissions if each.row.outcome == Outcome.GRADED]
         runnable = [intake.with_neighbours(each) if each.path == notebook.resolve() else each for each in runnable]
         jobs = (batch.job_for(each, settings) for each in runnable if each.row.outcome == Outcome.GRADED)
-        results = [graded.result for graded in pool.grade(jobs)]
+        results = [result for graded in pool.grade(jobs) for result in graded.results]
     results += [each.row for each in runnable or submissions if each.row.outcome != Outcome.GRADED]
     if not terminal.show_check(scores.score(results, course), settings.seed):
         raise typer.Exit(1)

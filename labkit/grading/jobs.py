@@ -20,7 +20,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Graded:
-    result: Result
+    results: list[Result]  # one for each unit that the notebook has work on, and never none
     executed: bytes = b""
     hit_a_limit: bool = False  # so other limits might give another score
     log: str = ""  # after a fault of the grader's
@@ -35,7 +35,7 @@ class Job:
 
     def failed(self, cause: str, log: str = "") -> Graded:
         note = f"The grader could not grade this: {cause}. There is no score, and the next run tries again."
-        return Graded(replace(self.row, outcome=Outcome.GRADER_ERROR, notes=[note]), log=log)
+        return Graded([replace(self.row, outcome=Outcome.GRADER_ERROR, notes=[note])], log=log)
 
 
 def last_line(log: str) -> str:

@@ -29,10 +29,10 @@ def grade(job: Job, launcher: Launcher, root: Path, *, last_try: bool) -> Graded
     try:
         notebook = read_notebook(job.notebook, job.row.file)
     except NotANotebook as error:
-        return Graded(replace(job.row, outcome=Outcome.NOT_A_NOTEBOOK, notes=[str(error)]))
+        return Graded([replace(job.row, outcome=Outcome.NOT_A_NOTEBOOK, notes=[str(error)])])
     number = unit_of(notebook, units())
     if number is None:
-        return Graded(replace(job.row, outcome=Outcome.UNKNOWN_UNIT, notes=[UNKNOWN_UNIT]))
+        return Graded([replace(job.row, outcome=Outcome.UNKNOWN_UNIT, notes=[UNKNOWN_UNIT])])
     unit = units()[number]
     job = replace(job, row=replace(job.row, unit=number, unit_title=unit.title))
     try:
@@ -62,7 +62,7 @@ class _Grading:
             for step in self.unit.steps
         ]
         result = replace(self.job.row, notes=self.notes, errors=execution.errors, steps=steps)
-        return Graded(result, json.dumps(execution.notebook).encode(), self.hit_a_limit)
+        return Graded([result], json.dumps(execution.notebook).encode(), self.hit_a_limit)
 
     def _note_what_it_is(self, notebook: NotebookNode) -> None:
         stamp = notebook.metadata.labkit

@@ -1,27 +1,23 @@
-"""The gradebook's CSV files, a feedback page for each submission, the zip that returns them, and the class page."""
+"""Everything that is derived from a grading folder's results: the CSV files, the feedback and the class page."""
 
 import csv
-import functools
 import io
-import zipfile
 from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import filelock
-import jinja2
 
 from labkit.course import policy
 from labkit.errors import LabkitError
+from labkit.grading.feedback import write_feedback
 from labkit.grading.insight import insight
-from labkit.grading.results import Outcome, Result, write_atomically
+from labkit.grading.pages import render
+from labkit.grading.results import Result, write_atomically
 from labkit.grading.scores import Score, figure, score_folder, waivers
-from labkit.widgets import html
 
 GRADES = ("learner", "unit", "file", "status", "score", "max_score", "pending", "note")
 STEPS = ("learner", "unit", "file", "step", "status", "points", "max_points", "message")
 ERRORS_IN_A_NOTE = 3
-TEMPLATES = Path(__file__).parent / "templates"
-STYLE = (TEMPLATES / "reports.css").read_text(encoding="utf-8")
 
 
 def write_reports(out: Path) -> list[Score]:
@@ -32,7 +28,7 @@ def write_reports(out: Path) -> list[Score]:
             scores = score_folder(out)
             _write_csv(out / "grades.csv", GRADES, map(_grade_row, scores))
             _write_csv(out / "steps.csv", STEPS, (row for each in scores for row in _step_rows(each)))
-            _write_feedback(out, scores)
+            write_feedback(out, scores)
             page = render("class.html", units=insight(scores), policy_notes=policy_notes(out, scores))
             write_atomically(out / "class.html", page.encode("utf-8", "replace"))
     except OSError as error:
@@ -55,18 +51,6 @@ def policy_notes(out: Path, scores: list[Score]) -> list[str]:
     if unused := [str(place) for place, waiver in enumerate(found.waivers, 1) if waiver not in matched]:
         notes.append(f"These entries of late.waivers, counted from 1, name nobody who handed in: {', '.join(unused)}.")
     return notes
-
-
-def render(template: str, **values: object) -> str:
-    return environment().get_template(template).render(values)
-
-
-def feedback_page(score: Score) -> str:
-    return render("feedback.html", score=score, result=score.result)
-
-
-def feedback_path(out: Path, result: Result) -> Path:
-    return out / "feedback" / f"{result.id}.html"
 
 
 def as_text(cell: str) -> str:
@@ -97,42 +81,3 @@ def _write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[str]])
     writer.writerow(header)
     writer.writerows(map(as_text, row) for row in rows)
     write_atomically(path, text.getvalue().encode("utf-8", "replace"))
-
-
-def _write_feedback(out: Path, scores: list[Score]) -> None:
-    (out / "feedback").mkdir(exist_ok=True)
-    for stale in set((out / "feedback").glob("*.html")) - {feedback_path(out, each.result) for each in scores}:
-        stale.unlink()
-    part = out / ".feedback.zip.part"
-    with zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED) as archive:
-        names: set[str] = set()
-        for each in scores:
-            page = feedback_page(each).encode("utf-8", "replace")
-            feedback_path(out, each.result).write_bytes(page)
-            # A fault of the grader's is for staff to mend, not for the learner to read.
-            if each.result.outcome != Outcome.GRADER_ERROR:
-                archive.writestr(_name_in_zip(each.result, names), page)
-    part.replace(out / "feedback.zip")
-
-
-def _name_in_zip(result: Result, taken: set[str]) -> str:
-    stem = PurePosixPath(result.file).stem.removeprefix(result.lms_prefix)
-    name = f"{result.lms_prefix}{stem}-feedback.html" if result.lms_prefix else f"{result.id}.html"
-    if name in taken:
-        name = f"{result.lms_prefix}{result.id}.html"
-    taken.add(name)
-    return name
-
-
-@functools.cache
-def environment(*more: Path) -> jinja2.Environment:
-    """Those of grading, and the cards' own, so that a verdict looks as it does in JupyterLab."""
-    templates = html.environment.overlay(
-        loader=jinja2.FileSystemLoader([*more, TEMPLATES, html.TEMPLATES]), auto_reload=False
-    )
-    templates.filters = templates.filters | {"figure": figure}
-    templates.globals = templates.globals | {
-        "card_style": (html.TEMPLATES / "base.css").read_text(encoding="utf-8"),
-        "report_style": STYLE,
-    }
-    return templates

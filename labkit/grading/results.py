@@ -25,6 +25,7 @@ class Outcome(StrEnum):
     GRADED = "graded"
     NOT_A_NOTEBOOK = "not a notebook"
     UNKNOWN_UNIT = "unknown unit"
+    NO_SUBMISSION = "no submission"  # it opens units only to practise, as the first page does
     REFUSED = "refused"  # too large, or an archive that cannot be unpacked
     GRADER_ERROR = "grader error"  # no score, and tried again by the next run
 

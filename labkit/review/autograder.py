@@ -49,14 +49,14 @@ def _run(jobs: Iterator[Job], root: Path) -> list[Result]:
     if not (obstacle := sandbox.obstacle()):
         confinement.require([root])
         with Pool(1) as pool:
-            return [graded.result for graded in pool.grade(jobs)]
+            return [result for graded in pool.grade(jobs) for result in graded.results]
     if sys.platform != "linux" or os.geteuid() != 0:
         raise LabkitError(f"Nothing was run, because it could forge its results: {obstacle}, and this is not root.")
     from labkit.review import unprivileged
 
     print(f"Learners' code runs as an unprivileged user, because {obstacle}.")
     root.chmod(0o700)
-    return [unprivileged.grade(job) for job in jobs]
+    return [result for job in jobs for result in unprivileged.grade(job)]
 
 
 def _is_late(about: Json) -> bool:

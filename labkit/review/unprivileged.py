@@ -26,13 +26,13 @@ from labkit.grading.stages import Stage
 USER = 64_123  # and group; in a range that Linux distributions give to no account by themselves
 
 
-def grade(job: Job) -> Result:
+def grade(job: Job) -> list[Result]:
     os.umask(0o022)
     sandbox.prctl(sandbox.PR_SET_NO_NEW_PRIVS, 1)  # no setuid program gives root back
     sandbox.prctl(sandbox.PR_SET_CHILD_SUBREAPER, 1)  # whatever a stage leaves running becomes this process's child
     with tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True) as root:
         Path(root).chmod(0o711)
-        return pipeline.grade(job, _Launcher(), Path(root), last_try=True).result
+        return pipeline.grade(job, _Launcher(), Path(root), last_try=True).results
 
 
 class _Launcher:

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from labkit.grading import reports
+from labkit.grading import pages, reports
 from labkit.grading.insight import insight
 from labkit.grading.scores import figure, learner_label
 from labkit.review.review import Review, Work
 from labkit.widgets.view import Panel, View, text_table
 
 TEMPLATES = Path(__file__).parent / "templates"
-STYLE = reports.STYLE + (TEMPLATES / "review.css").read_text(encoding="utf-8")
-_templates = reports.environment(TEMPLATES)
+STYLE = pages.STYLE + (TEMPLATES / "review.css").read_text(encoding="utf-8")
+_templates = pages.environment(TEMPLATES)
 
 
 def marking(review: Review) -> View:

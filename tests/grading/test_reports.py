@@ -5,7 +5,8 @@ import pytest
 from labkit.checks.verdict import Status, Verdict
 from labkit.errors import LabkitError
 from labkit.grading import lms
-from labkit.grading.reports import feedback_path, write_reports
+from labkit.grading.feedback import feedback_path
+from labkit.grading.reports import write_reports
 from labkit.grading.results import CellError, Learner, Outcome, Result, StepResult, load_results, save_result, save_seed
 from tests.grading.handing_in import grades, rows
 
