@@ -9,6 +9,7 @@ CREATE TABLE resources (
     creator TEXT NOT NULL, created REAL NOT NULL, trashed INTEGER NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX resources_by_path ON resources (path) WHERE NOT trashed;
+CREATE INDEX resources_by_parent ON resources (parent);
 
 CREATE TABLE transactions (
     id INTEGER PRIMARY KEY, rid TEXT NOT NULL UNIQUE, dataset TEXT NOT NULL,
@@ -23,6 +24,7 @@ CREATE TABLE transactions (
 );
 CREATE INDEX transactions_by_dataset ON transactions (dataset, id);
 CREATE INDEX transactions_by_job ON transactions (job) WHERE job NOT NULL;
+CREATE INDEX rewriting_transactions ON transactions (dataset, id) WHERE type != 'APPEND';
 CREATE UNIQUE INDEX one_open_transaction ON transactions (dataset) WHERE status = 'OPEN';
 
 -- Files of open transactions. A NULL blob marks a file to drop.
@@ -38,6 +40,7 @@ CREATE INDEX files_by_path ON files (dataset, path, added);
 
 CREATE TABLE specs (rid TEXT PRIMARY KEY, declaration TEXT NOT NULL, code BLOB NOT NULL);
 CREATE TABLE producers (dataset TEXT PRIMARY KEY, spec TEXT NOT NULL);
+CREATE INDEX producers_by_spec ON producers (spec);
 
 CREATE TABLE builds (
     id INTEGER PRIMARY KEY, rid TEXT NOT NULL UNIQUE, request TEXT NOT NULL, user TEXT NOT NULL, schedule TEXT,
