@@ -3,8 +3,8 @@
 import sqlite3
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from labkit.errors import LabkitError
 from labkit.workspace import formats
 from labkit.workspace.clock import Clock
+from labkit.workspace.interrupts import block, uninterrupted
 
 FILE_NAME = "catalog.sqlite"
 RID_SERVICES = {
@@ -36,7 +37,7 @@ class Catalog:
         self._presence: FileLock | None = None
         self._locks = folder / "locks"
         self._locks.mkdir(parents=True, exist_ok=True)
-        with FileLock(self._locks / "setup"):
+        with uninterrupted(), FileLock(self._locks / "setup"):
             self._set_up(uuid.uuid5(uuid.NAMESPACE_OID, scratch) if scratch else uuid.uuid4())
             for owner in self._locks.glob("?" * 32):  # a killed process leaves its own behind
                 if self.is_gone(owner.name):
@@ -63,24 +64,42 @@ class Catalog:
             self._local.connection = connection
         return connection
 
-    @contextmanager
-    def atomic(self) -> Iterator[None]:
+    def atomic(self) -> AbstractContextManager[None]:
         """All or nothing, and alone among the workspace's writers. It nests."""
+        return self._savepoint() if self.connection.in_transaction else self._transaction()
+
+    @block
+    def _transaction(self) -> Iterator[None]:
         connection = self.connection
-        outermost = not connection.in_transaction
+        self._local.after_commit = actions = list[Callable[[], None]]()
         with self._writing:
             try:
-                connection.execute("BEGIN IMMEDIATE" if outermost else "SAVEPOINT inner")
+                connection.execute("BEGIN IMMEDIATE")
                 yield
-                connection.execute("COMMIT" if outermost else "RELEASE inner")
-            except BaseException:
-                if outermost:
-                    connection.rollback()
-                else:
-                    with suppress(sqlite3.OperationalError):  # Ctrl+C can come before it is made, or after its release
-                        connection.execute("ROLLBACK TO inner")
-                        connection.execute("RELEASE inner")
-                raise
+                connection.execute("COMMIT")
+            finally:
+                connection.rollback()  # after a commit it does nothing
+        for action in actions:
+            action()
+
+    @block
+    def _savepoint(self) -> Iterator[None]:
+        connection = self.connection
+        earlier = len(self._local.after_commit)
+        try:
+            connection.execute("SAVEPOINT inner")
+            yield
+            connection.execute("RELEASE inner")
+        except BaseException:
+            del self._local.after_commit[earlier:]
+            with suppress(sqlite3.OperationalError):  # Ctrl+C can come before it is made, or after its release
+                connection.execute("ROLLBACK TO inner")
+                connection.execute("RELEASE inner")
+            raise
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Puts off what no rollback could undo until the outermost `atomic` block has committed."""
+        self._local.after_commit.append(action)
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
         return self.connection.execute(sql, values).fetchall()
@@ -125,21 +144,23 @@ class Catalog:
         """The name of a lock held until this catalog closes or its process dies, however it dies."""
         with self._writing:
             if self._presence is None:
-                with FileLock(self._locks / "setup"):  # or it could be cleared away before it is held
+                with uninterrupted(), FileLock(self._locks / "setup"):  # or it could be cleared before it is held
                     (presence := FileLock(self._locks / uuid.uuid4().hex, thread_local=False)).acquire()
-                self._presence = presence
+                    self._presence = presence
             return Path(self._presence.lock_file).name
 
-    @contextmanager
+    @block
     def try_lock(self, name: str) -> Iterator[bool]:
         """Whether it was free of every other thread and process. It does not wait."""
-        with ExitStack() as held:
-            try:
-                held.enter_context(FileLock(self._locks / Path(name).name, blocking=False))
-                is_free = True
-            except Timeout:
-                is_free = False
-            yield is_free
+        lock = FileLock(self._locks / Path(name).name, blocking=False)
+        try:
+            with uninterrupted(), suppress(Timeout):
+                lock.acquire()
+            yield lock.is_locked
+            with uninterrupted():
+                lock.release()
+        finally:
+            lock.release()  # after an error, or Ctrl+C just before the release above
 
     def remove_lock(self, name: str) -> None:
         with suppress(OSError):  # it has gone already, or on Windows another process is looking at it

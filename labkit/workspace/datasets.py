@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from labkit.errors import Conflict, NotFound, Refused
 from labkit.workspace.blobs import Blob, Blobs
 from labkit.workspace.catalog import Catalog
 from labkit.workspace.history import BRANCH, History, Transaction, TransactionStatus, TransactionType
+from labkit.workspace.interrupts import block
 from labkit.workspace.resources import Resources
 from labkit.workspace.tables import decode_schema, encode_schema, extend_schema
 
@@ -99,7 +101,7 @@ class Draft:
         self.history, self.catalog, self.rid = history, history.catalog, rid
         self._about = {"datasetRid": history.dataset.rid, "transactionRid": rid}
 
-    @contextmanager
+    @block
     def _open(self) -> Iterator[Transaction]:
         with self.catalog.atomic():
             transaction = self.history.transaction(self.rid)
@@ -130,8 +132,12 @@ class Draft:
                 "INSERT OR REPLACE INTO staged VALUES (?, ?, ?, ?, ?, ?)",
                 *(transaction.id, path, blob.name, blob.size, blob.rows, blob.schema),
             )
-        if replaced:
-            self.history.blobs.discard(replaced)
+            if replaced:
+                self._discard(replaced)
+
+    def _discard(self, blob: str) -> None:
+        """A rollback would stage the blob again, so its file stays until the commit."""
+        self.catalog.after_commit(partial(self.history.blobs.discard, blob))
 
     def drop(self, path: str) -> None:
         with self._open() as transaction:
@@ -185,9 +191,9 @@ class Draft:
         with self._open() as transaction:
             staged = self.catalog.rows("DELETE FROM staged WHERE txn = ? RETURNING blob", transaction.id)
             self.catalog.update("transactions", self.rid, status=TransactionStatus.ABORTED, closed=self.catalog.now())
-        for (blob,) in staged:
-            if blob:
-                self.history.blobs.discard(blob)
+            for (blob,) in staged:
+                if blob:
+                    self._discard(blob)
         return self.history.transaction(self.rid)
 
     @property

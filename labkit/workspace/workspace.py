@@ -5,14 +5,14 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
-from labkit.errors import BuildFailed, LabkitError
+from labkit.errors import BuildFailed, LabkitError, NotFound
 from labkit.transforms import Transform
 from labkit.triggers import Trigger, manual
 from labkit.workspace.access import FIRST_USER, Users
@@ -21,6 +21,7 @@ from labkit.workspace.catalog import Catalog
 from labkit.workspace.clock import Clock
 from labkit.workspace.datasets import Datasets
 from labkit.workspace.history import Transaction, TransactionType
+from labkit.workspace.interrupts import block
 from labkit.workspace.progress import Progress
 from labkit.workspace.resources import HOME, Kind, Names, Resources, listed
 from labkit.workspace.runner import Runner
@@ -116,7 +117,7 @@ class Workspace:
         table = read_for(self.datasets, dataset, TransactionType.parse(type), file, options)
         return self.write(dataset, table, type, file=f"{Path(file).stem}.parquet")
 
-    @contextmanager
+    @block
     def transaction(self, dataset: str, type: str, *, retention: bool = False) -> Iterator[OpenTransaction]:
         """File by file. Commits at the end of the block, or aborts on an error."""
         draft = None
@@ -126,9 +127,10 @@ class Workspace:
             yield (transaction := OpenTransaction(self.datasets, draft))
             if not transaction.aborted:
                 draft.commit()
-        finally:
+        except BaseException:
             if draft:
                 draft.abort_if_open()
+            raise
 
     def scan(self, dataset: str, *, at: Transaction | None = None) -> pl.LazyFrame:
         """The view now, or as it stood at a committed transaction."""
@@ -174,14 +176,19 @@ class Workspace:
             backoff_seconds=backoff.total_seconds(),
             parameters=dict(parameters or {}),
         )
-        if (rid := self.builds.submit(request, self.user)) is None:
-            return None
-        if not wait:
-            return self.builds.get(rid)
+        rid = None
         try:
+            with self.catalog.atomic():  # so that Ctrl+C during the commit finds `rid` set
+                rid = self.builds.submit(request, self.user)
+            if rid is None:
+                return None
+            if not wait:
+                return self.builds.get(rid)
             self.scheduler.wait(lambda: self.builds.get(rid).finished is not None)
         except KeyboardInterrupt:
-            self.builds.cancel(rid)
+            if rid:
+                with suppress(NotFound):  # submitting it was rolled back
+                    self.builds.cancel(rid)
             raise
         return self._outcome(rid)
 

@@ -1,0 +1,56 @@
+"""Ctrl+C at a chosen point. LABKIT_TEST_INTERRUPTS sets how many points a test tries, or is `all`."""
+
+import dis
+import os
+import random
+import signal
+import sys
+from pathlib import Path
+
+import labkit
+
+WATCHED = (str(Path(labkit.__file__).parent), "contextlib", "filelock")
+
+
+def interrupt(action, at):
+    """Sends SIGINT at that point, and gives the points passed and the KeyboardInterrupt, if one came out.
+
+    A point is where Python looks for signals: on entering a function, and on return from one written in C. Other
+    libraries' insides are left out, since labkit sees an interrupt there as one at the call.
+    """
+    passed = 0
+
+    def watch(frame, event, _):
+        nonlocal passed
+        # Python looks for no signal as it throws into a generator or closes it.
+        is_resumed = event == "call" and frame.f_code.co_code[frame.f_lasti] != dis.opmap["RESUME"]
+        if event in ("call", "c_return") and not is_resumed and any(map(frame.f_code.co_filename.count, WATCHED)):
+            passed += 1
+            if passed == at:
+                signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background process starts with none
+    sys.setprofile(watch)
+    try:
+        action()
+    except KeyboardInterrupt as error:
+        return passed, error
+    finally:
+        sys.setprofile(None)
+        signal.signal(signal.SIGINT, before)
+    return passed, None
+
+
+def at_each_point(prepare, sample):
+    """Interrupts the action that `prepare` returns, and yields each time while the traceback is still alive."""
+    prepare()()  # imports and caches would add points
+    total, _ = interrupt(prepare(), at=None)
+    wanted = os.environ.get("LABKIT_TEST_INTERRUPTS", sample)
+    points = random.Random(7).sample(range(1, total + 1), total if wanted == "all" else min(int(wanted), total))
+    landed = 0
+    for point in points:
+        _, error = interrupt(prepare(), at=point)
+        landed += error is not None
+        yield point
+    print(f"{landed} interrupts at {len(points)} of {total} points")
+    assert landed > len(points) * 0.8  # Python drops one that lands in a __del__
