@@ -13,9 +13,7 @@ from labkit.errors import LabkitError
 from labkit.grading import results
 from labkit.grading.intake import Submission
 from labkit.grading.jobs import Graded, Job, Settings, course_digest
-from labkit.grading.results import Outcome, Result
-
-WRITTEN = ("results", "notebooks", "feedback", "feedback.zip", "grades.csv", "steps.csv", "class.html")
+from labkit.grading.results import WRITTEN, Outcome, Result
 
 
 def new_seed() -> int:
@@ -26,7 +24,7 @@ def open_folder(out: Path, paths: Iterable[Path], seed: int | None) -> int:
     """Make sure that grading can write here and harm nothing. Gives the seed: the one asked for, kept, or new."""
     kept = results.load_seed(out)
     for path in paths:
-        if path.resolve() == out.resolve() or any(path.resolve().is_relative_to(out.resolve() / w) for w in WRITTEN):
+        if results.is_own(out, path):
             raise LabkitError(f"The results would be written among the submissions in {path}. Give another --out.")
     if kept is None and (taken := [name for name in WRITTEN if (out / name).exists()]):
         raise LabkitError(f"{out} already holds {taken[0]}, which labkit did not write. Give another --out.")
@@ -84,7 +82,9 @@ class Batch:
                 results.remove_result(self.out, old)
 
     def _save(self, graded: Graded) -> Result:
-        (result,) = graded.results
+        result, *further = graded.results
+        for each in further:
+            results.save_result(self.out, replace(each, id=f"{each.id}-unit{each.unit}"), graded.executed)
         if result.outcome != Outcome.GRADER_ERROR:
             result = replace(result, fingerprint=self._fingerprints[result.id][graded.hit_a_limit])
         results.save_result(self.out, result, graded.executed, graded.log)

@@ -19,6 +19,7 @@ from labkit.checks.verdict import Verdict
 from labkit.errors import LabkitError
 
 FORMAT = 1
+WRITTEN = ("kept", "results", "notebooks", "feedback", "feedback.zip", "grades.csv", "steps.csv", "class.html")
 
 
 class Outcome(StrEnum):
@@ -28,6 +29,7 @@ class Outcome(StrEnum):
     NO_SUBMISSION = "no submission"  # it opens units only to practise, as the first page does
     REFUSED = "refused"  # too large, or an archive that cannot be unpacked
     GRADER_ERROR = "grader error"  # no score, and tried again by the next run
+    WAITING = "not graded yet"  # the run that took it in has not come to it, or was stopped
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,13 @@ class Result:
     errors: list[CellError] = field(default_factory=list)
     steps: list[StepResult] = field(default_factory=list)
     fingerprint: str = ""  # of all that the outcome depends on
+    submission: str = ""  # the id that the results of one run of a notebook share; "" if the folder lacks the file
+    digest: str = ""  # of the file, which is kept under this name
+
+    @property
+    def awaits_grading(self) -> bool:
+        """Whether the file still lacks its score, which the next `labkit grade` would give it."""
+        return self.outcome in (Outcome.WAITING, Outcome.GRADER_ERROR)
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {
@@ -121,6 +130,18 @@ def remove_result(out: Path, result: Result) -> None:
 
 def notebook_path(out: Path, result: Result) -> Path:
     return out / "notebooks" / f"{result.id}.ipynb"
+
+
+def handed_in_path(out: Path, result: Result) -> Path | None:
+    """The folder's copy of the file, out of any zip. None if it was unreadable, or graded before files were kept."""
+    return out / "kept" / "files" / result.digest if result.digest else None
+
+
+def is_own(out: Path, path: Path) -> bool:
+    """Whether this path is a grading folder itself, or something in it that labkit writes or reads."""
+    names = (*WRITTEN, "grading.json", "marks", "late.json", "course.toml", "review.ipynb")
+    path = path.resolve()
+    return path == out.resolve() or any(path.is_relative_to(out.resolve() / name) for name in names)
 
 
 def load_seed(out: Path) -> int | None:

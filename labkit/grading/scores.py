@@ -25,8 +25,12 @@ class StepScore:
     outdated: Mark | None = None  # given before the work changed, so it does not count
 
     @property
+    def exact_points(self) -> float:
+        return self.max_points * (self.mark or self.step.verdict).share
+
+    @property
     def points(self) -> float:
-        return round(self.max_points * (self.mark or self.step.verdict).share, 2)
+        return round(self.exact_points, 2)
 
     @property
     def is_written(self) -> bool:
@@ -84,13 +88,21 @@ class Score:
 
     @cached_property
     def earned(self) -> float:
-        """Before any late penalty."""
-        return _total(step.points for step in self.steps)
+        """The points before any late penalty, not rounded."""
+        return sum(step.exact_points for step in self.steps)
 
     @property
     def points(self) -> float | None:
-        """None after a fault of the grader's, which must never read as a zero."""
-        return None if self.result.outcome == Outcome.GRADER_ERROR else self.after_penalty(self.earned)
+        """None for a file that awaits grading or only practises, which must never read as a zero."""
+        if self.result.awaits_grading or self.result.outcome == Outcome.NO_SUBMISSION:
+            return None
+        return round(self.after_penalty(self.earned), 2)
+
+    @property
+    def share(self) -> float | None:
+        """The part of the maximum that is earned after any penalty, not rounded. None if there is no maximum."""
+        most = sum(step.max_points for step in self.steps)
+        return self.after_penalty(self.earned) / most if most else None
 
     @property
     def max_points(self) -> float | None:
@@ -107,18 +119,20 @@ class Score:
 
     @property
     def notes(self) -> list[str]:
-        superseded = [f"This unit was handed in more than once; {self.superseded_by} counts."]
+        other = "another version of this file" if self.superseded_by == self.result.file else self.superseded_by
+        superseded = [f"This unit was handed in more than once; {other} counts."]
         flags = [step.flag for step in self.steps if step.outdated]
         return [*self._lateness, *(superseded if self.superseded_by else flags), *self.result.notes]
 
     @property
     def _lateness(self) -> list[str]:
         if self.penalty_percent and self.steps:
-            return [f"Handed in late: {self.penalty_percent:g}% is taken off the {figure(self.earned)} points earned."]
+            earned = figure(round(self.earned, 2))
+            return [f"Handed in late: {self.penalty_percent:g}% is taken off the {earned} points earned."]
         return ["Handed in late; the penalty is waived." if self.waived else "Handed in late."] if self.late else []
 
     def after_penalty(self, points: float) -> float:
-        return round(points * (1 - self.penalty_percent / 100), 2)
+        return points * (1 - self.penalty_percent / 100)
 
 
 def score_folder(out: Path) -> list[Score]:
@@ -130,15 +144,12 @@ def score(results: Iterable[Result], policy: Policy | None = None, marks: Marks 
     results, policy, marks = list(results), policy or Policy(), marks or Marks()
     waived = set(waivers(policy, results).values())
     scores = [_score(result, policy, marks, result.learner.key in waived) for result in results]
-    rivals = defaultdict(list)
-    for each in scores:
-        if each.counts:
-            rivals[each.result.learner.key, each.result.unit].append(each)
-    losers: dict[str, str] = {}
-    for files in (files for files in rivals.values() if len(files) > 1):
-        best = max(files, key=lambda s: (s.after_penalty(s.earned + s.pending), not s.late, s.result.file))
-        losers |= {each.result.id: best.result.file for each in files if each is not best}
-    return [replace(s, superseded_by=losers[s.result.id]) if s.result.id in losers else s for s in scores]
+    ranked = sorted((each for each in scores if each.counts), key=_rank)
+    best = {(each.result.learner.key, each.result.unit): each for each in ranked}
+    for place, each in enumerate(scores):
+        if each.counts and (winner := best[each.result.learner.key, each.result.unit]) is not each:
+            scores[place] = replace(each, superseded_by=winner.result.file)
+    return scores
 
 
 def waivers(policy: Policy, results: Iterable[Result]) -> dict[str, str]:
@@ -177,6 +188,10 @@ def _score(result: Result, policy: Policy, marks: Marks, waived: bool) -> Score:
     ]
     late = result.late or (learner, result.unit) in marks.late
     return Score(result, steps, late, policy.penalty_percent if late and not waived else 0, waived)
+
+
+def _rank(each: Score) -> tuple[float, bool, str, str]:
+    return round(each.after_penalty(each.earned + each.pending), 6), not each.late, each.result.file, each.result.id
 
 
 def _total(points: Iterable[float]) -> float:

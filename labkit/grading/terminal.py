@@ -59,7 +59,8 @@ def show_check(scores: list[Score], seed: int) -> bool:
             pending = f", and {figure(each.pending)} that await review" if each.pending else ""
             console.print(_plain(f"{figure(each.points)} of {figure(each.max_points)} points{pending} (seed {seed})."))
     graded = [each for each in scores if each.counts]
-    ready = bool(graded) and all(scored.step.verdict.status in DONE for each in graded for scored in each.steps)
+    required = (scored.step for each in graded for scored in each.steps if scored.max_points)
+    ready = bool(graded) and all(step.verdict.status in DONE for step in required)
     console.print("Ready to hand in." if ready else "Not ready to hand in yet.")
     return ready
 
