@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -35,13 +36,21 @@ def served_type(dtype: pl.DataType) -> pl.DataType:
             return pl.List(served_type(dtype.inner))  # type: ignore[arg-type]
         case pl.Struct():
             return pl.Struct({field.name: served_type(field.dtype) for field in dtype.fields})  # type: ignore[arg-type]
-        case pl.UInt64() | pl.Int128():
+        case pl.BaseExtension():
+            return served_type(dtype.ext_storage())  # type: ignore[arg-type]
+        case pl.Map():
+            return served_type(_entries(dtype))
+        case pl.UInt64() | pl.Int128() | pl.UInt128():
             return pl.Decimal(38, 0)
     if dtype.base_type() in FIELD_TYPES.values():
         return dtype
     if dtype.is_float():
         return pl.Float32()
     return pl.Int64() if dtype.is_integer() or dtype == pl.Duration else pl.String()
+
+
+def _entries(dtype: pl.Map) -> pl.List:
+    return pl.List(pl.Struct({"key": dtype.key, "value": dtype.value}))
 
 
 def field_json(name: str | None, dtype: pl.DataType) -> Json:
@@ -99,10 +108,27 @@ def schema_of(fields: list[Field]) -> pl.Schema:
 
 
 def _served(table: pl.LazyFrame) -> pl.LazyFrame:
-    changed = {
-        name: served_type(dtype) for name, dtype in table.collect_schema().items() if served_type(dtype) != dtype
-    }
-    return table.cast(changed) if changed else table  # type: ignore[arg-type]
+    # By place, since polars would take a column called * or ^a$ for a pattern.
+    dtypes = enumerate(table.collect_schema().dtypes())
+    changed = [_served_values(pl.nth(place), dtype) for place, dtype in dtypes if served_type(dtype) != dtype]
+    return table.with_columns(changed) if changed else table
+
+
+def _served_values(values: pl.Expr, dtype: Any) -> pl.Expr:
+    match dtype:
+        case pl.BaseExtension():
+            return _served_values(values.ext.storage(), dtype.ext_storage())
+        case pl.Map():
+            return _served_values(values.cast(_entries(dtype)), _entries(dtype))
+        case pl.Array():
+            return _served_values(values.arr.to_list(), pl.List(dtype.inner))
+        case pl.List():
+            return values.list.eval(_served_values(pl.element(), dtype.inner))
+        case pl.Struct():
+            return values.struct.with_fields(_served_values(pl.field(one.name), one.dtype) for one in dtype.fields)
+        case pl.Time():
+            return values.dt.to_string()  # a cast would drop parts of a second
+    return values.cast(served_type(dtype))
 
 
 def arrow_stream(table: pl.LazyFrame) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ import polars as pl
 from labkit.errors import NotFound, Refused
 from labkit.workspace.blobs import Blobs
 from labkit.workspace.catalog import Catalog
-from labkit.workspace.clock import moment, optional_moment
+from labkit.workspace.clock import in_utc, moment, optional_moment
 from labkit.workspace.resources import Resource
 from labkit.workspace.tables import decode_schema
 from labkit.workspace.uploads import as_parquet
@@ -106,6 +106,24 @@ class History:
     def head(self, *, before: int = 2**62) -> Transaction | None:
         """The newest committed transaction."""
         return next(iter(self._select("AND id < ? AND status = 'COMMITTED' ORDER BY id DESC LIMIT 1", before)), None)
+
+    def at(self, point: Transaction | str | datetime) -> Transaction:
+        """The transaction that is given, that has this RID, or that was the newest commit at this time."""
+        if isinstance(point, Transaction | str):
+            return self.transaction(point if isinstance(point, str) else point.rid)
+        if not isinstance(point, datetime):
+            raise Refused(f"at= takes a transaction, its RID or a datetime, not a {type(point).__name__}.")
+        time = in_utc(point)
+        newest = "AND status = 'COMMITTED' AND closed <= ? ORDER BY id DESC LIMIT 1"
+        for commit in self._select(newest, time.timestamp()):
+            return commit
+        message = f"{self.dataset.name} had no committed transaction by {time:%Y-%m-%d %H:%M:%S} UTC."
+        raise NotFound(message, "DatasetViewNotFound", datasetRid=self.dataset.rid, branch=BRANCH)
+
+    def schema_joined_by(self, type: TransactionType) -> pl.Schema | None:
+        """The schema that the rows of a new transaction of this type must keep to, if there is one."""
+        head = None if type is TransactionType.SNAPSHOT else self.head()
+        return pl.Schema(decode_schema(head.schema)) if head and head.schema else None
 
     def last_progress(self) -> dict[str, Any] | None:
         return next(

@@ -10,7 +10,7 @@ import polars as pl
 
 from labkit.api.routes.datasets import history_of, view_of
 from labkit.api.routing import Body, Broken, Call, Download, Json, Routes, present
-from labkit.api.tables import Field, arrow_stream, csv_stream, field_json, invalid_schema, schema_of
+from labkit.api.tables import Field, arrow_stream, csv_stream, field_json, invalid_schema, schema_of, served_type
 from labkit.errors import NotFound, Refused
 from labkit.workspace.history import BRANCH, View
 from labkit.workspace.tables import encode_schema
@@ -105,7 +105,8 @@ def read_table(call: Call, rid: str) -> Download:
         if unknown := set(columns) - set(view.schema):
             raise Refused(f"The dataset has no column {unknown.pop()!r}.")
         table = table.select(pl.nth([place for place, name in enumerate(view.schema) if name in columns]))
-    if encode is csv_stream and any(one.is_nested() or one == pl.Binary for one in table.collect_schema().values()):
+    served = map(served_type, table.collect_schema().values())
+    if encode is csv_stream and any(one.is_nested() or one == pl.Binary for one in served):
         message = "CSV cannot hold ARRAY, STRUCT or BINARY columns. Ask for ARROW, or leave them out."
         raise Refused(message, "ColumnTypesNotSupported", datasetRid=rid)
     limit = call.request.get_param_as_int("rowLimit", min_value=0)
