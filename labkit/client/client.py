@@ -14,7 +14,6 @@ from labkit.errors import LabkitError
 Json = dict[str, Any]
 MAX_FOLDERS_SEARCHED = 50
 MAX_PAGES = 10_000
-END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
 class ApiError(LabkitError):
@@ -131,10 +130,12 @@ class Client:
         query = {"format": "ARROW", "columns": columns or None, "rowLimit": limit, **span}
         route = f"/v2/datasets/{self.rid(name)}/readTable"
         if (key := f"{route}?{query}") not in self._answers:
-            # Cut off between two batches, a stream would still read, as a table that has lost rows.
-            if not (content := self._request(route, query).content).endswith(END_OF_STREAM):
-                raise Unavailable(f"The rows of {name} did not all arrive.")
-            self._answers[key] = pl.read_ipc_stream(io.BytesIO(content))
+            # Arrow's end marker is optional. It is HTTP that tells of an answer that was cut off between two batches.
+            content = self._request(route, query).content
+            try:
+                self._answers[key] = pl.read_ipc_stream(io.BytesIO(content))
+            except (OSError, pl.exceptions.PolarsError):
+                raise Unavailable(f"The rows of {name} did not all arrive.") from None
         return pl.DataFrame(self._answers[key])
 
     def files(self, name: str, *, start: str | None = None, end: str | None = None) -> list[Json]:

@@ -129,12 +129,22 @@ def test_waits_grow_and_honour_retry_after(served, monkeypatch):
     assert waits[5:] == [7] * 5
 
 
-def test_a_table_cut_between_batches_is_not_taken_for_a_shorter_one(served):
+def without_the_last(count):
     def cut(url, forward):
         response = forward(url)
-        return httpx.Response(200, content=response.content[:-8]) if url.path.endswith("readTable") else response
+        return httpx.Response(200, content=response.content[:-count]) if url.path.endswith("readTable") else response
 
-    with gateway(served, cut) as foundry:
+    return cut
+
+
+def test_a_table_needs_no_end_marker(served):
+    with gateway(served, without_the_last(8)) as foundry:
+        assert remote.connect(foundry.url, HOME)().table("raw/orders").height == 2000
+
+
+@pytest.mark.parametrize("count", [9, 1000])
+def test_a_table_that_is_cut_before_its_end_marker_is_not_taken_for_a_shorter_one(served, count):
+    with gateway(served, without_the_last(count)) as foundry:
         assert "did not all arrive" in unknown_because(foundry.url, steps=["2.4"])
 
 
