@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NoReturn, Self
 
 from labkit.errors import LabkitError
-from labkit.transforms.expectations import Expectation
+from labkit.transforms.rules import Expectation
 
 Compute = Callable[..., Any]
+NO_SPARK = "means Spark on Foundry, and there is no Spark here. For polars, write @transform.using(...)."
 
 
 class TransformTypeError(LabkitError):
@@ -33,6 +34,18 @@ class Check:
             )
         if self.on_error not in ("FAIL", "WARN", ...):
             raise TransformTypeError(f"on_error is 'FAIL' or 'WARN', not {self.on_error!r}.")
+
+
+class LightweightInput:
+    """The type of an input while its job runs. Read it with `.polars()`, `.pandas()` or `.arrow()`."""
+
+
+class LightweightOutput:
+    """The type of an output while its job runs. It has `.set_mode()`, `.write_table()` and an input's reads."""
+
+
+class LightweightContext:
+    """The type of `ctx`. It has `.is_incremental`, `.abort_job()` and `.duckdb()`."""
 
 
 class Port:
@@ -105,6 +118,7 @@ class Transform:
     parameters: dict[str, Param]
     frames: Literal["polars", "pandas"] | None = None  # set when `compute` takes and returns plain frames
     incremental: Incremental | None = None
+    is_spark: bool = False  # a bare @transform, until @lightweight above it says otherwise
 
     @property
     def name(self) -> str:
@@ -117,14 +131,22 @@ class Transform:
     def __repr__(self) -> str:
         return f"<transform {self.name}>"
 
-    def __call__(self, *_: object, **__: object) -> NoReturn:
-        raise TransformTypeError(f"The platform calls a transform: publish {self.name}, then build its output.")
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Calls the function with what it is given, as a unit test does. No dataset is read or written."""
+        try:
+            inspect.signature(self.compute).bind(*arguments, **keywords)
+        except TypeError as error:
+            raise TransformTypeError(
+                f"{self.name} was called wrongly: {error}. To run it on its datasets, publish it and build its output."
+            ) from None
+        return self.compute(*arguments, **keywords)
 
 
 @dataclass(frozen=True)
 class Using:
     arguments: dict[str, object]
     frames: Literal["polars", "pandas"] | None = None
+    is_spark: bool = False
 
     def with_resources(self, **_: object) -> Self:
         """Accepted so that code moves to Foundry unchanged; a local job uses the whole machine."""
@@ -136,7 +158,9 @@ class Using:
         for name, argument in self.arguments.items():
             if not isinstance(argument, Input | Output | Param) and argument is not ...:
                 raise TransformTypeError(f"{name}={argument!r} should be an Input(...), an Output(...) or a parameter.")
-        made = Transform(compute, self._of(Input), self._of(Output), self._of(Param), self.frames)
+        made = Transform(
+            compute, self._of(Input), self._of(Output), self._of(Param), self.frames, is_spark=self.is_spark
+        )
         passed = [name for name in self.arguments if not (self.frames and name in made.outputs)]
         try:
             inspect.signature(compute).bind(**dict.fromkeys(passed + ["ctx"] * made.takes_context))
@@ -153,8 +177,15 @@ class Using:
 
 
 class TransformDecorator:
-    def __call__(self, *_: object, **__: object) -> NoReturn:
-        raise TransformTypeError("A bare @transform means Spark on Foundry. For polars, write @transform.using(...).")
+    def __call__(self, *function: object, **arguments: Input | Output | Param) -> Using:
+        """Means Spark on Foundry, so it can be published here only below `@lightweight`."""
+        if function:
+            raise TransformTypeError("@transform needs its datasets: @transform.using(output=Output(...), ...).")
+        return Using(dict(arguments), is_spark=True)
+
+    @property
+    def spark(self) -> NoReturn:
+        raise TransformTypeError(f"@transform.spark {NO_SPARK}")
 
     def using(self, **arguments: Input | Output | Param) -> Using:
         """Each keyword names one of the function's arguments. It may also take `ctx`."""
@@ -164,6 +195,25 @@ class TransformDecorator:
 
 
 transform = TransformDecorator()
+
+
+def lightweight(declared: Transform | None = None, **resources: object) -> Any:
+    """Above a bare `@transform`, makes it the same as `@transform.using`. Its brackets and resources are optional."""
+    if declared is None:
+        return lightweight
+    if not isinstance(declared, Transform):
+        raise TransformTypeError("@lightweight goes above the transform decorator, not below it.")
+    return replace(declared, is_spark=False)
+
+
+def transform_df(*_: object, **__: object) -> NoReturn:
+    """Refuses, since it is one of Spark's forms."""
+    raise TransformTypeError(f"@transform_df {NO_SPARK}")
+
+
+def configure(*_: object, **__: object) -> NoReturn:
+    """Refuses, since it is one of Spark's forms."""
+    raise TransformTypeError(f"@configure {NO_SPARK}")
 
 
 def transform_polars(output: Output, **inputs: Input | Param) -> Using:

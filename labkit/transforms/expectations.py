@@ -4,128 +4,128 @@ import builtins
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partialmethod
+from datetime import UTC, datetime, timedelta
+from functools import partial, partialmethod
 from typing import Any
 
 import polars as pl
 
 from labkit.errors import LabkitError
+from labkit.transforms.rules import FOUND, NOW, AllOf, EachGroup, EachRow, Unique, WholeTable
+from labkit.transforms.rules import Expectation as Expectation
+
+Compare = Callable[[Any, Any], Any]
+MICROSECOND = timedelta(microseconds=1)
 
 
-class Expectation:
-    text: str  # says all that it demands, so equal texts are equal expectations
-
-    def __repr__(self) -> str:
-        return self.text
-
-    def breach(self, table: pl.LazyFrame) -> str | None:
-        """How the table breaks the expectation, if it does."""
-        raise NotImplementedError
-
-    def breach_after(self, sound: pl.LazyFrame, new: pl.LazyFrame) -> str | None:
-        """The same for `sound` plus `new`, where `sound` is known to meet it."""
-        return self.breach(pl.concat([sound, new], how="diagonal_relaxed"))
+def _instant(times: pl.Expr) -> pl.Expr:
+    """In microseconds, so that times compare whatever their zones. One with no zone is in UTC."""
+    return times.dt.epoch("us")
 
 
-def _describe(offenders: pl.LazyFrame, fault: str) -> str | None:
-    found = offenders.collect()
-    if found.is_empty():
-        return None
-    example = ", ".join(f"{name}={value!r}" for name, value in found.sort(pl.all()).row(0, named=True).items())
-    return f"{found.height:,} {fault}, such as {example}"
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class EachRow(Expectation):
-    text: str
-    holds: pl.Expr
-
-    def breach(self, table: pl.LazyFrame) -> str | None:
-        columns = dict.fromkeys(self.holds.meta.root_names()) or table.collect_schema().names()[:1]
-        return _describe(table.filter(~self.holds).select(*columns), "row(s) break it")
-
-    def breach_after(self, sound: pl.LazyFrame, new: pl.LazyFrame) -> str | None:
-        if set(self.holds.meta.root_names()) <= set(sound.collect_schema()):
-            return self.breach(new)
-        return super().breach_after(sound, new)
-
-
-@dataclass(frozen=True, repr=False)
-class Unique(Expectation):
-    text: str
-    columns: tuple[str, ...]
-    nulls_allowed: bool
-
-    def breach(self, table: pl.LazyFrame) -> str | None:
-        return self._breach_in(table.select(self.columns).collect())
-
-    def _breach_in(self, keys: pl.DataFrame) -> str | None:
-        if not self.nulls_allowed and builtins.any(column.has_nulls() for column in keys):
-            return _describe(keys.lazy().filter(pl.any_horizontal(pl.all().is_null())), "row(s) have a null key")
-        # Distinct hashes prove distinct keys, at a fraction of the cost of grouping them.
-        if keys.hash_rows().n_unique() == keys.height:
-            return None
-        return _describe(keys.filter(keys.is_duplicated()).unique().lazy(), "key(s) repeat")
-
-    def breach_after(self, sound: pl.LazyFrame, new: pl.LazyFrame) -> str | None:
-        keys = new.select(self.columns).collect()
-        # With a filter, unlike a join alone, polars skips the old files whose statistics rule these keys out.
-        nearby = [pl.col(column.name).is_in(column.implode(), nulls_equal=True) for column in keys]
-        old = sound.select(self.columns).cast(keys.schema).filter(nearby)
-        clashes = old.join(keys.lazy(), on=self.columns, how="semi", nulls_equal=True)
-        return self._breach_in(keys) or _describe(clashes, "key(s) repeat those of earlier builds")
-
-
-@dataclass(frozen=True, repr=False)
-class WholeTable(Expectation):
-    text: str
-    measure: Callable[[pl.LazyFrame], Any]
-    accepts: Callable[[Any], bool]
-
-    def breach(self, table: pl.LazyFrame) -> str | None:
-        measured = self.measure(table)
-        return None if self.accepts(measured) else f"found {measured}"
-
-
-class Comparable:
-    def _compare(self, sign: str, compare: Callable[[Any, Any], Any], other: Any) -> Expectation:
-        raise NotImplementedError
-
-    def _dispatch(self, sign: str, compare: Callable[[Any, Any], Any], other: Any) -> Expectation:
-        return self._compare(sign, compare, other)
-
-    gt = partialmethod(_dispatch, ">", operator.gt)
-    gte = partialmethod(_dispatch, ">=", operator.ge)
-    lt = partialmethod(_dispatch, "<", operator.lt)
-    lte = partialmethod(_dispatch, "<=", operator.le)
-    equals = partialmethod(_dispatch, "==", operator.eq)
-    not_equals = partialmethod(_dispatch, "!=", operator.ne)
+def _microseconds(span: float | timedelta) -> int:
+    return (span if isinstance(span, timedelta) else timedelta(seconds=span)) // MICROSECOND
 
 
 @dataclass(frozen=True, eq=False)
-class Measure(Comparable):
+class Quantity:
+    """Something of each row, or of each group of rows, to compare. A null passes every comparison."""
+
     name: str
     value: pl.Expr
+    by: tuple[str, ...] | None = None  # for a measure, the columns of its groups
+    measure: pl.Expr | None = None  # what is worked out for each group, which `value` then reads
 
-    def _compare(self, sign: str, compare: Callable[[Any, Any], Any], other: Any) -> Expectation:
-        return WholeTable(
-            f"{self.name} {sign} {other!r}",
-            lambda table: table.select(self.value).collect().item(),
-            lambda measured: measured is None or compare(measured, other),
-        )
+    def _expect(self, demand: str, holds: pl.Expr) -> Expectation:
+        text = f"{self.name} {demand}"
+        if self.measure is None:
+            return EachRow(text, holds.fill_null(True))
+        by = self.by or ()
+        return EachGroup(f"{text} for each ({', '.join(by)})" if by else text, by, self.measure, holds.fill_null(True))
+
+    def _compare(self, sign: str, compare: Compare, other: Any) -> Expectation:
+        return self._expect(f"{sign} {other!r}", compare(self.value, other))
+
+    gt = partialmethod(_compare, ">", operator.gt)
+    gte = partialmethod(_compare, ">=", operator.ge)
+    lt = partialmethod(_compare, "<", operator.lt)
+    lte = partialmethod(_compare, "<=", operator.le)
+    equals = partialmethod(_compare, "==", operator.eq)
+    not_equals = partialmethod(_compare, "!=", operator.ne)
+
+    def _compare_time(self, words: str, compare: Compare, timestamp: str | datetime) -> Expectation:
+        try:
+            time = datetime.fromisoformat(str(timestamp))
+        except ValueError:
+            raise LabkitError(f"{timestamp!r} is no time. Give a datetime, or '2027-05-03T08:00:00+00:00'.") from None
+        time = time.replace(tzinfo=time.tzinfo or UTC)
+        return self._expect(f"{words} {time.isoformat()}", compare(_instant(self.value), _instant(pl.lit(time))))
+
+    is_after = partialmethod(_compare_time, "after", operator.gt)
+    is_on_or_after = partialmethod(_compare_time, "on or after", operator.ge)
+    is_before = partialmethod(_compare_time, "before", operator.lt)
+    is_on_or_before = partialmethod(_compare_time, "on or before", operator.le)
+
+    def timestamp_offset_from_current_time(self) -> "Offset":
+        """How far the time lies ahead of the job's clock."""
+        return Offset(self, "ahead by", _instant(self.value) - _instant(pl.col(NOW)))
+
+    def timestamp_offset_to_current_time(self) -> "Offset":
+        """How far the time lies behind the job's clock."""
+        return Offset(self, "behind by", _instant(pl.col(NOW)) - _instant(self.value))
 
 
-@dataclass(frozen=True)
-class Column(Comparable):
-    """Nulls pass every comparison; only `non_null` and `is_in` refuse them."""
+@dataclass(frozen=True, eq=False)
+class Offset:
+    """The distance between a time and now, to compare with a timedelta or a number of seconds."""
+
+    time: Quantity
+    words: str
+    microseconds: pl.Expr
+
+    def _compare(self, sign: str, compare: Compare, span: float | timedelta) -> Expectation:
+        most = _microseconds(span)
+        return self.time._expect(f"{self.words} {sign} {most * MICROSECOND}", compare(self.microseconds, most))
+
+    gt = partialmethod(_compare, ">", operator.gt)
+    gte = ge = partialmethod(_compare, ">=", operator.ge)
+    lt = partialmethod(_compare, "<", operator.lt)
+    lte = le = partialmethod(_compare, "<=", operator.le)
+
+
+class Measure(Quantity):
+    """One value for the whole table, or for each of its groups."""
+
+    @classmethod
+    def of(cls, name: str, measure: pl.Expr, by: tuple[str, ...]) -> "Measure":
+        return cls(name, pl.col(FOUND), by, measure)
+
+
+class Measurable:
+    """A column, whole or in groups."""
 
     name: str
+    by: tuple[str, ...] | None
 
-    def _compare(self, sign: str, compare: Callable[[Any, Any], Any], other: Any) -> Expectation:
-        return EachRow(f"{self.name} {sign} {other!r}", compare(pl.col(self.name), other).fill_null(True))
+    def _measure(self, words: str, of: Callable[[pl.Expr], pl.Expr]) -> Measure:
+        return Measure.of(f"{words} {self.name}", of(pl.col(self.name)), self.by or ())
 
-    def _compare_column(self, sign: str, compare: Callable[[Any, Any], Any], other: str) -> Expectation:
-        return EachRow(f"{self.name} {sign} {other}", compare(pl.col(self.name), pl.col(other)).fill_null(True))
+    null_count = partialmethod(_measure, "nulls in", pl.Expr.null_count)
+    null_percentage = partialmethod(_measure, "share of nulls in", lambda values: values.is_null().mean())
+    distinct_count = partialmethod(_measure, "distinct values of", lambda values: values.drop_nulls().n_unique())
+    approx_distinct_count = distinct_count
+    sum = partialmethod(_measure, "sum of", pl.Expr.sum)
+    max_value = partialmethod(_measure, "greatest", pl.Expr.max)
+    min_value = partialmethod(_measure, "least", pl.Expr.min)
+    standard_deviation_sample = partialmethod(_measure, "sample deviation of", pl.Expr.std)
+    standard_deviation_population = partialmethod(_measure, "population deviation of", partial(pl.Expr.std, ddof=0))
+
+
+class Column(Quantity, Measurable):
+    """Nulls pass every comparison; only `non_null`, `is_in` and `array_contains` refuse them."""
+
+    def _compare_column(self, sign: str, compare: Compare, other: str) -> Expectation:
+        return self._expect(f"{sign} {other}", compare(self.value, pl.col(other)))
 
     gt_col = partialmethod(_compare_column, ">", operator.gt)
     gte_col = partialmethod(_compare_column, ">=", operator.ge)
@@ -134,19 +134,37 @@ class Column(Comparable):
     equals_col = partialmethod(_compare_column, "==", operator.eq)
     not_equals_col = partialmethod(_compare_column, "!=", operator.ne)
 
+    def _compare_times(self, words: str, compare: Compare, other: str, offset_in_seconds: float = 0) -> Expectation:
+        bound = _instant(pl.col(other)) + _microseconds(offset_in_seconds)
+        return self._expect(f"{words} {other} {offset_in_seconds:+} s", compare(_instant(self.value), bound))
+
+    is_after_col = partialmethod(_compare_times, "after", operator.gt)
+    is_on_or_after_col = partialmethod(_compare_times, "on or after", operator.ge)
+    is_before_col = partialmethod(_compare_times, "before", operator.lt)
+    is_on_or_before_col = partialmethod(_compare_times, "on or before", operator.le)
+
     def rlike(self, pattern: str) -> Expectation:
-        return EachRow(f"{self.name} matches {pattern!r}", pl.col(self.name).str.contains(pattern).fill_null(True))
+        return self._expect(f"matches {pattern!r}", self.value.str.contains(pattern))
 
     def is_in(self, *values: object) -> Expectation:
+        """The value is one of these. In a column of arrays, each of its items is."""
         if builtins.any(isinstance(value, list | tuple | set) for value in values):
             raise LabkitError("is_in takes the values one by one, as in is_in('high', 'low') or is_in(*tiers).")
-        return EachRow(f"{self.name} in {values!r}", pl.col(self.name).is_in(list(values), nulls_equal=True))
+        test = partial(_is_among, list(values))
+        return self._expect(f"in {values!r}", self.value.map_batches(test, pl.Boolean, is_elementwise=True))
+
+    def array_contains(self, value: Any) -> Expectation:
+        return self._expect(f"contains {value!r}", self.value.list.contains(value).fill_null(False))
+
+    def size(self) -> Quantity:
+        """The length of each row's array."""
+        return Quantity(f"size of {self.name}", self.value.list.len())
 
     def non_null(self) -> Expectation:
-        return EachRow(f"{self.name} is not null", pl.col(self.name).is_not_null())
+        return self._expect("is not null", self.value.is_not_null())
 
     def is_null(self) -> Expectation:
-        return EachRow(f"{self.name} is null", pl.col(self.name).is_null())
+        return self._expect("is null", self.value.is_null())
 
     def exists(self) -> Expectation:
         return WholeTable(f"{self.name} exists", _columns, lambda columns: self.name in columns)
@@ -154,17 +172,11 @@ class Column(Comparable):
     def has_type(self, dtype: pl.DataType) -> Expectation:
         return Schema().contains({self.name: dtype})
 
-    def null_count(self) -> Measure:
-        return Measure(f"nulls in {self.name}", pl.col(self.name).null_count())
 
-    def null_percentage(self) -> Measure:
-        return Measure(f"share of nulls in {self.name}", pl.col(self.name).is_null().mean())
-
-    def distinct_count(self) -> Measure:
-        return Measure(f"distinct values of {self.name}", pl.col(self.name).drop_nulls().n_unique())
-
-    def sum(self) -> Measure:
-        return Measure(f"sum of {self.name}", pl.col(self.name).sum())
+def _is_among(values: list[object], column: pl.Series) -> pl.Series:
+    if column.dtype == pl.List:
+        return column.list.eval(pl.element().is_in(values, nulls_equal=True)).list.all().fill_null(None in values)
+    return column.is_in(values, nulls_equal=True)
 
 
 def _columns(table: pl.LazyFrame) -> dict[str, pl.DataType]:
@@ -183,23 +195,23 @@ class Schema:
 
 
 @dataclass(frozen=True)
+class GroupedColumn(Measurable):
+    name: str
+    by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Group:
     columns: tuple[str, ...]
 
     def is_unique(self) -> Expectation:
         return Unique(f"unique {self.columns}", self.columns, nulls_allowed=True)
 
+    def count(self) -> Measure:
+        return Measure.of("rows", pl.len(), self.columns)
 
-@dataclass(frozen=True, repr=False)
-class AllOf(Expectation):
-    text: str
-    parts: tuple[Expectation, ...]
-
-    def breach(self, table: pl.LazyFrame) -> str | None:
-        return next(filter(None, (part.breach(table) for part in self.parts)), None)
-
-    def breach_after(self, sound: pl.LazyFrame, new: pl.LazyFrame) -> str | None:
-        return next(filter(None, (part.breach_after(sound, new) for part in self.parts)), None)
+    def col(self, name: str) -> GroupedColumn:
+        return GroupedColumn(name, self.columns)
 
 
 @dataclass(frozen=True)
@@ -223,7 +235,7 @@ def _row_tests(*parts: Expectation) -> list[pl.Expr]:
 
 
 def col(name: str) -> Column:
-    return Column(name)
+    return Column(name, pl.col(name) if isinstance(name, str) else pl.lit(None))  # a learner's `...` waits
 
 
 def primary_key(*columns: str) -> Expectation:
@@ -238,7 +250,7 @@ def group_by(*columns: str) -> Group:
 
 
 def count() -> Measure:
-    return Measure("rows", pl.len())
+    return group_by().count()
 
 
 def schema() -> Schema:

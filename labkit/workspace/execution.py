@@ -1,16 +1,20 @@
 """One attempt at a job: call the function, test the expectations, commit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import polars as pl
 
 from labkit.errors import LabkitError
-from labkit.transforms import Check, Transform
+from labkit.transforms import Check, LightweightContext, Transform
 from labkit.workspace.datasets import Datasets, Draft
 from labkit.workspace.ports import JobInput, JobOutput, Readable
 from labkit.workspace.progress import Plan, Progress
 from labkit.workspace.specs import Spec
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 
 class JobAborted(BaseException):
@@ -22,13 +26,32 @@ class ExpectationFailed(LabkitError):
 
 
 @dataclass(frozen=True)
-class Context:
+class DuckDB:
+    conn: "DuckDBPyConnection"
+
+
+@dataclass(frozen=True)
+class Context(LightweightContext):
     is_incremental: bool
+    _inputs: dict[str, JobInput] = field(repr=False)
     auth_header: str = ""
 
     def abort_job(self) -> NoReturn:
         """Ends the job as a success, with nothing committed: the next job reads the same input again."""
         raise JobAborted
+
+    def duckdb(self, read_modes: Mapping[JobInput, str] | None = None) -> DuckDB:
+        """Its `conn` has a table for each input, under the argument's name."""
+        import duckdb
+
+        modes = read_modes or {}
+        if not modes.keys() <= {*self._inputs.values()}:
+            raise LabkitError(f"The keys of read_modes are inputs, without quotes: {', '.join(self._inputs)}.")
+        connection = duckdb.connect()
+        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        for argument, source in self._inputs.items():
+            connection.register(argument, source.polars(lazy=True, mode=modes.get(source)))
+        return DuckDB(connection)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,7 +75,7 @@ class Report:
 class Execution:
     def __init__(self, datasets: Datasets, spec: Spec, plan: Plan, report: Report) -> None:
         self.spec, self.plan, self.report = spec, plan, report
-        self.context = Context(is_incremental=plan.snapshot_reason is None)
+        self.now = datasets.catalog.clock.now
         self.sound: list[str] = []
         self.inputs: dict[str, JobInput] = {}
         for argument, dataset in spec.inputs.items():
@@ -60,6 +83,7 @@ class Execution:
             previous = history.transaction(plan.previous[argument]) if argument in plan.previous else None
             current = history.transaction(plan.current[argument])
             self.inputs[argument] = JobInput(history, spec.incremental, previous, current)
+        self.context = Context(plan.snapshot_reason is None, self.inputs)
         self.outputs = {
             argument: JobOutput(datasets.history(dataset), spec.incremental, self.context.is_incremental)
             for argument, dataset in spec.outputs.items()
@@ -105,9 +129,10 @@ class Execution:
         for check in checks:
             claim = f"{dataset}: {check.expectation.text}"
             if old is not None and claim in self.plan.sound:
-                breach = check.expectation.breach_after(old, new)
+                breach = check.expectation.breach_after(old, new, self.now)
             else:
-                breach = check.expectation.breach(new if old is None else pl.concat([old, new], how="diagonal_relaxed"))
+                whole = new if old is None else pl.concat([old, new], how="diagonal_relaxed")
+                breach = check.expectation.breach(whole, self.now)
             message = f"The check {check.name!r} on {dataset} expects {check.expectation.text}: {breach}."
             if breach is None:
                 self.sound.append(claim)

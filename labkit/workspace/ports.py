@@ -1,14 +1,15 @@
 """The inputs and outputs that a transform's function is handed while its job runs."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import polars as pl
 
 from labkit.errors import LabkitError
+from labkit.transforms import LightweightInput, LightweightOutput
 from labkit.transforms.definition import Incremental
 from labkit.workspace.blobs import Blob
 from labkit.workspace.history import File, History, Transaction, TransactionType, View
-from labkit.workspace.tables import Frame, as_frame, extend_schema
+from labkit.workspace.tables import Frame, as_pandas, empty_table, extend_schema, storable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,9 +33,10 @@ class Readable:
         self.opened |= {file.blob: file for file in files}
         return view.scan(files)
 
-    def polars(self, lazy: bool = False, mode: str | None = None, schema: Any = None) -> Frame:
-        if isinstance(lazy, str):
-            raise LabkitError(f"The first argument of .polars() is `lazy`. Write .polars(mode={lazy!r}).")
+    def polars(self, lazy: bool | str = False, mode: Any = None, schema: Any = None) -> Frame:
+        """The rows as a DataFrame, or with `lazy` as a LazyFrame. `schema` serves an output that is still empty."""
+        if isinstance(lazy, str):  # Foundry's samples also write .polars("previous", schema)
+            return self.polars(mode=lazy, schema=schema if mode is None else mode)
         if mode is not None and self.settings is None:
             raise LabkitError("Read modes belong to incremental transforms. Add @incremental(), or leave out mode=.")
         if mode not in (None, *READ_MODES):
@@ -43,15 +45,20 @@ class Readable:
         return table if lazy else table.collect()
 
     def pandas(self, mode: str | None = None, schema: Any = None) -> "pd.DataFrame":
-        return self.polars(True, mode, schema).lazy().collect().to_pandas()
+        return as_pandas(self.polars(True, mode, schema).lazy().collect())
 
     dataframe = pandas
 
     def arrow(self, mode: str | None = None, schema: Any = None) -> Any:
         return self.polars(True, mode, schema).lazy().collect().to_arrow()
 
+    def filesystem(self, *_: object, **__: object) -> NoReturn:
+        raise LabkitError("Here a transform reads and writes tables, not files. Use .polars() and .write_table().")
 
-class JobInput(Readable):
+    path = filesystem
+
+
+class JobInput(Readable, LightweightInput):
     default_mode = "added"
 
     def __init__(
@@ -69,7 +76,7 @@ class JobInput(Readable):
         return self._open(self.views[mode])
 
 
-class JobOutput(Readable):
+class JobOutput(Readable, LightweightOutput):
     default_mode = "current"
 
     def __init__(self, history: History, settings: Incremental | None, is_incremental: bool) -> None:
@@ -105,12 +112,12 @@ class JobOutput(Readable):
     def write_table(self, df: Any, column_description: Any = None, column_descriptions: Any = None) -> None:
         if self.written:
             raise LabkitError("Call write_table once for each output; combine the frames first with pl.concat.")
-        frame = as_frame(df)
+        frame = storable(df, self.before.schema if self.adds else None)
         if self.adds:
             extend_schema(self.before.schema, frame.collect_schema(), self.history.dataset.name)
         self.written = self.history.blobs.put_frame(frame)
 
-    write_dataframe = write_pandas = write_table
+    write_dataframe = write_pandas = write_polars = write_table
 
     def new_rows(self) -> pl.LazyFrame:
         if self.written is None:
@@ -126,7 +133,7 @@ class JobOutput(Readable):
         if parts:
             return pl.concat(parts, how="diagonal_relaxed")
         if schema is not None:
-            return pl.LazyFrame(schema=schema)
+            return empty_table(schema)
         if self.before.end:
             return self.before.emptied().scan()
         raise LabkitError(

@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 import polars as pl
 import pytest
 
@@ -6,7 +8,11 @@ from labkit.transforms import Check, Input, Output, incremental, transform_polar
 from labkit.transforms import expectations as E
 from tests.workspace.pipelines import ids, rows
 
-TABLE = pl.DataFrame({"id": [1, 2, 3], "n": [5, 5, None], "code": ["a1", "b2", None]})
+TABLE = pl.DataFrame(
+    {"id": [1, 2, 3], "n": [5, 5, None], "code": ["a1", "b2", None], "tags": [["a"], ["a", "b"], ["a"]]}
+).with_columns(sent=pl.datetime(2027, 5, 3, pl.lit(pl.Series([6, 7, None])), time_zone="UTC"))
+TABLE = TABLE.with_columns(due=(pl.col("sent") + timedelta(hours=3)).dt.convert_time_zone("Asia/Tokyo"))
+SENT, DUE, TAGS = E.col("sent"), E.col("due"), E.col("tags")  # the job ends at 08:01 UTC
 ID, N, CODE = E.col("id"), E.col("n"), E.col("code")
 # Each pair is an expectation that TABLE meets, and a close one that it breaks.
 PAIRS = [
@@ -30,6 +36,26 @@ PAIRS = [
     (ID.has_type(pl.Int64), ID.has_type(pl.String)),
     (N.null_count().equals(1), N.null_percentage().lt(0.3)),
     (N.distinct_count().equals(1), N.sum().gt(10)),
+    (ID.max_value().equals(3), ID.min_value().gt(1)),
+    (ID.standard_deviation_sample().equals(1), ID.standard_deviation_population().gte(1)),
+    (ID.approx_distinct_count().equals(3), N.approx_distinct_count().equals(2)),
+    (E.group_by("n").count().lte(2), E.group_by("n").count().equals(2)),
+    (E.group_by().count().equals(3), E.group_by("n").col("id").sum().lt(3)),
+    (E.group_by("n").col("id").max_value().gte(2), E.group_by("n").col("code").null_count().equals(0)),
+    (TAGS.is_in("a", "b"), TAGS.is_in("a")),
+    (TAGS.array_contains("a"), TAGS.array_contains("b")),
+    (TAGS.size().lte(2), TAGS.size().equals(1)),
+    (SENT.is_on_or_after("2027-05-03T08:00:00+0200"), SENT.is_after("2027-05-03T08:00:00+0200")),
+    (DUE.is_on_or_before(datetime.fromisoformat("2027-05-03T10:00")), DUE.is_before("2027-05-03T10:00Z")),
+    (DUE.is_on_or_after_col("sent", 10_800), DUE.is_after_col("sent", 10_800)),
+    (SENT.is_before_col("due"), SENT.is_on_or_before_col("due", -10_801)),
+    (SENT.timestamp_offset_to_current_time().gt(3600), SENT.timestamp_offset_to_current_time().lt(7200)),
+    (DUE.timestamp_offset_from_current_time().lt(7200), DUE.timestamp_offset_from_current_time().gt(3600)),
+    (SENT.max_value().is_after("2027-05-03T06:30Z"), SENT.min_value().is_after("2027-05-03T06:30Z")),
+    (
+        SENT.max_value().timestamp_offset_to_current_time().lt(timedelta(hours=2)),
+        E.group_by("id").col("sent").max_value().timestamp_offset_to_current_time().lt(timedelta(hours=2)),
+    ),
     (E.count().equals(3), E.count().gt(3)),
     (E.schema().equals(TABLE.schema), E.schema().is_subset_of({"id": pl.Int64})),
 ]
@@ -76,4 +102,14 @@ def test_old_rows_that_never_met_a_check_are_tested_too(ws, earlier):
     ws.write("in", rows(2), "APPEND")
     ws.publish(guarded(Check(E.primary_key("id"), "unique")))
     with pytest.raises(BuildFailed, match="id=1"):
+        ws.build("out")
+
+
+def test_rows_that_were_fresh_are_tested_again_as_time_passes(ws):
+    ws.write("in", TABLE)
+    ws.publish(guarded(Check(SENT.timestamp_offset_to_current_time().lt(timedelta(hours=3)), "fresh")))
+    ws.build("out")
+    ws.clock.advance(timedelta(hours=1))
+    ws.write("in", TABLE.with_columns(sent=ws.clock.now), "APPEND")
+    with pytest.raises(BuildFailed, match=r"1 row\(s\) break it"):
         ws.build("out")
