@@ -7,15 +7,22 @@ from typing import Any
 import polars as pl
 
 from labkit.errors import LabkitError
+from labkit.workspace.blobs import Blob, Blobs
 from labkit.workspace.datasets import Datasets, Draft
-from labkit.workspace.history import TransactionType
-from labkit.workspace.tables import as_frame
+from labkit.workspace.history import Transaction, TransactionType
+from labkit.workspace.landing import read_table, unpacked_name
+from labkit.workspace.landing.notation import Destination, Landed, merged, recorded
+from labkit.workspace.tables import as_frame, decode_schema, extend_schema
+from labkit.workspace.uploads import parquet_paths
 
 
 class OpenTransaction:
     def __init__(self, datasets: Datasets, draft: Draft) -> None:
-        self._datasets, self._draft, self.rid, self.aborted = datasets, draft, draft.rid, False
-        self._written: set[str] = set()
+        self._datasets = datasets
+        self._draft = draft
+        self._written: dict[str, Blob] = {}
+        self.rid = draft.rid
+        self.aborted = False
 
     def write(self, path: str, content: Any) -> None:
         """Adds a frame as a Parquet file, or bytes as they are."""
@@ -25,19 +32,24 @@ class OpenTransaction:
             if isinstance(content, bytes)
             else blobs.put_frame(as_frame(content))
         )
-        self._draft.add(blob, path)
-        self._written.add(path)
+        self._add(blob, path)
 
     def land(self, file: str | Path, path: str | None = None, **options: Any) -> None:
         """Like `Workspace.land`; `path` names the file in the dataset."""
         if not isinstance(file, str | Path) or not isinstance(path, str | None):
             raise LabkitError("tx.land takes one file, and may take its path in the dataset as text. Call it per file.")
         history = self._draft.history
-        default = f"{Path(file).stem}.parquet"
+        default = _landed_name(file)
         if path is None and default in self._written:
             raise LabkitError(f"This transaction already has {default}. Give {file} another: tx.land(file, path).")
-        table = read_for(self._datasets, history.dataset.name, history.transaction(self.rid).type, file, options)
-        self.write(path or default, table)
+        path = path or default
+        type = history.transaction(self.rid).type
+        destination = _destination(self._datasets, history.dataset.name, type, path, self._written)
+        self._add(_stored(self._datasets.blobs, read_table(Path(file), options, destination)), path)
+
+    def _add(self, blob: Blob, path: str) -> None:
+        self._draft.add(blob, path)
+        self._written[path] = blob
 
     def delete(self, path: str) -> None:
         self._draft.drop(path)
@@ -47,12 +59,47 @@ class OpenTransaction:
         self.aborted = True
 
 
+def land_file(
+    datasets: Datasets, dataset: str, file: str | Path, type: str, user: str, options: dict[str, Any]
+) -> Transaction:
+    """Lands one file in a transaction of its own."""
+    path = _landed_name(file)
+    destination = _destination(datasets, dataset, TransactionType.parse(type), path, staged={})
+    blob = _stored(datasets.blobs, read_table(Path(file), options, destination))
+    return datasets.commit_file(dataset, type, user, blob, path)
+
+
 def read_for(
     datasets: Datasets, dataset: str, type: TransactionType, file: str | Path, options: dict[str, Any]
 ) -> pl.DataFrame:
-    """A file that joins a view is read with that view's types."""
-    from labkit.workspace.landing import read_table
+    return read_table(Path(file), options, _destination(datasets, dataset, type, _landed_name(file), staged={})).rows
 
-    view = datasets.history(dataset).view() if datasets.resources.find(dataset) else None
-    joins = view and view.end and view.end.schema and type is not TransactionType.SNAPSHOT
-    return read_table(Path(file), like=view.schema if view and joins else None, **options)
+
+def _landed_name(file: str | Path) -> str:
+    return f"{unpacked_name(file).stem}.parquet"
+
+
+def _stored(blobs: Blobs, landed: Landed) -> Blob:
+    content = io.BytesIO()
+    landed.write(content)
+    content.seek(0)
+    return blobs.put_file(content, "landed.parquet")
+
+
+def _destination(
+    datasets: Datasets, dataset: str, type: TransactionType, path: str, staged: dict[str, Blob]
+) -> Destination:
+    """What a file at `path` will stand beside: the view, unless it is replaced, and its transaction's other files."""
+    schema = pl.Schema()
+    paths = []
+    if type is not TransactionType.SNAPSHOT and datasets.resources.find(dataset):
+        view = datasets.history(dataset).view()
+        if view.end and view.end.schema:
+            schema = view.schema
+            kept = [file for file in view.files() if file.path != path and file.path not in staged]
+            paths = parquet_paths(datasets.blobs, kept, schema)
+    for other, blob in staged.items():
+        if other != path and blob.schema:
+            schema = extend_schema(schema, decode_schema(blob.schema), dataset)
+            paths.append(datasets.blobs.path(blob.name))
+    return Destination(schema, merged(map(recorded, paths)))

@@ -1,58 +1,81 @@
 """Files kept byte for byte, such as uploaded CSV, read as a table under their view's schema."""
 
 import hashlib
+import json
 import re
 import shutil
 import tempfile
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 import polars as pl
 from filelock import FileLock
 
 from labkit.errors import Refused
+from labkit.workspace.blobs import Blobs
+from labkit.workspace.landing import READERS, NotLanded, read_table, unpacked_name
+from labkit.workspace.landing.notation import Destination, Notations, merged, recorded
 from labkit.workspace.tables import encode_schema
+
+if TYPE_CHECKING:
+    from labkit.workspace.history import File
+
+
+def parquet_paths(blobs: Blobs, files: Sequence["File"], schema: pl.Schema) -> list[Path]:
+    """The Parquet that holds the files' rows, in their order. Raises Refused if an upload does not fit."""
+    files = [file for file in files if not _is_marker(file)]
+    if all(file.rows is not None for file in files):
+        return [blobs.path(file.blob) for file in files]
+    paths = []
+    notations: Notations = {}
+    for file in files:
+        path = blobs.path(file.blob)
+        if file.rows is None:
+            path = _typed_copy(path, file.path, Destination(schema, notations, is_upload=True))
+        paths.append(path)
+        notations = merged([notations, recorded(path)])
+    return paths
 
 
 def as_parquet(blob: Path, file_path: str, schema: pl.Schema) -> Path:
-    """A typed copy, made on first use by the reader that lands users' files. Deleting it loses nothing."""
-    copy = blob.parent.with_name("typed") / f"{blob.name}-{hashlib.sha256(encode_schema(schema)).hexdigest()[:16]}"
+    return _typed_copy(blob, file_path, Destination(schema, is_upload=True))
+
+
+def _is_marker(file: "File") -> bool:
+    """Whether it is what Spark or a desktop leaves beside data, such as `_SUCCESS`, a checksum or `.DS_Store`."""
+    if file.rows is not None:
+        return False
+    path = PurePosixPath(file.path)
+    if unpacked_name(path).suffix.lower() in READERS:
+        return path.name.startswith("._")  # macOS keeps a file's attributes there
+    return file.size == 0 or any(part.startswith(("_", ".")) and "=" not in part for part in path.parts)
+
+
+def _typed_copy(blob: Path, file_path: str, destination: Destination) -> Path:
+    """Made on first use by the reader that lands users' files. Deleting it loses nothing."""
+    terms = encode_schema(destination.schema)
+    if destination.notations:
+        terms += json.dumps(destination.notations, sort_keys=True).encode()
+    copy = blob.parent.with_name("typed") / f"{blob.name}-{hashlib.sha256(terms).hexdigest()[:16]}"
     if not copy.exists():
         copy.parent.mkdir(exist_ok=True)
         with FileLock(copy.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=copy.parent) as folder:
             if not copy.exists():  # or another reader was quicker
-                _convert(blob, file_path, schema, Path(folder)).replace(copy)
+                _convert(blob, file_path, destination, Path(folder)).replace(copy)
     return copy
 
 
-def _convert(blob: Path, file_path: str, schema: pl.Schema, folder: Path) -> Path:
+def _convert(blob: Path, file_path: str, destination: Destination, folder: Path) -> Path:
     # The reader goes by a file's suffix, and a blob has none.
-    suffix = re.search(r"\.[A-Za-z]{1,10}$", file_path)
-    source = shutil.copyfile(blob, folder / f"upload{suffix[0] if suffix else '.csv'}")
+    suffix, packing = re.findall(r"(?i)(\.(?!gz$)[a-z]{1,10})?(\.gz)?$", file_path)[0]
+    source = shutil.copyfile(blob, folder / f"upload{suffix or '.csv'}{packing}")
     try:
-        rows = _read(source, schema)
-    except Refused as error:
-        problem = str(error).removeprefix(f"{source.name} was not landed. ")
+        read_table(source, {}, destination).write(folder / "rows")
+    except NotLanded as refusal:
         message = (
-            f"{file_path} cannot be read with the dataset's schema. {problem} "
-            "An upload takes no options: correct the file and upload it again, or use Workspace.land."
+            f"{file_path} cannot be read with the dataset's schema. {refusal.problem} "
+            "An upload takes no options: correct the file or the schema, or use Workspace.land."
         )
         raise Refused(message, "InvalidSchema", errorType="UnreadableFile", message=message) from None
-    rows.write_parquet(folder / "rows", compression="snappy")
     return folder / "rows"
-
-
-def _read(source: Path, schema: pl.Schema) -> pl.DataFrame:
-    from labkit.workspace.landing import read_table
-
-    zoned = [name for name, dtype in schema.items() if getattr(dtype, "time_zone", None)]
-    try:
-        rows = read_table(source, like=schema)
-    except Refused:
-        if not zoned:
-            raise
-        # Foundry has one TIMESTAMP, in which a time written with no zone is in UTC.
-        rows = read_table(source, like=pl.Schema(schema | dict.fromkeys(zoned, pl.Null())))
-        for column in rows[zoned]:
-            if column.count() and not column.dtype.is_temporal():
-                raise Refused(f"The column {column.name!r} does not hold times.") from None
-    return rows[list(schema)].cast(schema)

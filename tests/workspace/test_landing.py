@@ -1,4 +1,5 @@
 import csv
+import gzip
 import random
 import zipfile
 from datetime import UTC, date, datetime, time
@@ -67,6 +68,11 @@ SAVED = {
     "bare CR": (CLEAN.replace("\n", "\r"), {}),
     "mixed line ends, and none last": (CLEAN.replace("\n", "\r\n", 2).rstrip(), {}),
     "tabs in UTF-16": (CLEAN.replace(",", "\t").encode("utf-16"), {"encoding": "utf-16"}),
+    "Excel's Unicode Text": (CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"), {"name": "file.txt"}),
+    "a mark that overrules the option": (CLEAN.encode("utf-8-sig"), {"encoding": "cp1252"}),
+    "packed": (gzip.compress(CLEAN.encode()), {"name": "file.CSV.GZ"}),
+    "a JSON array": (ROWS.write_json(), {"name": "file.json"}),
+    "JSON Lines by another name, packed": (gzip.compress(ROWS.write_ndjson().encode()), {"name": "file.json.gz"}),
     "bars in cp1252": (CLEAN.replace(",", "|").encode("cp1252"), {"encoding": "cp1252"}),
     "accents apart": (CLEAN.replace("ü", "u\u0308"), {}),
     "German, under a title": (
@@ -116,7 +122,16 @@ SPELT = [
     (["12E3", "45E6"], {}, ["12E3", "45E6"]),
     (["1.10", "1.1"], {"types": {"value": str}}, ["1.10", "1.1"]),
     (["0.10"], {"types": {"value": pl.Decimal(10, 2)}}, pl.Series([Decimal("0.10")], dtype=pl.Decimal(10, 2))),
-    (["1", "2", "3", "see note", "see note"], {}, ["1", "2", "3", "see note", "see note"]),
+    (["1", "2", "see note", "see note"], {}, ["1", "2", "see note", "see note"]),
+    (["1", "2", "see note"] * 21, {}, ["1", "2", "see note"] * 21),
+    (["1", "TBD", "TBD"], {"nulls": ["TBD"]}, [1, None, None]),
+    (["1.1", "1.10"], {"types": {"value": pl.Float64}}, [1.1, 1.1]),
+    (["$5", "$5.00"], {}, [5.0, 5.0]),
+    (["0.00", "-0.00", "1,200.50", "1200.50"], {}, [0.0, 0.0, 1200.5, 1200.5]),
+    (["0.5", "1e3", "2e-105"], {}, [0.5, 1000.0, 2e-105]),
+    (["5", "1e3"], {"types": {"value": pl.Float64}}, [5.0, 1000.0]),
+    (["5", "1e3", "1.5e+05"], {"types": {"value": pl.Int64}}, [5, 1000, 150_000]),
+    (["007"], {"types": {"value": pl.Int64}}, [7]),
     (["TRUE", "false"], {}, [True, False]),
     (["2027/3/4", "4-Mar-27", "4 March 2027", "Mar 4, 2027", "2027-03-04 00:00:00"], {}, [date(2027, 3, 4)] * 5),
     (["04.03.2027", "13.03.2027"], {}, [date(2027, 3, 4), date(2027, 3, 13)]),
@@ -143,6 +158,7 @@ def test_one_clear_column_settles_the_others(land):
 
 
 MANY = ["1"] * 3000
+REGIONS = "region,item,n\nEast,a,1\nEast,b,2\n{},3\nWest,a,4\nWest,b,5\n{},9\nNorth,a,7\n"
 REFUSED = [
     (column("01/02/2027"), {}, r"line 2.*'value'.*day_first=True for 2027-02-01 or day_first=False for 2027-01-02"),
     (column("5", "1,234"), {}, r'line 3.*decimal="\." for 1234 or decimal="," for 1\.234'),
@@ -173,7 +189,36 @@ REFUSED = [
     ("a,b;c\nx,y;z\n", {}, r"separator="),
     ("id,ID\nx,y\n", {}, r"Two columns are called 'id'"),
     (CLEAN.encode("cp1252"), {}, r'not UTF-8 text.*encoding="cp1252"'),
-    ("a,b\nx,y\n".encode("utf-16-le"), {}, r'encoding="utf-16"'),
+    (column("1.1", "1.2", "1.10"), {}, r"line 4.*'1.10'.*same as '1.1' on line 2.*pl.Float64.*pl.String"),
+    (column("1.9", "1.10", "1.11"), {}, r"line 3.*'1.10', whose last 0.*types="),
+    (column("0.12345678901234567891", "0.12345678901234567892"), {}, r"line 3.*same as"),
+    (column("2027-03-04 08:00:00.0000001", "2027-03-04 08:00:00.0000002"), {}, r"line 3.*same as.*pl.String"),
+    (column("1.5e-9"), {"types": {"value": pl.Decimal(10, 2)}}, r"line 2.*does not fit"),
+    (column(*range(10), "TBD", "TBD"), {}, r"line 12.*'TBD'.*nulls=.*types="),
+    (column(*range(10), "ask Al", "offen"), {}, r"line 12.*'ask Al'.*nulls=.*types="),
+    (column(5, *["unknown"] * 50), {}, r"line 3.*'unknown'.*nulls="),
+    (column("2027-03-04", "2027-03-05", "2027-03-06", "soon", "soon"), {}, r"line 5.*'soon'.*not a date"),
+    ("item,n\na,2\nb,4\nTotal EUR,6\n", {}, r"line 4, looks like a total.*'Total EUR \| 6'.*footer=1"),
+    ("item,n\na,2\nb,4\nc,5\n合計,11\n", {}, r"line 5, looks like a total.*footer=1"),
+    ("n,item\n2,a\n4,b\n6,Grand total\n", {}, r"line 4, looks like a total.*footer=1"),
+    ("item,n\nTotal,6\na,2\nb,4\n", {}, r"subtotal on line 2"),
+    (REGIONS.format("East Total,", "West Total,"), {"footer": 1}, r"subtotal on line 4.*'East Total \| 3'.*footer=0"),
+    (REGIONS.format("East,Total", "West,Total"), {}, r"subtotal on line 4"),
+    (REGIONS.format("Итого,", "Итого,"), {}, r"subtotal on line 4"),
+    ("name,\nacme,high\nbolt,low\n", {}, r"either could be the header.*header="),
+    (",0\nacme,high\nbolt,low\n", {}, r"Line 1 has '0'.*header="),
+    (",,tier\nEU,acme,high\nEU,bolt,low\n", {}, r"Column 2 has values but no name.*columns="),
+    (CLEAN, {"name": "file.csv.gz"}, r"not a gzip file"),
+    (gzip.compress(CLEAN.encode())[:-9], {"name": "file.csv.gz"}, r"cut short"),
+    ('[{"a": 1},\n{"a": 2},]', {"name": "file.json"}, r"line 2 breaks that"),
+    ('[{"a": 1}, 2]', {"name": "file.json"}, r"Record 2 is not an object"),
+    ('{"a": {"0": 1, "1": 2}}', {"name": "file.json"}, r'one object.*orient="records"'),
+    ("[]", {"name": "file.json"}, r"empty"),
+    ('{"a": 1, "a": 2}', {"name": "file.jsonl"}, r"line 1.*'a' comes twice"),
+    ('{"a": [1, "x"]}', {"name": "file.jsonl"}, r"one kind of value"),
+    ('{"a": 1}\n{"a": 2}\n{"a": true}', {"name": "file.jsonl"}, r"line 3.*'true'"),
+    ('{"a": 9007199254740993}\n{"a": 0.5}', {"name": "file.jsonl"}, r"line 1.*too many digits"),
+    ('{"a": 1.5}\n{"a": "1,234"}', {"name": "file.jsonl"}, r"line 2.*two ways"),
     (HEADER, {}, r"no rows"),
     ("", {}, r"empty"),
     ("\n \n", {}, r"empty"),
@@ -182,8 +227,8 @@ REFUSED = [
     (CLEAN, {"name": "file.pdf"}, r"must end in one of"),
     (CLEAN, {"name": "file.xlsx"}, r"not a workbook"),
     (CLEAN, {"name": "file.parquet"}, r"not a Parquet file"),
-    ('{"a": 1}\n\n{"a": 2\n', {"name": "file.jsonl"}, r"line 3 is not one"),
-    ('{"a": 1} {"a": 2}\n', {"name": "file.jsonl"}, r"line 1 is not one"),
+    ('{"a": 1}\n\n{"a": 2\n', {"name": "file.jsonl"}, r"line 3 breaks that"),
+    ('{"a": 1} {"a": 2}\n', {"name": "file.jsonl"}, r"line 1 breaks that"),
     ('{"a": 1}\n\n{"a": 2}\n{"a": "two"}\n', {"name": "file.jsonl"}, r"line 4.*'two'"),
     (CLEAN, {"dayfirst": True}, r"no option 'dayfirst'\. Did you mean day_first\?"),
     (CLEAN, {"encoding": "klingon"}, r"encoding takes"),
@@ -210,6 +255,33 @@ def test_what_only_looks_doubtful_can_be_kept(land):
     assert land("a,b,c\nx,1,2\ny,3\n", pad=True)["c"].to_list() == [2, None]
     assert land("part,2026,2027\nbolt,1,2\n", header=1).columns == ["part", "2026", "2027"]
     assert land(",a,b\n0,x,y\n").columns == ["column_1", "a", "b"]
+
+
+def test_a_series_keeps_its_first_row(land):
+    rows = land(",tier\nacme,high\nbolt,low\n")
+    assert rows.to_dict(as_series=False) == {"column_1": ["acme", "bolt"], "tier": ["high", "low"]}
+
+
+def test_a_supplier_called_total_is_no_total(land):
+    assert land("vendor,year,n\nAcme,2027,5\nTotal Wine,2027,5\nBolt,2027,1\nTotal,2027,8\nNg,2027,3\n").height == 5
+
+
+def test_a_json_number_means_the_same_whatever_the_strings_do(land):
+    records = '{"a": 1.234, "b": "1,5", "c": NaN, "d": {"x": 1}}\n{"a": "n/a", "b": 2.125, "c": 1, "d": {"y": [2]}}\n'
+    assert land(records, "file.jsonl").rows() == [
+        (1.234, 1.5, None, {"x": 1, "y": None}),
+        (None, 2.125, 1, {"x": None, "y": [2]}),
+    ]
+    assert land('[{"id": 123456789012345678901}, {"id": 1}]', "file.json").rows() == [
+        ("123456789012345678901",),
+        ("1",),
+    ]
+
+
+def test_unpacking_stops_at_the_limit(land, monkeypatch):
+    monkeypatch.setattr("labkit.workspace.landing.MAX_BYTES", 10_000)
+    with pytest.raises(LabkitError, match="holds over"):  # and never reaches the damaged end
+        land(gzip.compress(b"a,b\n" * 1_000_000)[:-9], "file.csv.gz")
 
 
 def test_a_file_that_joins_a_view_takes_its_names_and_types(land):

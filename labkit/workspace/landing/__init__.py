@@ -1,20 +1,29 @@
 """Reading a file as people save it. Whatever could be read in two ways is refused, with the option that settles it."""
 
-from pathlib import Path
+import gzip
+import tempfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePath
 from typing import Any
 
 import polars as pl
 
 from labkit.errors import Refused
-from labkit.workspace.landing import sources
+from labkit.workspace.landing import records, sources
 from labkit.workspace.landing.columns import typed
+from labkit.workspace.landing.notation import Destination, Landed
 from labkit.workspace.landing.options import Options
+from labkit.workspace.landing.totals import refuse_sums
 
 MAX_BYTES = 1_000_000_000
 READERS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], sources.delimited),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], sources.workbook),
-    **dict.fromkeys([".jsonl", ".ndjson"], sources.json_lines),
+    **dict.fromkeys([".jsonl", ".ndjson"], records.json_lines),
+    ".json": records.json_array,
     ".parquet": sources.parquet,
 }
 
@@ -22,24 +31,46 @@ LAYOUT = {"header", "columns", "footer"}
 NO_USE_FOR = {
     sources.delimited: {"sheet"},
     sources.workbook: {"encoding", "separator", "pad"},
-    sources.json_lines: {"sheet", "separator", "pad", *LAYOUT},
+    **{reader: {"sheet", "separator", "pad", *LAYOUT} for reader in (records.json_lines, records.json_array)},
     sources.parquet: {"sheet", "encoding", "separator", "pad", "nulls", *LAYOUT},
 }
 
 
-def read_table(path: Path, *, like: pl.Schema | None = None, **options: Any) -> pl.DataFrame:
-    """`like` is the schema of the view that the file joins. `Options` lists the options."""
-    settings, path = Options.parse(options), path.expanduser()
+class NotLanded(Refused):
+    def __init__(self, file: Path, problem: str) -> None:
+        super().__init__(f"{file.name} was not landed. {problem}")
+        self.problem = problem
+
+
+def unpacked_name(file: str | PurePath) -> PurePath:
+    """The file's name, less any `.gz`."""
+    file = PurePath(file)
+    return PurePath(file.stem if file.suffix.lower() == ".gz" else file.name)
+
+
+def read_table(path: Path, options: Mapping[str, Any], destination: Destination) -> Landed:
+    """Types a file's rows so that they can join the destination, or raises NotLanded. `Options` lists the options."""
+    settings = Options.parse(options)
+    path = path.expanduser()
+    suffix = unpacked_name(path).suffix
     try:
         if not path.is_file():
             raise Refused(f"There is no such file in {path.resolve().parent}.")
-        if (reader := READERS.get(path.suffix.lower())) is None:
-            raise Refused(f"Its name must end in one of {', '.join(READERS)}. Save it as one of those.")
+        if (reader := READERS.get(suffix.lower())) is None:
+            raise Refused(f"Its name must end in one of {', '.join(READERS)}, and then .gz if it is packed with gzip.")
         if idle := [name for name in options if name in NO_USE_FOR[reader] and options[name] is not None]:
-            raise Refused(f"{idle[0]}= does nothing for a {path.suffix} file. Leave it out.")
-        if not 0 < (size := path.stat().st_size) <= MAX_BYTES:
-            raise Refused("It is over 1 GB. Land it in parts." if size else "It is empty. Export it again.")
-        return typed(reader(path, settings), like or pl.Schema(), settings)
+            raise Refused(f"{idle[0]}= does nothing for a {suffix} file. Leave it out.")
+        with _unpacked(path) as source:
+            if not 0 < (size := source.stat().st_size) <= MAX_BYTES:
+                raise Refused("It holds over 1 GB. Land it in parts." if size else "It is empty. Export it again.")
+            table = reader(source, settings)
+        landed = typed(table, destination, settings)
+        if "footer" not in NO_USE_FOR[reader] and settings.footer != 0:
+            refuse_sums(landed.rows, table, settings)
+        if landed.rows.width == 1 or table.is_typed:
+            return landed
+        # A row of nothing but dashes is an empty row.
+        return replace(landed, rows=landed.rows.filter(pl.any_horizontal(pl.all().is_not_null())))
     except UnicodeError:
         problem = (
             f"It is not {settings.encoding} text. Say how it was saved: Excel on Windows writes "
@@ -49,4 +80,21 @@ def read_table(path: Path, *, like: pl.Schema | None = None, **options: Any) -> 
         problem = f"{error.strerror or error}. If another program has it open, close it there."
     except Refused as refusal:
         problem = str(refusal)
-    raise Refused(f"{path.name} was not landed. {problem}")
+    raise NotLanded(path, problem)
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Path]:
+    """Unpacking stops just past the limit, however much more the file holds."""
+    if path.suffix.lower() != ".gz":
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "unpacked")
+        try:
+            with gzip.open(path) as packed, copy.open("wb") as file:
+                while file.tell() <= MAX_BYTES and (chunk := packed.read(1 << 20)):
+                    file.write(chunk)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise Refused("It is not a gzip file, or was cut short. Get it again.") from None
+        yield copy

@@ -1,7 +1,10 @@
 """Finding the table among a file's rows: its header, its width and its end."""
 
+import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NoReturn
 
 import polars as pl
 
@@ -12,8 +15,7 @@ HEAD = 200  # the rows in which the header is looked for
 LONGEST_TITLE = 10  # rows; more may be a table of their own
 MAX_COLUMNS = 2000
 LOOKS_LIKE_DATA = r"^[-+]?\d[\d\s.,:/-]*$"
-TOTAL = r"(?i)^((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt|gesamtsumme)\s*(:|\(.*\))?$"
-SUBTOTAL = r"(?i)^\s*(sub[ -]?total|zwischensumme)\b"
+TOTAL = r"(?i)\b((sub|grand)?total(s|e|es|i)?|(sub)?totaal|sum|summa|suma|\w*summe|(ins)?gesamt\w*|ergebnis)\b"
 CELLS = pl.col("cells")
 
 
@@ -22,23 +24,26 @@ class Table:
     rows: pl.DataFrame
     lines: pl.Series  # where each row stands in the file
     noun: str = "line"
-    # The columns whose numbers the format itself wrote, and so with a decimal point.
-    machine_written: frozenset[str] = frozenset()
+    # By column, the lines whose numbers the format itself wrote, and so with a decimal point.
+    machine_written: Mapping[str, pl.Series] = field(default_factory=dict)
     is_typed: bool = False  # the format has a schema, so its text is meant as text
 
     def place(self, index: int) -> str:
         return f"{self.noun} {self.lines[index]}"
+
+    def shown(self, index: int) -> str:
+        return repr(" | ".join(_filled([cell or "" for cell in self.rows.row(index)]))[:100])
 
 
 def _filled(cells: list[str]) -> list[str]:
     return [cell.strip() for cell in cells if cell.strip()]
 
 
-def lay_out(grid: pl.DataFrame, options: Options, noun: str, machine_written: frozenset[int] = frozenset()) -> Table:
+def lay_out(grid: pl.DataFrame, options: Options, noun: str, machine_written: Mapping[int, pl.Series]) -> Table:
     """`grid` has each row that is not blank: its `line`, and its `cells` as text."""
     if grid.is_empty():
         raise Refused("It is empty. Export it again.")
-    header = _header_line(grid.head(HEAD).rows(), options, noun) if options.header is None else options.header
+    header = _header_line(grid.head(HEAD).rows(), noun) if options.header is None else options.header
     found = grid.filter(pl.col("line") == header)["cells"].to_list()
     if not found and (header or not options.columns):
         raise Refused(f"There are no column names on {noun} {header}. Pass header= with theirs, or columns=[...].")
@@ -51,33 +56,46 @@ def lay_out(grid: pl.DataFrame, options: Options, noun: str, machine_written: fr
     columns = body.select(CELLS.list.get(at, null_on_oob=True).alias(str(at)) for at in range(len(names)))
     kept = _named(names, columns, header, noun)
     rows = columns.select(pl.col(str(at)).alias(name) for at, name in kept.items())
-    table = Table(rows, body["line"], noun, frozenset(kept[at] for at in machine_written if at in kept))
+    table = Table(rows, body["line"], noun, {kept[at]: machine_written[at] for at in machine_written if at in kept})
     if options.footer is None:
         _refuse_footer(table)
-    if options.footer != 0 and (subtotals := rows.to_series().str.contains(SUBTOTAL)).any():
-        fix = "Export the rows without subtotals, or pass footer=0 to keep every row."
-        raise Refused(f"There is a subtotal on {table.place(subtotals.arg_true()[0])}, which would count twice. {fix}")
     return table
 
 
-def _header_line(head: list[tuple[int, list[str]]], options: Options, noun: str) -> int:
+def _header_line(head: list[tuple[int, list[str]]], noun: str) -> int:
     """The first row that is more than half as full as the fullest. Only a title or a block set apart may be above."""
     counts = [len(_filled(cells)) for _, cells in head]
     at = next(at for at, count in enumerate(counts) if count > max(counts) / 2)
-    line, cells = head[at]
     choice = f'Pass header= with the {noun} of the column names, or header=0 and columns=["…", "…"] if there are none.'
-    if at and counts[at - 1] > 1 and head[at - 1][0] == line - 1:
-        raise Refused(
-            f"{noun.title()} {line - 1} has {counts[at - 1]} values and {noun} {line} has {counts[at]}, "
-            f"so either could be the header. {choice}"
-        )
+    if at and (line := head[at][0]) == head[at - 1][0] + 1:
+        above, *rows = (cells for _, cells in head[at - 1 :])
+        if _heads_a_series(above, rows[0]):
+            at -= 1
+        elif counts[at - 1] > 1 or _may_lack_a_name(above, rows):
+            raise Refused(
+                f"{noun.title()} {line - 1} has {counts[at - 1]} values and {noun} {line} has {counts[at]}, "
+                f"so either could be the header. {choice}"
+            )
+    line, cells = head[at]
     if at > LONGEST_TITLE:
         raise Refused(f"{at} rows stand above the widest part of the table, which starts on {noun} {line}. {choice}")
     names = pl.Series(_filled(cells))
     if len(data := names.filter(names.str.contains(LOOKS_LIKE_DATA))):
-        single = ' If it has one column only, pass separator="\\t".' * (at > 0 and noun == "line")
+        single = ' If it has one column only, pass separator="\\t".' if at and noun == "line" else ""
         raise Refused(f"{noun.title()} {line} has {data[0]!r}, which looks like no column's name. {choice}{single}")
     return line
+
+
+def _heads_a_series(above: list[str], row: list[str]) -> bool:
+    """pandas and R name the values and not their labels, whereas a title starts at the left."""
+    last = max(at for at, cell in enumerate(row) if cell.strip())
+    return len(_filled(row)) > 1 and len(above) == len(row) and _filled(above) == [above[last].strip()]
+
+
+def _may_lack_a_name(above: list[str], rows: list[list[str]]) -> bool:
+    """Over two columns of words, nothing tells a title from a header with one name missing."""
+    has_numbers = any(re.match(LOOKS_LIKE_DATA, cell) for cells in rows for cell in cells)
+    return len(_filled(rows[0])) == 2 and len(above) == len(rows[0]) and not has_numbers
 
 
 def _widened(names: list[str], body: pl.DataFrame, options: Options, noun: str) -> list[str]:
@@ -121,7 +139,11 @@ def _refuse_footer(table: Table) -> None:
     is_unlabelled = not last[0] and all(row[0] for row in above)
     is_note = len(_filled(last)) == 1 and all(len(_filled(row)) > 1 for row in above)
     if is_total or (len(above) > 2 and (is_unlabelled or is_note)):
-        raise Refused(
-            f"The last row, on {table.place(-1)}, looks like a total or a note: {' | '.join(_filled(last))[:100]!r}. "
-            "Pass footer=1 to leave it out, or footer=0 to keep it."
-        )
+        refuse_last_row(table)
+
+
+def refuse_last_row(table: Table) -> NoReturn:
+    raise Refused(
+        f"The last row, on {table.place(-1)}, looks like a total or a note: {table.shown(-1)}. "
+        "Pass footer=1 to leave it out, or footer=0 to keep it."
+    )

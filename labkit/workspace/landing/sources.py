@@ -25,14 +25,15 @@ MAX_SHEET_CELLS = 100_000_000
 GRID = pl.Schema({"line": pl.Int64(), "cells": pl.List(pl.String)})
 
 
-def _opened(path: Path, options: Options) -> TextIO:
-    """Every kind of line end reads as a newline, and a byte-order mark as nothing."""
-    is_utf8 = re.fullmatch(r"(?i)utf[-_]?8", options.encoding)
-    return path.open(encoding="utf-8-sig" if is_utf8 else options.encoding)
+def opened(path: Path, options: Options) -> TextIO:
+    """A byte-order mark overrules `encoding=`. Every kind of line end reads as a newline."""
+    with path.open("rb") as file:
+        marked = json.detect_encoding(file.read(4))
+    return path.open(encoding=options.encoding if marked == "utf-8" else marked)
 
 
 def delimited(path: Path, options: Options) -> Table:
-    with _opened(path, options) as file:
+    with opened(path, options) as file:
         head = file.readlines(1_000_000)[: HEAD + (options.header or 0)]
         if head and "\0" in head[0]:
             raise UnicodeError
@@ -40,7 +41,7 @@ def delimited(path: Path, options: Options) -> Table:
         file.seek(0)
         grid = pl.concat([pl.DataFrame(schema=GRID), *_blocks(file, separator, spaced)])
     has_excels_hint = bool(head and re.fullmatch(r"sep=.\n", head[0]))
-    return lay_out(grid.slice(int(has_excels_hint)), options, "line")
+    return lay_out(grid.slice(int(has_excels_hint)), options, "line", machine_written={})
 
 
 def _blocks(file: TextIO, separator: str, spaced: bool) -> Iterator[pl.DataFrame]:
@@ -114,11 +115,11 @@ def workbook(path: Path, options: Options) -> Table:
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         reason = str(error).partition("\n")[0]
         raise Refused(f"It is not a workbook, or is damaged or locked ({reason}). Save it again, or as CSV.") from None
-    columns, machine_written = pl.DataFrame(cells).get_columns(), set()
+    columns, machine_written = pl.DataFrame(cells).get_columns(), {}
     for at, text in enumerate(columns):
         # As text, a number is rounded. Text that only looks like a number has no truth value.
         is_fraction = truths[:, at].is_not_null() & (numbers[:, at] % 1 != 0).fill_null(False)
-        machine_written |= {at} if is_fraction.any() else set()
+        machine_written[at] = is_fraction.arg_true().cast(pl.Int64) + 1
         text = text.str.strip_prefix("1899-12-31 ")  # a time of day has this date
         columns[at] = numbers[:, at].cast(pl.String).zip_with(is_fraction, text).fill_null("")
     for fault in errors.errors if errors else ():
@@ -127,7 +128,7 @@ def workbook(path: Path, options: Options) -> Table:
     if not columns:
         raise Refused(f"The sheet {names[0]!r} is empty.")
     joined = pl.DataFrame(columns).select(cells=pl.concat_str(pl.all(), separator=BETWEEN_CELLS))
-    return lay_out(_split(joined.with_row_index("line", 1), BETWEEN_CELLS), options, "row", frozenset(machine_written))
+    return lay_out(_split(joined.with_row_index("line", 1), BETWEEN_CELLS), options, "row", machine_written)
 
 
 def _refuse_vast(path: Path) -> None:
@@ -143,31 +144,6 @@ def _refuse_vast(path: Path) -> None:
             width = sum((ord(letter) - 64) * 26**at for at, letter in enumerate(corner[1][::-1])) if corner else 0
             if corner and width * int(corner[2]) > MAX_SHEET_CELLS:
                 raise Refused(f"A sheet reaches as far as cell {corner[1]}{corner[2]}. Delete the unused part.")
-
-
-def json_lines(path: Path, options: Options) -> Table:
-    with _opened(path, options) as file:
-        numbered = {line: text for line, text in enumerate(file, 1) if text.strip()}
-    if not numbered:
-        raise Refused("It is empty. Export it again.")
-    try:
-        rows = pl.read_ndjson(io.StringIO("".join(numbered.values())), infer_schema_length=None)
-        problem = None if rows.width and rows.height == len(numbered) else "no keys"
-    except pl.exceptions.PolarsError as error:
-        problem = str(error).partition("\n")[0]
-    if problem:
-        problem = f"a key keeps one kind of value throughout, which this file does not ({problem})"
-        faults = (f"line {line} is not one" for line, text in numbered.items() if not _is_object(text))
-        raise Refused(f"JSON Lines has one whole object on each line, and {next(faults, problem)}.")
-    return Table(rows, pl.Series(list(numbered)))
-
-
-def _is_object(text: str) -> bool:
-    try:
-        # Python reads NaN and Infinity, which JSON does not have.
-        return isinstance(json.loads(text, parse_constant=int), dict)
-    except (ValueError, RecursionError):
-        return False
 
 
 def parquet(path: Path, options: Options) -> Table:

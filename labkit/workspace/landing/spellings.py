@@ -7,8 +7,8 @@ import polars as pl
 
 Readings = dict[str, pl.Series]
 
-# A leading zero, a telephone's plus or more digits than a number holds.
-IDENTIFIER = r"^(0\d+|\+\d{7,}|\d{19,})$"
+PREFIXED = r"0\d+|\+\d{7,}"  # a leading zero, or a telephone's plus
+IDENTIFIER = rf"^({PREFIXED}|\d{{19,}})$"  # or more digits than a number holds
 CURRENCY = r"[$€£¥₹]"
 GROUP_MARKS = " \u00a0\u202f'’"
 TIME = r"[T ]\s*(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?) ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
@@ -31,26 +31,32 @@ TEXT = pl.col("text")
 BY_PATTERN = "date_format"
 
 
-def numbers(text: pl.Series) -> Readings:
+def currency(text: pl.Series) -> str:
+    """The first sign that the values have, if any."""
+    signed = text.filter(text.str.contains(CURRENCY))
+    return str(signed.head(1).str.extract(f"({CURRENCY})").item()) if len(signed) else ""
+
+
+def numbers(text: pl.Series, *, asked_for: bool) -> Readings:
     """As text again, in the one spelling that casts to any type of number with no loss."""
     if text.str.contains(r"^-?[0-9]+$").all():
         return {"": text}
     if text.str.contains(r"^-?[0-9]+(\.[0-9]+)?$").all() and text.str.contains(r"\.([0-9][0-9]?|[0-9]{4,})$").any():
         return {'decimal="."': text, 'decimal=","': text.set(text.str.contains("[.]").fill_null(False), None)}
-    signs = text.str.extract(f"({CURRENCY})").drop_nulls()
-    if len(signs):  # amounts in a second currency stay unread: they do not add up with the first
-        text = text.str.replace(rf"\s*[{signs[0]}]\s*", "")
+    if sign := currency(text):  # amounts in a second currency stay unread: they do not add up with the first
+        text = text.str.replace(rf"\s*[{sign}]\s*", "")
     if text.str.contains("[(\u2212]|-$").any():
         text = text.str.replace("\u2212", "-").str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
-    return {f'decimal="{mark}"': _number(text, mark) for mark in ".,"}
+    # 12E3 is more often a part number, unless it stands among fractions.
+    exponent_sign = "[-+]?" if asked_for or text.str.contains("[.,][0-9]").any() else "[-+]"
+    return {f'decimal="{mark}"': _number(text, mark, exponent_sign) for mark in ".,"}
 
 
-def _number(text: pl.Series, decimal: str) -> pl.Series:
+def _number(text: pl.Series, decimal: str, exponent_sign: str) -> pl.Series:
     marks, point = GROUP_MARKS + ("," if decimal == "." else "."), f"[{decimal}]"
     grouped = rf"[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}})+|[1-9][0-9]?(,[0-9][0-9])+,[0-9]{{3}}"
     grouped = grouped if decimal == "." else grouped.partition("|")[0]
-    # 12E3 is more often a part number, so an exponent needs its sign or a fraction.
-    ending = rf"({point}[0-9]+([eE][-+]?[0-9][0-9]?)?|[eE][-+][0-9][0-9]?)?"
+    ending = rf"({point}[0-9]+)?([eE]{exponent_sign}[012]?[0-9][0-9]?)?"  # a float overflows soon after 1e299
     fits = TEXT.str.contains(rf"^[-+]?(([0-9]+|{grouped}){ending}|{point}[0-9]+)$")
     plain = TEXT.str.replace_many([*marks, decimal], [""] * len(marks) + ["."])
     return text.to_frame("text").select(pl.when(fits).then(plain)).to_series()
