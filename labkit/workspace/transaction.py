@@ -12,7 +12,7 @@ from labkit.workspace.datasets import Datasets, Draft
 from labkit.workspace.history import Transaction, TransactionType
 from labkit.workspace.landing import read_table, unpacked_name
 from labkit.workspace.landing.notation import Destination, Landed, merged, recorded
-from labkit.workspace.tables import as_frame, decode_schema, extend_schema
+from labkit.workspace.tables import decode_schema, extend_schema, storable
 from labkit.workspace.uploads import parquet_paths
 
 
@@ -27,11 +27,11 @@ class OpenTransaction:
     def write(self, path: str, content: Any) -> None:
         """Adds a frame as a Parquet file, or bytes as they are."""
         blobs = self._datasets.blobs
-        blob = (
-            blobs.put_file(io.BytesIO(content), path)
-            if isinstance(content, bytes)
-            else blobs.put_frame(as_frame(content))
-        )
+        if isinstance(content, bytes):
+            blob = blobs.put_file(io.BytesIO(content), path)
+        else:
+            history = self._draft.history
+            blob = blobs.put_frame(storable(content, history.schema_joined_by(history.transaction(self.rid).type)))
         self._add(blob, path)
 
     def land(self, file: str | Path, path: str | None = None, **options: Any) -> None:
