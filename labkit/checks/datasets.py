@@ -72,6 +72,15 @@ def built_with_rows(client: Client, name: str) -> Verdict:
     return passed(f"A build committed a {commit['transactionType']} transaction, and it has rows.")
 
 
+def upstream_of(client: Client, name: str) -> list[str]:
+    """The dataset, then all that published transforms make it from, nearest first."""
+    names = [name]
+    for one in names:
+        inputs = (client.transform(one) or {}).get("inputs", {}).values()
+        names += [source for source in dict.fromkeys(inputs) if source not in names]
+    return names
+
+
 def has_columns(client: Client, name: str, contract: Mapping[str, Column]) -> Verdict:
     require_commit(client, name)
     schema = client.schema(name)

@@ -1,17 +1,24 @@
 """What a dataset's transactions and schedules show, by Foundry's own routes."""
 
+from dataclasses import replace
 from itertools import pairwise
 
-from labkit.checks.datasets import require_commit
-from labkit.checks.verdict import Verdict, failed, not_started, passed, unknown
+import polars as pl
+
+from labkit.checks.datasets import Column, require_table
+from labkit.checks.rows import as_text
+from labkit.checks.verdict import Verdict, failed, not_started, passed, plural, unknown
 from labkit.client import Client, Json
 
 PROXY = "This is a proxy: no read API shows @incremental itself, only its effect on transactions."
 
 
-def was_appended_to(client: Client, name: str, next_step: str) -> Verdict:
-    """`next_step` says how to get the build that would settle it."""
-    require_commit(client, name)
+def was_appended_to(client: Client, name: str, key: str, next_step: str) -> Verdict:
+    """Whether a build added rows that the dataset lacked, as told by the column `key`.
+
+    `next_step` says how to get the build that would settle it.
+    """
+    require_table(client, name, {key: Column("text", "the feed that drives the table")})
     commits, by_hand = list(client.commits(name)), False
     for commit, before in pairwise(commits):
         if commit["transactionType"] not in ("APPEND", "UPDATE"):
@@ -19,15 +26,18 @@ def was_appended_to(client: Client, name: str, next_step: str) -> Verdict:
         added = {file["path"] for file in client.files(name, start=commit["rid"], end=commit["rid"])}
         if not added or added & {file["path"] for file in client.files(name, end=before["rid"])}:
             continue
-        if client.build_of(name, commit["rid"]) is None:
+        if (build := client.build_of(name, commit["rid"])) is None:
             by_hand = True
-        elif commit["transactionType"] == "APPEND":
+            continue
+        new = client.table(name, start=commit["rid"], end=commit["rid"])
+        if key not in new.columns or new.is_empty():
+            continue
+        if fault := _added_again(new, client.table(name, end=before["rid"]), key) or _read_whole(client, name, build):
+            return replace(fault, cause=f"{fault.cause} {next_step}")
+        if commit["transactionType"] == "APPEND":
             return passed(f"A build put an APPEND, COMMITTED transaction on {name}.", PROXY)
-        else:
-            difference = (
-                "That is incremental too. With strict_append=True it would be an APPEND, which cannot overwrite."
-            )
-            return passed(f"A build put an UPDATE on {name} that only added files.", f"{difference} {PROXY}")
+        difference = "That is incremental too. With strict_append=True it would be an APPEND, which cannot overwrite."
+        return passed(f"A build put an UPDATE on {name} that only added files.", f"{difference} {PROXY}")
     if by_hand:
         cause = "Rows written by hand leave no record of what was read, so the next build cannot carry on from them."
         return failed(f"Rows were appended to {name}, but not by a build.", cause, mistake="a hand-written APPEND")
@@ -36,6 +46,30 @@ def was_appended_to(client: Client, name: str, next_step: str) -> Verdict:
     else:
         seen = "The last build had nothing to append: no input was new, or the code left every new row out."
     return unknown(seen, next_step)
+
+
+def _added_again(new: pl.DataFrame, old: pl.DataFrame, key: str) -> Verdict | None:
+    if key not in old.columns:
+        return None
+    again = new.select(key).filter(as_text(new[key]).is_in(as_text(old[key]).implode()))
+    if again.is_empty():
+        return None
+    return failed(
+        f"The build added {plural(again.height, 'row')} whose {key} was there already.",
+        "It should add only what is new, which takes @incremental and the default read mode. "
+        "Change semantic_version to be rid of the repeats.",
+        again.sort(key),
+        mistake="old rows added again",
+    )
+
+
+def _read_whole(client: Client, name: str, build: Json) -> Verdict | None:
+    """The fault of a job that added rows without being incremental. Only the local platform shows it."""
+    job = next((job for job in client.jobs(name) if job["buildRid"] == build["rid"]), None)
+    if job is None or job["incremental"]:
+        return None
+    cause = f"That is because {job['snapshotReason']}. Let @incremental choose the write mode."
+    return failed("The job added rows, but it ran on the whole of its inputs.", cause, mistake="not incremental")
 
 
 def has_own_schedule(client: Client, name: str) -> Verdict:

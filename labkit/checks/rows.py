@@ -1,6 +1,6 @@
 """How a table differs from the right one. Order, extra columns and the width of a type never matter."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -8,6 +8,8 @@ from labkit.checks.grain import repeated_keys
 from labkit.checks.verdict import Verdict, failed, passed, plural
 
 CENT = 0.00501  # what rounding to the cent can move a value by
+# What arithmetic in another order, or a narrower type, can move a value by, as a share of it.
+NOISE, NOISE_IN_32_BITS = 1e-12, 1e-6
 
 
 def comparable(table: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
@@ -21,14 +23,33 @@ def comparable(table: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
     return table.cast(casts, strict=False)  # type: ignore[arg-type]
 
 
-def differs(found: pl.Series, right: pl.Series) -> pl.Series:
-    if found.dtype.is_numeric() and right.dtype.is_numeric():
-        ours, theirs = found.cast(pl.Float64), right.cast(pl.Float64)
-        slack = theirs.abs() * (1e-6 if found.dtype == pl.Float32 else 1e-12) + CENT
-        return ~((ours - theirs).abs() <= slack).fill_null(found.is_null() & right.is_null())
+def as_text(values: pl.Series) -> pl.Series:
+    """The values spelt out, whatever their type. Nulls stay null."""
+    if values.dtype.is_nested() or values.dtype == pl.Binary:
+        return pl.Series(values.name, [None if one is None else str(one) for one in values.to_list()], pl.String)
+    return values.cast(pl.String, strict=False)
+
+
+def differs(found: pl.Series, right: pl.Series, *, is_money: bool = False) -> pl.Series:
+    """Which values are not the right ones. Only money may have been rounded, and only to the cent."""
+    types = found.dtype, right.dtype
+    if all(one.is_numeric() for one in types):
+        if is_money or any(one.is_float() for one in types):
+            return _numbers_differ(found, right, CENT if is_money else 0)
+        return found.ne_missing(right)  # as floats, two long ids could become one
     if found.dtype != right.dtype:
-        return found.cast(pl.String, strict=False).ne_missing(right.cast(pl.String))
+        return as_text(found).ne_missing(as_text(right))
     return found.ne_missing(right)
+
+
+def _numbers_differ(found: pl.Series, right: pl.Series, rounding: float) -> pl.Series:
+    ours, theirs = found.cast(pl.Float64), right.cast(pl.Float64)
+    noise = NOISE_IN_32_BITS if pl.Float32 in (found.dtype, right.dtype) else NOISE
+    # A sum that should cancel to 0 keeps the noise of its terms, which the column's usual size stands for.
+    usual = theirs.filter(theirs.is_finite()).abs().mean() or 0
+    slack = theirs.abs() * noise + pl.Series([usual]) * NOISE + rounding
+    is_close = theirs.is_finite() & ((ours - theirs).abs() <= slack)
+    return ours.ne_missing(theirs) & ~is_close.fill_null(False)
 
 
 def side_by_side(table: pl.DataFrame, right: pl.DataFrame, key: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -38,10 +59,12 @@ def side_by_side(table: pl.DataFrame, right: pl.DataFrame, key: Sequence[str]) -
     return both.select(table.columns), both.select(pl.col(twin).alias(name) for name, twin in twins.items())
 
 
-def wrong_values(found: pl.DataFrame, right: pl.DataFrame, key: Sequence[str], column: str) -> pl.DataFrame:
-    """For two tables that are side by side."""
+def wrong_values(
+    found: pl.DataFrame, right: pl.DataFrame, key: Sequence[str], column: str, *, money: Collection[str] = ()
+) -> pl.DataFrame:
+    """The rows in which a column differs between two tables that are side by side."""
     shown = found.select(*key, found[column].alias(f"your {column}"), right[column].alias("should be"))
-    return shown.filter(differs(found[column], right[column]))
+    return shown.filter(differs(found[column], right[column], is_money=column in money))
 
 
 def absent_from(table: pl.DataFrame, rows: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:
@@ -49,9 +72,12 @@ def absent_from(table: pl.DataFrame, rows: pl.DataFrame, key: Sequence[str]) -> 
     return rows.join(comparable(table.select(key), rows), on=key, how="anti", nulls_equal=True).sort(key)
 
 
-def same_rows(table: pl.DataFrame, right: pl.DataFrame, key: Sequence[str], noun: str = "row") -> Verdict:
+def same_rows(
+    table: pl.DataFrame, right: pl.DataFrame, key: Sequence[str], noun: str = "row", *, money: Collection[str] = ()
+) -> Verdict:
     """Passes if the table has just the keys of `right`, once each, with its values.
 
+    The columns in `money` may have been rounded to the cent.
     A failure has no cause: its `mistake` says which kind it is, and the caller knows what that means in its unit.
     """
     if absent := [column for column in right.columns if column not in table.columns]:
@@ -69,6 +95,6 @@ def same_rows(table: pl.DataFrame, right: pl.DataFrame, key: Sequence[str], noun
         return failed(f"It has {plural(extra.height, noun)} too many.", "", extra.select(key), mistake="extra rows")
     found, right = side_by_side(table, right, key)
     for column in (column for column in right.columns if column not in key):
-        if (wrong := wrong_values(found, right, key, column)).height:
+        if (wrong := wrong_values(found, right, key, column, money=money)).height:
             return failed(f"{column} is wrong in {plural(wrong.height, noun)}.", "", wrong, mistake=f"wrong {column}")
     return passed(f"Every value is right, in {plural(right.height, noun)}.")

@@ -6,6 +6,7 @@ import pytest
 
 from labkit.course import notebooks, units
 from labkit.course.release import generated_files
+from tests import released
 from tests.course.taking import code_cells, solution_cells, take, unfinished
 
 every_unit = pytest.mark.parametrize("unit", units().values(), ids=lambda unit: f"unit{unit.number}")
@@ -22,6 +23,26 @@ def test_the_solution_earns_every_automatic_point_on_unseen_seeds(unit):
 def test_the_untouched_copy_runs_and_every_step_is_not_started(unit):
     verdicts = take(unit.number, cells=code_cells(notebooks.NOTEBOOKS / unit.notebook))
     assert {step: one.message for step, one in verdicts.items() if one.status != "not started"} == {}
+
+
+@pytest.mark.parametrize(
+    ("unit", "step"), [pytest.param(unit, step, id=step.number) for unit in units().values() for step in unit.steps]
+)
+def test_a_step_whose_exercise_alone_is_blank_earns_nothing(unit, step):
+    def written(exercise):
+        is_left_blank = step.number in exercise["steps"].split()
+        return (notebooks.blanked if is_left_blank else notebooks.solved)(exercise[0]) + "\n"
+
+    solution = code_cells(notebooks.SOLUTIONS / unit.notebook)
+    cells = [notebooks.EXERCISE.sub(written, cell) for cell in solution if "plt." not in cell]
+    verdict = take(unit.number, cells=cells, steps=[step.number], errors_allowed=True)[step.number]
+    assert (verdict.share, verdict.status == "attested") == (0, False), verdict.message
+
+
+@pytest.mark.parametrize("number", range(1, 9))
+def test_the_released_solution_still_earns_every_automatic_point(number):
+    [notebook] = (released.checkout() / "notebooks/solutions").glob(f"{number:02}-*.ipynb")
+    assert unfinished(take(number, cells=[cell for cell in code_cells(notebook) if "plt." not in cell])) == {}
 
 
 @every_unit

@@ -56,7 +56,6 @@ WRONG = {
         "wrong column type",
         "order_date",
     ),
-    "gaps left as words": ({', nulls=["not counted"]': ""}, "1.2", "raw/inventory", "wrong column type", "nulls="),
     "gaps dropped": (rewritten("inventory", "drop_nulls()"), "1.2", "raw/inventory", "missing rows", "every row"),
     "gaps as zero": (rewritten("inventory", "fill_null(0)"), "1.2", "raw/inventory", "wrong units_on_hand", "unknown"),
     "total kept": ({"footer=1": "footer=0"}, "1.2", "raw/inventory", "extra rows", "footer=1"),
@@ -164,6 +163,12 @@ def test_a_wrong_answer_fails_its_own_part_with_its_own_cause(edits, step, part,
     assert {name: one.mistake for name, one in faults.items()} == {part: mistake}
     assert words in faults[part].cause
     assert set(unfinished(verdicts)) == ({"1.1", "1.2"} if step == "1.1" else {step})
+
+
+def test_the_other_feeds_count_only_once_the_gaps_are_nulls():
+    verdict = take(1, rewritten("inventory", 'cast({"units_on_hand": pl.String})'))["1.2"]
+    assert (verdict.share, verdict.mistake) == (0, "wrong column type")
+    assert "nulls=" in verdict.cause
 
 
 def test_a_right_try_makes_up_for_a_wrong_one():

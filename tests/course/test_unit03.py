@@ -3,14 +3,12 @@ import pytest
 from tests.course.taking import take, unfinished
 
 KEY_CHECK = 'Check(E.primary_key("po_id", "shipment_id"), "one row per shipment line", on_error="FAIL"),'
-GUARDED = "output.write_table(join_feeds(**frames).with_columns(risk_score=risk_score))"
+WRITE = "output.write_table(join_feeds(*feeds).with_columns(risk_score=risk_score))"
 COALESCE = 'supplier_id=pl.coalesce("current_supplier_id", "supplier_id")'
 
 
 def writing(frame):
-    return {
-        GUARDED: f"scored = join_feeds(**frames).with_columns(risk_score=risk_score)\n    output.write_table({frame})"
-    }
+    return {WRITE: f"scored = join_feeds(*feeds).with_columns(risk_score=risk_score); output.write_table({frame})"}
 
 
 IN_PANDAS = """
@@ -55,9 +53,9 @@ lab.build("trusted_supply_chain")
 """
 WRONG = [
     ({}, 'lab.deploy(lab.read("trusted_supply_chain"), to="trusted_supply_chain")', "3.1", "deployed, not published"),
-    ({GUARDED: f'output.set_mode("append")\n    {GUARDED}', KEY_CHECK: ""}, "", "3.1", "not a snapshot"),
+    ({WRITE: f'output.set_mode("append"); {WRITE}', KEY_CHECK: ""}, "", "3.1", "not a snapshot"),
     ({}, 'lab.declare_grain("One row per order", key="po_id")', "3.1", "not the shipment line's key"),
-    ({GUARDED: "output.write_table(join_feeds(**frames).select('nothing'))"}, "", "3.1", "the build failed"),
+    ({WRITE: "output.write_table(join_feeds(*feeds).select('nothing'))"}, "", "3.1", "the build failed"),
     (writing("scored.slice(1)"), "", "3.1", "rows dropped"),
     ({COALESCE: 'supplier_id="supplier_id"'}, "", "3.2", "old ids not resolved"),
     ({COALESCE: 'supplier_id="current_supplier_id"'}, "", "3.2", "current ids lost"),
@@ -98,10 +96,10 @@ def test_right_answers_pass(answer):
 
 
 @pytest.mark.parametrize(
-    ("read", "words"), [("feed", "not a frame"), ('feed.polars(lazy=name == "orders")', "One frame is lazy")]
+    ("read", "words"), [("feed", "not a frame"), ("feed.polars(lazy=feed is orders)", "One frame is lazy")]
 )
 def test_an_input_that_is_not_read_as_a_lazy_frame_is_pointed_to(read, words):
-    assert words in take(3, {"name: feed.polars(lazy=True)": f"name: {read}"}, steps=["3.1"])["3.1"].cause
+    assert words in take(3, {"[feed.polars(lazy=True)": f"[{read}"}, steps=["3.1"])["3.1"].cause
 
 
 @pytest.mark.parametrize(("edits", "then", "step", "mistake"), WRONG, ids=[case[3] for case in WRONG])

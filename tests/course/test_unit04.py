@@ -9,11 +9,32 @@ READ_ALL = 'new = shipments.polars(lazy=True, mode="current").unique()'
 ANTI_JOIN = 'new = new.join(output.polars(lazy=True, mode="previous"), on="shipment_id", how="anti")'
 WRITE = "output.write_table(score_lines(orders.polars(lazy=True), new, *lookups))"
 TRIGGER = 'trigger=updated("raw/shipments"), retrigger=True'
+SLOW_WATCH = 'updated("raw/shipments") & cron("0 */6 * * *", "UTC")'
 STRICT = "strict_append=True,\n    v2"
 NO_LIMIT = {", transaction_limit=3": ""}
 UNCHECKED = {", checks=checks": ""}
 
+# The limit is on a first transform, which the schedule builds on the way to its target.
+IN_TWO_STAGES = {
+    'Input("raw/shipments", transaction_limit=3)': 'Input("clean/shipments")',
+    "lab.publish(backbone)": """
+@incremental(v2_semantics=True, strict_append=True)
+@transform.using(output=Output("clean/shipments"), raw=Input("raw/shipments", transaction_limit=3))
+def clean(output, raw):
+    output.write_table(raw.polars().unique())
+lab.publish(clean)
+lab.publish(backbone)""",
+    TRIGGER: f"{TRIGGER}, upstream=True",
+}
+
+
+def on_an_empty_batch(statement):
+    return {WRITE: f"if new.collect().is_empty():\n        {statement}\n    {WRITE}"}
+
+
 RIGHT = {
+    "in two stages, each with a limit": IN_TWO_STAGES
+    | {'shipments=Input("clean/shipments")': 'shipments=Input("clean/shipments", transaction_limit=3)'},
     "UPDATEs, hourly, one transaction a build": {
         STRICT: "v2",
         "transaction_limit=3": "transaction_limit=1",
@@ -32,7 +53,7 @@ REPLACE = """scored = score_lines(orders.polars(lazy=True), new, *lookups)
 WATERMARK = 'new = new.filter(pl.col("ship_date") > "2027-03-01")\n        '
 # The five events in order: 1 where the wrong answer survives it.
 WRONG_TRANSFORMS = [
-    ({LOOKUPS: '["suppliers", "inventory", "supplier_map"]'}, "new orders joined only to new shipments", "10111"),
+    ({LOOKUPS: '["suppliers", "inventory", "supplier_map"]'}, "new orders joined only to new shipments", "10011"),
     (
         {LOOKUPS: '["orders", "suppliers", "inventory"]', "feed.polars(lazy=True)": 'feed.polars(True, "current")'},
         "mapping table not a snapshot input",
@@ -44,7 +65,14 @@ WRONG_TRANSFORMS = [
     ({READ_NEW: READ_ALL}, "everything recomputed", "00001"),
     ({STRICT: "v2", WRITE: REPLACE}, "always replace", "00001"),
     ({ANTI_JOIN: "pass"}, "re-sent rows counted twice", "11011"),
-    ({READ_NEW: READ_NEW.removesuffix(".unique()")} | UNCHECKED, "re-sent rows counted twice", "11011"),
+    ({READ_NEW: READ_NEW.removesuffix(".unique()")} | UNCHECKED, "re-sent rows counted twice", "11010"),
+    (
+        {READ_NEW: READ_NEW.removesuffix(".unique()"), "new = new.join": "new = new.unique().join"},
+        "re-sent rows kept in a snapshot run",
+        "11110",
+    ),
+    (on_an_empty_batch("ctx.abort_job()"), "a job with nothing to add commits nothing", "11011"),
+    (on_an_empty_batch("return") | {"limit=3": "limit=1"}, "a job with nothing to add commits nothing", "11011"),
     ({ANTI_JOIN: ANTI_JOIN.replace("shipment_id", "po_number")}, "repeats matched by order", "10111"),
     ({ANTI_JOIN: WATERMARK + ANTI_JOIN}, "a watermark loses late rows", "10111"),
     ({"semantic_version=1,\n)": "require_incremental=True,\n)"}, "require_incremental blocks a correction", "11110"),
@@ -56,8 +84,8 @@ WRONG_SCHEDULES = [
     (NO_LIMIT | {", retrigger=True": ""}, "no transaction limit"),
     ({"transaction_limit=3": "transaction_limit=4"}, "no transaction limit"),
     ({", retrigger=True": ""}, "no re-trigger"),
+    (IN_TWO_STAGES, "the limit is not on a target"),
     ({TRIGGER: 'trigger=cron("0 */6 * * *", "UTC"), retrigger=True'}, "trigger too slow"),
-    ({TRIGGER: 'trigger=updated("raw/orders"), retrigger=True'}, "trigger too slow"),
     ({f"{TRIGGER})": f"{TRIGGER}).pause()"}, "paused"),
     ({ANTI_JOIN: "new = new.slice(1)"}, "rows lost"),
     ({ANTI_JOIN: "new = pl.concat([new, new.head(1)])"} | UNCHECKED, "rows repeated"),
@@ -102,6 +130,36 @@ def test_what_transactions_can_and_cannot_show(edits, then, status, words):
     verdict = take(4, edits, then=then, steps=["4.2"])["4.2"]
     assert verdict.status == status
     assert words in verdict.message
+
+
+NOT_INCREMENTAL = NO_LIMIT | {
+    "@incremental(\n": "dict(\n",
+    READ_NEW: f'output.set_mode("modify")\n    {READ_NEW}',
+}
+LESS_THE_OUTPUT = 'if output.adds:\n        new = new.join(output.polars(lazy=True), on="shipment_id", how="anti")'
+
+
+@pytest.mark.parametrize(
+    ("edits", "mistake"),
+    [
+        (NOT_INCREMENTAL, "old rows added again"),
+        ({READ_NEW: READ_ALL, ANTI_JOIN: "pass"}, "old rows added again"),
+        (NOT_INCREMENTAL | {f"if ctx.is_incremental:\n        {ANTI_JOIN}": LESS_THE_OUTPUT}, "not incremental"),
+    ],
+)
+def test_an_append_that_is_not_incremental_earns_nothing(edits, mistake):
+    verdict = take(4, edits | UNCHECKED, steps=["4.2"])["4.2"]
+    assert (verdict.share, verdict.mistake) == (0, mistake)
+
+
+def test_aborting_on_an_empty_batch_is_right_without_a_limit():
+    assert take(4, on_an_empty_batch("ctx.abort_job()") | NO_LIMIT, steps=["4.5"])["4.5"].status == "passed"
+
+
+@pytest.mark.parametrize(("trigger", "blamed"), [('updated("raw/orders")', True), (SLOW_WATCH, False)])
+def test_a_slow_trigger_is_said_to_miss_the_shipments_only_if_it_does(trigger, blamed):
+    verdict = take(4, {TRIGGER: f"trigger={trigger}, retrigger=True"}, steps=["4.6"])["4.6"]
+    assert (verdict.mistake, "raw/shipments" in verdict.cause) == ("trigger too slow", blamed)
 
 
 @pytest.mark.parametrize(

@@ -201,6 +201,12 @@ def test_other_right_answers_pass(edits):
     assert unfinished(take(8, edits | NO_QUESTION)) == {}
 
 
+def test_a_share_of_the_batch_is_found_however_small_it_is():
+    share = then('with_columns(share=pl.col("Net EUR") / pl.col("Net EUR").sum())')
+    verdict = take(8, share | {"seed=seed": "seed=seed, scale=3"}, steps=["8.4"])["8.4"]
+    assert (verdict.share, verdict.mistake) == (0, "a row depends on its batch")
+
+
 def test_the_learners_own_files_pass_in_pandas():
     assert unfinished(take(8, cells=[OWN_FILES])) == {}
 

@@ -14,6 +14,7 @@ BACKBONE = "trusted_supply_chain"
 FEEDS = (ORDERS, SHIPMENTS, SUPPLIERS, INVENTORY)
 SCORED_FEEDS = (*FEEDS, SUPPLIER_MAP)
 LINE_KEY = ["po_id", "shipment_id"]
+MONEY = ("exposure_usd",)
 CONTRACT = {
     "po_id": Column("text", "raw/orders; in raw/shipments it is called po_number"),
     "shipment_id": Column("text", "raw/shipments"),

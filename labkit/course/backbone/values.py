@@ -4,7 +4,7 @@ import polars as pl
 
 from labkit.checks.rows import differs, side_by_side, wrong_values
 from labkit.checks.verdict import Verdict, failed, passed, plural
-from labkit.course.backbone import CONTRACT
+from labkit.course.backbone import CONTRACT, MONEY
 from labkit.course.backbone.grain import MISCASED, PADDED, UNCLEAN, Backbone
 from labkit.course.scenario import INVENTORY
 
@@ -54,7 +54,8 @@ def _right_rows(backbone: Backbone, slip: pl.Expr | None = None) -> pl.DataFrame
 def check_values(backbone: Backbone) -> Verdict:
     """The grain must hold already."""
     found, right = side_by_side(backbone.table, _right_rows(backbone), backbone.key)
-    faults = {column: wrong for column in VALUES if (wrong := wrong_values(found, right, backbone.key, column)).height}
+    wrong = {column: wrong_values(found, right, backbone.key, column, money=MONEY) for column in VALUES}
+    faults = {column: rows for column, rows in wrong.items() if rows.height}
     if not faults:
         return passed(f"Every value is right, in {plural(found.height, 'row')}.")
     column, *others = faults
@@ -65,7 +66,8 @@ def check_values(backbone: Backbone) -> Verdict:
 
 
 def _explain(backbone: Backbone, found: pl.DataFrame, right: pl.DataFrame, column: str) -> tuple[str, str]:
-    is_wrong, source = differs(found[column], right[column]), CONTRACT[column].source
+    is_wrong = differs(found[column], right[column], is_money=column in MONEY)
+    source = CONTRACT[column].source
     if found[column].n_unique() == 1:
         return (
             "constant column",
@@ -88,7 +90,7 @@ def _explain(backbone: Backbone, found: pl.DataFrame, right: pl.DataFrame, colum
             )
     for slip, mistake, cause in (slip for slip in SLIPS if slip[0].meta.output_name() == column):
         slipped = side_by_side(backbone.table, _right_rows(backbone, slip), backbone.key)[1]
-        if not differs(found[column], slipped[column]).any():
+        if not differs(found[column], slipped[column], is_money=column in MONEY).any():
             return mistake, cause
     rolled_up = " At one row per order: late if any shipment is, and exposure summed." * backbone.by_order
     return f"wrong {column}", f"It comes from {source}.{rolled_up}"

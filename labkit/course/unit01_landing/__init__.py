@@ -61,11 +61,14 @@ def _column(name: str, sent: pl.Series) -> Column:
     return Column(kind, f"{file_name(name)}, and ws.land gives it its type")
 
 
-def _whole(client: Client, name: str, sent: pl.DataFrame, scenario: Scenario) -> Verdict:
+def _typed(client: Client, name: str, sent: pl.DataFrame) -> Verdict:
     if _is_untouched(client, name):
         return not_started(f"Nothing is committed to {name} yet.", "Pass step 1.1 first.")
-    typed = datasets.has_columns(client, name, {column.name: _column(name, column) for column in sent})
-    if typed.status is not Status.PASSED:
+    return datasets.has_columns(client, name, {column.name: _column(name, column) for column in sent})
+
+
+def _whole(client: Client, name: str, sent: pl.DataFrame, scenario: Scenario) -> Verdict:
+    if (typed := _typed(client, name, sent)).status is not Status.PASSED:
         return typed
     rows = client.table(name)
     if name == SHIPMENTS:  # the days that follow are for step 1.3 to judge
@@ -78,6 +81,9 @@ def _whole(client: Client, name: str, sent: pl.DataFrame, scenario: Scenario) ->
 
 def types_and_rows_are_right(client: Client, attempt: Attempt) -> Verdict:
     feeds = world.feeds_as_meant(scenario := Scenario(attempt.seed, attempt.scale))
+    # The other feeds are right as step 1.1 left them, so they count only once this step's own task is done.
+    if (gaps := _typed(client, INVENTORY, feeds[INVENTORY].select("units_on_hand"))).status is not Status.PASSED:
+        return replace(gaps, seen=f"{INVENTORY}: {gaps.seen}")
     return each({name: partial(_whole, client, name, sent, scenario) for name, sent in feeds.items()}, "feeds")
 
 
@@ -90,7 +96,7 @@ UNIT = Unit(
     title="Land the feeds",
     summary="Turn four exported files into typed datasets, and keep one right as more files arrive.",
     minutes=40,
-    version=1,
+    version=2,
     handout=lambda _: {},
     files=world.files,
     steps=(

@@ -2,20 +2,11 @@
 
 from labkit.checks import datasets
 from labkit.checks.attempt import Attempt, written_answer
-from labkit.checks.verdict import Halt as Halt
 from labkit.checks.verdict import Status, Verdict, failed, passed
-from labkit.checks.verdict import not_started as not_started
-from labkit.checks.verdict import of_parts as of_parts
 from labkit.client import Client
-from labkit.client import Json as Json
 from labkit.course.backbone import BACKBONE, FEEDS, SCORED_CONTRACT, SCORED_FEEDS, read_feeds, rows_from_elsewhere
 from labkit.course.backbone.grain import Backbone, check_grain
 from labkit.course.backbone.scores import check_scored, line_grain_declared
-from labkit.course.drill import Drill as Drill
-from labkit.course.drill import drill_log as drill_log
-from labkit.course.scenario import ORDERS as ORDERS
-from labkit.course.scenario import SHIPMENTS as SHIPMENTS
-from labkit.course.scenario import SUPPLIER_MAP as SUPPLIER_MAP
 from labkit.course.scenario import Scenario, land_batch
 from labkit.course.unit import Step, Unit
 from labkit.course.unit03_scoring.bad_batch import expectations_guard_the_output, send_a_conflict_then_a_clean_batch
@@ -31,7 +22,7 @@ def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
     if (type := next(client.commits(BACKBONE))["transactionType"]) != "SNAPSHOT":
         cause = "This transform recomputes every row, so it must replace the old ones. Leave the write mode alone."
         return failed(f"The last build wrote an {type} transaction.", cause, mistake="not a snapshot")
-    if unread := [feed for feed in FEEDS if feed not in _upstream(client, BACKBONE)]:
+    if unread := [feed for feed in FEEDS if feed not in datasets.upstream_of(client, BACKBONE)]:
         cause = "What is not an Input is missing from the lineage, and never makes the output stale."
         return failed(f"The transform does not read {unread[0]}.", cause, mistake="a feed is not an input")
     if fault := line_grain_declared(attempt):
@@ -43,13 +34,6 @@ def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
         if grain.status is Status.PASSED
         else grain
     )
-
-
-def _upstream(client: Client, dataset: str) -> set[str]:
-    names = [dataset]
-    for name in names:
-        names += set((client.transform(name) or {}).get("inputs", {}).values()) - set(names)
-    return set(names)
 
 
 def scores_are_right(client: Client, attempt: Attempt) -> Verdict:

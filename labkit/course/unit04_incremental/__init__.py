@@ -25,7 +25,7 @@ def parameters_are_explained(client: Client, attempt: Attempt) -> Verdict:
 
 def a_build_appended(client: Client, attempt: Attempt) -> Verdict:
     next_step = 'Let a batch land that has not yet, such as lab.play("batch 2"), then build again.'
-    return history.was_appended_to(client, BACKBONE, next_step)
+    return history.was_appended_to(client, BACKBONE, "shipment_id", next_step)
 
 
 def a_schedule_is_attached(client: Client, attempt: Attempt) -> Verdict:
@@ -49,7 +49,7 @@ UNIT = Unit(
     title="Make it incremental and schedule it",
     summary="Read only what is new, survive what feeds really do, and stay fresh with nobody pressing build.",
     minutes=60,
-    version=1,
+    version=2,
     handout=Scenario.feeds_with_old_ids,
     stories=BATCHES,
     guard=rows_from_elsewhere,

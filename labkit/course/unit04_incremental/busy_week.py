@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from labkit.checks.attempt import Attempt
-from labkit.checks.datasets import require_table
+from labkit.checks.datasets import require_table, upstream_of
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
-from labkit.client import Client
+from labkit.client import Client, Json
 from labkit.course.backbone import BACKBONE, SCORED_CONTRACT, SCORED_FEEDS, read_feeds
 from labkit.course.backbone.scores import check_scored
 from labkit.course.drill import Drill, drill_log
@@ -106,22 +106,30 @@ def _waits(client: Client, arrivals: list[tuple[datetime, pl.DataFrame]]) -> pl.
     )
 
 
-def _why_stale(client: Client, schedules: list[dict[str, object]], runs: int, stale: pl.DataFrame) -> tuple[str, str]:
+def _why_stale(client: Client, schedules: list[Json], runs: int, stale: pl.DataFrame) -> tuple[str, str]:
     if all(schedule["paused"] for schedule in schedules):
         return "paused", "The schedule is paused. Resume it."
     if not runs:
         return "manual trigger", "The schedule never ran: nobody presses build this week. Give it a trigger that fires."
     if error := next((job["error"] for job in client.jobs(BACKBONE) if job.get("error")), None):
         return "the build failed", error
-    if stale["built"].has_nulls() and not (client.transform(BACKBONE) or {}).get("staleness"):
+    transforms = {name: client.transform(name) or {} for name in upstream_of(client, BACKBONE)}
+    if stale["built"].has_nulls() and not any(one.get("staleness") for one in transforms.values()):
         return "rows lost", "The schedule kept up, but the transform left shipments out. Pass step 4.5 first."
     from_backlog = stale["batch"].is_between(BACKLOG_AFTER, BACKLOG_AFTER + BACKLOG - 1).first()
-    if from_backlog and not any(schedule["retrigger"] for schedule in schedules):
+    limited = [name for name, one in transforms.items() if one.get("transactionLimits")]
+    retriggering = [schedule for schedule in schedules if schedule["retrigger"]]
+    if from_backlog and limited and not retriggering:
         return (
             "no re-trigger",
             "With a limit, one run takes only part of a backlog, and nothing triggers the next. Set retrigger=True.",
         )
-    return (
-        "trigger too slow",
-        "The trigger did not fire soon enough after shipments landed. Does it watch raw/shipments?",
-    )
+    if from_backlog and limited and not any(set(limited) & set(schedule["targets"]) for schedule in retriggering):
+        return "the limit is not on a target", (
+            f"Re-trigger acts only when a target of the schedule has a transaction limit. Yours is on {limited[0]}, "
+            f"which is no such target. Give the Input of {BACKBONE} a limit as well."
+        )
+    cause = "The trigger did not fire soon enough after shipments landed."
+    if not any(SHIPMENTS in schedule["trigger"] for schedule in schedules):
+        cause += f" It does not watch {SHIPMENTS}."
+    return "trigger too slow", cause

@@ -13,6 +13,7 @@ from labkit.course.backbone import BACKBONE, SCORED_CONTRACT
 from labkit.course.backbone.scores import check_scored
 from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS, Scenario
+from labkit.course.unit04_incremental.busy_week import MOST_TRANSACTIONS
 
 FURTHER_PART = "-B"  # ends the id of a shipment for an order that already has one
 
@@ -39,15 +40,17 @@ def _for_earlier_orders(scenario: Scenario) -> Rounds:
 
 
 def _sent_twice(scenario: Scenario) -> Rounds:
-    """One batch comes again after it was built, and another before."""
+    """One batch comes again after it was built, often enough to fill a job with nothing new. Another comes before."""
     first, second = _batch(scenario, 1), _batch(scenario, 2)
-    return [first, [first[1], *second, second[1]]]
+    return [first, [*[first[1]] * MOST_TRANSACTIONS, *second, second[1]]]
 
 
 def _corrected(scenario: Scenario) -> Rounds:
+    """The feed as a whole, so it holds the rows that were sent twice as well."""
     delayed = pl.col("arrival_date").str.to_date().dt.offset_by("9d").cast(pl.String)
     arrival = pl.when(pl.int_range(pl.len()) % 50 == 0).then(delayed).otherwise("arrival_date")
-    return [[Write(SHIPMENTS, scenario.shipments().slice(3).with_columns(arrival_date=arrival), "SNAPSHOT")]]
+    corrected = scenario.shipments().slice(3).with_columns(arrival_date=arrival)
+    return [[Write(SHIPMENTS, pl.concat([corrected, corrected.tail(5)]), "SNAPSHOT")]]
 
 
 STRAGGLERS, RESENT, CORRECTION = (
@@ -114,7 +117,8 @@ class Outcome:
 
     def verdict(self) -> Verdict:
         if self.entry["error"]:
-            rows = failed("The build failed.", self.entry["error"], mistake="the build failed")
+            seen = "The builds never caught up." if self._has_stalled() else "The build failed."
+            rows = failed(seen, self.entry["error"], mistake="the build failed")
         else:
             table = self.client.table(BACKBONE, end=self.entry["end"]).select(*SCORED_CONTRACT)
             rows = check_scored(table, self.feeds)
@@ -132,15 +136,28 @@ class Outcome:
         reads = [job["rowsRead"][feed] for job in self.jobs if job["incremental"] and feed in job["rowsRead"]]
         return bool(reads) and max(reads) < self.feeds[feed].height
 
+    def _has_stalled(self) -> bool:
+        return all(job["status"] == "SUCCEEDED" for job in self.jobs) and any(
+            not job["rowsWritten"] for job in self.jobs
+        )
+
     def _why_wrong(self, rows: Verdict) -> tuple[str, str] | None:
         repeats = rows.mistake == "rows repeated" or any(job.get("failedCheck") for job in self.jobs)
         if "require_incremental" in (self.entry["error"] or "") and self.event == CORRECTION:
             return "require_incremental blocks a correction", "This feed may be corrected, so let the job fall back."
+        if repeats and self.event == CORRECTION:
+            cause = "A snapshot run reads re-sent rows too. Use unique() in every run, not only if ctx.is_incremental."
+            return "re-sent rows kept in a snapshot run", cause
         if repeats and self.shipments_read > self.new:
             return "whole input appended", "Each job read every shipment and added them all again. Read mode 'added'."
         if repeats and self.event == RESENT:
             cause = "Drop repeats within the new rows with unique(), and anti-join the output's previous rows."
             return "re-sent rows counted twice", cause
+        if self.entry["error"] and self._has_stalled():
+            return "a job with nothing to add commits nothing", (
+                "A job that aborts, or writes nothing, is given the same transactions again, so with a limit it never "
+                "gets past batches that were all re-sent. Write the empty frame instead."
+            )
         if self.entry["error"]:
             return self._why_costly() if "require_incremental" in self.entry["error"] else None
         if self._read_in_part(ORDERS) and rows.mistake != "rows repeated" and self.event == STRAGGLERS:

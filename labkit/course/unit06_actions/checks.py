@@ -11,7 +11,7 @@ from labkit.checks.attempt import Attempt
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, dollars, failed, not_started, passed, plural
 from labkit.client import Client, Json
-from labkit.course.backbone import BACKBONE, LINE_KEY, read_feeds, shipment_lines
+from labkit.course.backbone import BACKBONE, LINE_KEY, MONEY, read_feeds, shipment_lines
 from labkit.course.drill import drill_log
 from labkit.course.scenario import ORDERS, REGIONS
 from labkit.course.unit06_actions.drills import TRIALS, UNION
@@ -58,9 +58,7 @@ def _named(client: Client, kind: str, name: str, next_step: str) -> Json:
 
 
 def _descends_from_backbone(client: Client, dataset: str) -> bool:
-    names = [dataset]
-    for name in names:
-        names += [one for one in (client.transform(name) or {}).get("inputs", {}).values() if one not in names]
+    names = datasets.upstream_of(client, dataset)
     return BACKBONE in names or len(names) == 1  # a deployed frame shows no lineage, so only its rows can speak
 
 
@@ -79,7 +77,7 @@ def orders_are_objects(client: Client, attempt: Attempt) -> Verdict:
     if (columns := datasets.has_columns(client, dataset, ORDER_CONTRACT)).status is not Status.PASSED:
         return columns
     right = order_risk(_lines(client))
-    verdict = same_rows(client.table(dataset), right, ["po_id"], "order")
+    verdict = same_rows(client.table(dataset), right, ["po_id"], "order", money=MONEY)
     if verdict.status is not Status.PASSED:
         return replace(verdict, seen=f"In {dataset}: {verdict.seen}", cause=ORDER_CAUSES.get(verdict.mistake, ""))
     for name in (*ORDER_CONTRACT, *EDIT_ONLY):
@@ -135,7 +133,8 @@ def _require_right_watchlist(client: Client, lines: pl.DataFrame, applied: Json)
     if not any(commits):
         raise Halt(failed(f"The run did not build {WATCHLIST}.", "Make that its target.", mistake="wrong target"))
     table = client.table(dataset, end=commits[0])
-    if (verdict := same_rows(table, watchlist(lines, region, score), LINE_KEY, "line")).status is Status.PASSED:
+    verdict = same_rows(table, watchlist(lines, region, score), LINE_KEY, "line", money=MONEY)
+    if verdict.status is Status.PASSED:
         return
     cause, mistake = "Keep the backbone's lines as they are, each once, and only filter them.", verdict.mistake
     if mistake in ("missing rows", "extra rows"):
@@ -143,7 +142,7 @@ def _require_right_watchlist(client: Client, lines: pl.DataFrame, applied: Json)
         if lost := [name for name in link["parameters"] if name not in received]:
             cause = f"The transform has no parameter {lost[0]}. A value reaches it only under the very same name."
             mistake = "a value does not reach the transform"
-        elif same_rows(table, watchlist(lines, region, score + 1), LINE_KEY).status is Status.PASSED:
+        elif same_rows(table, watchlist(lines, region, score + 1), LINE_KEY, money=MONEY).status is Status.PASSED:
             cause, mistake = f"Lines that score exactly {score} belong on the list: use >=.", "> for at least"
         else:
             cause = (
@@ -262,7 +261,7 @@ def regions_build_apart(client: Client, attempt: Attempt) -> Verdict:
         _require_right_watchlist(client, lines, applied)
     latest = dict(_asked(client, applied) for applied in applications)
     right = pl.concat(watchlist(lines, region, score) for region, score in latest.items())
-    if (verdict := same_rows(client.table(UNION), right, LINE_KEY, "line")).status is not Status.PASSED:
+    if (verdict := same_rows(client.table(UNION), right, LINE_KEY, "line", money=MONEY)).status is not Status.PASSED:
         return replace(verdict, cause="The union should hold each region's newest list, once.")
     return passed(
         f"Each region has its own run setup and dataset, and their union has {plural(right.height, 'line')}.",

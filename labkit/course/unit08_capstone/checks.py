@@ -164,7 +164,7 @@ class Capstone:
             return failed(f"{self.money} is no longer a number.", "Leave it as it is.", mistake="wrong column type")
         found, right = amounts(self.output), amounts(self.driving)
         ours, theirs = (f"{plural(one.height, 'row')} and {one[self.money].sum():,.2f}" for one in (found, right))
-        if (verdict := same_rows(found, right, self.key)).status is Status.PASSED:
+        if (verdict := same_rows(found, right, self.key, money=[self.money])).status is Status.PASSED:
             return passed(f"Both tables have {ours} in {self.money}, and they agree row by row.")
         cause = CAUSES.get(verdict.mistake, "Leave the key and the money as they are, and derive new columns.")
         cause = self._why_repeated(self.key) if verdict.mistake == "repeated rows" else cause
