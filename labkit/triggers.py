@@ -214,6 +214,23 @@ class Compound(Trigger):
         return {"type": self.type, "triggers": [trigger.to_json() for trigger in self.triggers]}
 
 
+@dataclass(frozen=True, repr=False)
+class Unreadable(Trigger):
+    """Stands for a stored trigger that this machine refuses, such as one in a time zone that it lacks."""
+
+    tree: dict[str, Any]
+    fault: str
+
+    def holds(self, satisfied: Callable[[Trigger], bool]) -> bool:
+        raise Refused(f"The schedule's trigger cannot be read, so give it a new one. {self.fault}")
+
+    def __repr__(self) -> str:
+        return f"<unreadable: {self.fault}>"
+
+    def to_json(self) -> dict[str, Any]:
+        return self.tree
+
+
 def require_trigger(value: object) -> None:
     if not isinstance(value, Trigger):
         raise Refused(f"{value!r} is not a trigger. Use cron(...), updated(...) or another of labkit.triggers.")

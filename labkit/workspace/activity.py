@@ -1,17 +1,10 @@
-"""Looking through a long history of runs, builds and jobs without loading all of it."""
+"""Looking through a long history of builds and jobs without loading all of it."""
 
 from collections.abc import Iterator
 from sqlite3 import Row
 
 from labkit.workspace.builds import Builds, Job
 from labkit.workspace.catalog import Catalog
-from labkit.workspace.schedules import Run
-
-
-def numbered_runs(catalog: Catalog, schedule: str, before: int, limit: int) -> list[tuple[int, Run]]:
-    """Newest first, pending ones included."""
-    query = "SELECT * FROM runs WHERE schedule = ? AND id < ? ORDER BY id DESC LIMIT ?"
-    return [(row["id"], Run.from_row(row)) for row in catalog.rows(query, schedule, before, limit)]
 
 
 def build_outlines(catalog: Catalog) -> list[Row]:

@@ -1,9 +1,12 @@
 """Builds and their jobs, as the catalog records them."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from functools import lru_cache
+from itertools import count
 from sqlite3 import Row
 from typing import Any
 
@@ -16,6 +19,7 @@ from labkit.workspace.progress import Plan, Progress
 from labkit.workspace.specs import Spec, Specs
 
 MAX_RETRIES = 20
+UNCOLLECTED = "schedule NOT NULL AND finished NOT NULL AND NOT collected"
 
 
 class BuildStatus(StrEnum):
@@ -73,6 +77,7 @@ class Job:
     attempts: int
     plan: Plan | None
     report: Report
+    blockers: int  # how many unfinished jobs it waits for
 
     @classmethod
     def from_row(cls, row: Row) -> "Job":
@@ -115,7 +120,9 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Build:
+class BuildOutline:
+    """A build without its jobs, which may be many."""
+
     rid: str
     request: BuildRequest
     user: str
@@ -123,7 +130,11 @@ class Build:
     status: BuildStatus
     created: datetime
     finished: datetime | None
-    covers: list[str]  # for a run setup, the datasets of which it has its own copies
+    covers: frozenset[str]  # for a run setup, the datasets of which it has its own copies
+
+
+@dataclass(frozen=True)
+class Build(BuildOutline):
     jobs: list[Job]
 
     @property
@@ -132,6 +143,11 @@ class Build:
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self.jobs))
+
+
+@lru_cache(256)
+def _parse(request: str, covers: str) -> tuple[BuildRequest, frozenset[str]]:
+    return BuildRequest(**json.loads(request)), frozenset(json.loads(covers))
 
 
 class Builds:
@@ -150,7 +166,7 @@ class Builds:
     def needed(self, request: BuildRequest) -> list[Spec]:
         needed: list[Spec] = []
         changing: set[str] = set()
-        covered = self.covered(request) if request.setup is not None else []
+        covered = set(self.covered(request) if request.setup is not None else ())
         for spec in (published.for_setup(request.setup, covered) for published in self.resolve(request)):
             spec.values(request.parameters)
             for dataset in spec.inputs.values():
@@ -184,6 +200,7 @@ class Builds:
         makers: dict[str, str] = {}
         for spec in specs:
             job = self.catalog.new_rid("job")
+            waits_for = [makers[dataset] for dataset in spec.inputs.values() if dataset in makers]
             self.catalog.insert(
                 "jobs",
                 rid=job,
@@ -191,36 +208,102 @@ class Builds:
                 spec=spec.rid or None,
                 name=spec.name,
                 outputs=json.dumps([*spec.outputs.values()]),
-                waits_for=json.dumps([makers[dataset] for dataset in spec.inputs.values() if dataset in makers]),
+                waits_for=json.dumps(waits_for),
                 status=JobStatus.WAITING,
             )
+            self.catalog.execute(
+                "INSERT INTO job_outputs SELECT value, jobs.id FROM jobs, json_each(outputs) WHERE rid = ?", job
+            )
+            self._wait(job, set(waits_for))
             makers |= dict.fromkeys(spec.outputs.values(), job)
         return build
 
-    def get(self, rid: str) -> Build:
+    def outline(self, rid: str) -> BuildOutline:
         if (row := self.catalog.row("SELECT * FROM builds WHERE rid = ?", rid)) is None:
             raise NotFound(f"There is no build {rid}.", "BuildNotFound", buildRid=rid)
-        request, status = BuildRequest(**json.loads(row["request"])), BuildStatus(row["status"])
-        times = moment(row["created"]), optional_moment(row["finished"])
-        jobs = self._jobs("build = ?", rid)
-        return Build(rid, request, row["user"], row["schedule"], status, *times, json.loads(row["covers"]), jobs)
+        request, covers = _parse(row["request"], row["covers"])
+        return BuildOutline(
+            rid=rid,
+            request=request,
+            user=row["user"],
+            schedule=row["schedule"],
+            status=BuildStatus(row["status"]),
+            created=moment(row["created"]),
+            finished=optional_moment(row["finished"]),
+            covers=covers,
+        )
+
+    def get(self, rid: str) -> Build:
+        outline = self.outline(rid)
+        return Build(**vars(outline), jobs=self._jobs("SELECT * FROM jobs WHERE build = ? ORDER BY id", rid))
+
+    def collect_ended(self) -> list[BuildOutline]:
+        """The schedules' builds that have ended, oldest first. Each is given out once, so call it within `atomic`."""
+        rows = self.catalog.rows(f"UPDATE builds SET collected = 1 WHERE {UNCOLLECTED} RETURNING id, rid")
+        return [self.outline(rid) for _, rid in sorted(map(tuple, rows))]
+
+    def any_to_collect(self) -> bool:
+        return bool(self.catalog.row(f"SELECT 1 FROM builds WHERE {UNCOLLECTED} LIMIT 1"))
 
     def job(self, rid: str) -> Job:
-        for job in self._jobs("rid = ?", rid):
+        for job in self._jobs("SELECT * FROM jobs WHERE rid = ?", rid):
             return job
         raise NotFound(f"There is no job {rid}.", "JobNotFound", jobRid=rid)
 
-    def jobs_on(self, dataset: str) -> list[Job]:
-        """Newest first."""
-        name = self.datasets.resources.dataset(dataset).name
-        return self._jobs("EXISTS (SELECT 1 FROM json_each(outputs) WHERE value = ?)", name)[::-1]
+    def jobs_on(self, dataset: str, limit: int = -1) -> list[Job]:
+        """The jobs that build the dataset, newest first."""
+        query = "SELECT jobs.* FROM job_outputs JOIN jobs ON id = job WHERE dataset = ? ORDER BY job DESC LIMIT ?"
+        return self._jobs(query, self.datasets.resources.dataset(dataset).name, limit)
 
     def unfinished_jobs(self) -> list[Job]:
-        return self._jobs("finished IS NULL")
+        return self._jobs("SELECT * FROM jobs WHERE finished IS NULL ORDER BY id")
 
-    def _jobs(self, condition: str, *values: str) -> list[Job]:
-        rows = self.catalog.rows(f"SELECT * FROM jobs WHERE {condition} ORDER BY id", *values)
-        return [Job.from_row(row) for row in rows]
+    def jobs_running_elsewhere(self, owner: str) -> list[Job]:
+        return self._jobs("SELECT * FROM jobs WHERE status = 'RUNNING' AND owner != ?", owner)
+
+    def next_due(self, owner: str) -> datetime | None:
+        query = "SELECT due FROM jobs WHERE status = 'RUNNING' AND owner = ? ORDER BY due LIMIT 1"
+        return optional_moment(self.catalog.value(query, owner))
+
+    def due_jobs(self) -> Iterator[Job]:
+        """The running jobs whose time to compute has come, read one at a time."""
+        query = "SELECT * FROM jobs WHERE status = 'RUNNING' AND due <= ? ORDER BY due, id LIMIT 1 OFFSET ?"
+        for passed in count():
+            if not (found := self._jobs(query, self.catalog.now(), passed)):
+                return
+            yield found[0]
+
+    def ready_jobs(self, other_than: str | None = None) -> Iterator[Job]:
+        """The waiting jobs that wait for no other, read one at a time, less those of one schedule or build."""
+        query = (
+            "SELECT * FROM jobs WHERE status = 'WAITING' AND blockers = 0 AND id > ?"
+            " AND (SELECT coalesce(schedule, rid) FROM builds WHERE rid = build) IS NOT ? ORDER BY id LIMIT 1"
+        )
+        after = 0
+        while found := self._jobs(query, after, other_than):
+            yield found[0]
+            after = found[0].id
+
+    def _jobs(self, query: str, *values: object) -> list[Job]:
+        return [Job.from_row(row) for row in self.catalog.rows(query, *values)]
+
+    def take_outputs(self, job: Job) -> bool:
+        """Puts the job in line for its outputs. Unless it is first for all, it waits for the jobs just ahead."""
+        for dataset in job.outputs:
+            self.catalog.execute("INSERT OR IGNORE INTO output_lines (job, dataset) VALUES (?, ?)", job.rid, dataset)
+        rows = self.catalog.rows(
+            "SELECT (SELECT job FROM output_lines WHERE dataset = own.dataset AND place < own.place"
+            " ORDER BY place DESC LIMIT 1) FROM output_lines AS own WHERE job = ?",
+            job.rid,
+        )
+        ahead = {other for (other,) in rows if other}
+        self._wait(job.rid, ahead)
+        return not ahead
+
+    def _wait(self, job: str, awaited: set[str]) -> None:
+        for other in awaited:
+            if self.catalog.row("INSERT OR IGNORE INTO job_waits VALUES (?, ?) RETURNING 1", other, job):
+                self.catalog.execute("UPDATE jobs SET blockers = blockers + 1 WHERE rid = ?", job)
 
     def transactions(self, job: Job) -> dict[str, str]:
         """The RID of what it opened on each output, by the output's RID."""
@@ -237,21 +320,26 @@ class Builds:
         with self.catalog.atomic():
             if self.job(job.rid).finished:
                 return
-            self._close(job, status, report)
-            build = self.get(job.build)
-            stopped = {job.rid} if status in (JobStatus.FAILED, JobStatus.CANCELED) else set()
-            left = [other for other in build.jobs if not other.finished]
-            for other in left.copy() if stopped else ():
-                if build.request.abort_on_failure or status is JobStatus.CANCELED or stopped & set(other.waits_for):
-                    self._close(other, JobStatus.CANCELED, Report(note=f"Stopped because {job.name} was {status}."))
-                    stopped.add(other.rid)
-                    left.remove(other)
-            if not left:
-                statuses = {one.status.value for one in build.jobs}
+            released = self._close(job, status, report)
+            if status in (JobStatus.FAILED, JobStatus.CANCELED):
+                self._stop_after(job, status, released)
+            if not self.catalog.row("SELECT 1 FROM jobs WHERE build = ? AND finished IS NULL LIMIT 1", job.build):
+                statuses = {one for (one,) in self.catalog.rows("SELECT status FROM jobs WHERE build = ?", job.build)}
                 outcome = next((bad for bad in ("FAILED", "CANCELED") if bad in statuses), BuildStatus.SUCCEEDED)
-                self.catalog.update("builds", build.rid, status=outcome, finished=self.catalog.now())
+                self.catalog.update("builds", job.build, status=outcome, finished=self.catalog.now())
 
-    def _close(self, job: Job, status: JobStatus, report: Report) -> None:
+    def _stop_after(self, job: Job, status: JobStatus, dependents: list[str]) -> None:
+        """Cancels the jobs of its build that needed the job, or all of them if the build is to stop."""
+        if status is JobStatus.CANCELED or self.outline(job.build).request.abort_on_failure:
+            dependents = [other.rid for other in self.get(job.build).jobs]
+        while dependents:
+            other = self.job(dependents.pop())
+            if other.build == job.build and not other.finished:  # one of another build only stood in line
+                report = Report(note=f"Stopped because {job.name} was {status}.")
+                dependents += self._close(other, JobStatus.CANCELED, report)
+
+    def _close(self, job: Job, status: JobStatus, report: Report) -> list[str]:
+        """Ends one job, and returns the RIDs of those that waited for it."""
         for draft in self.drafts(job).values():
             draft.abort()
         self.catalog.update(
@@ -259,6 +347,11 @@ class Builds:
         )
         for output in job.outputs if status is JobStatus.SUCCEEDED else ():
             self.catalog.announce("jobSucceeded", output)
+        self.catalog.execute("DELETE FROM output_lines WHERE job = ?", job.rid)
+        waiting = self.catalog.rows("DELETE FROM job_waits WHERE awaited = ? RETURNING job", job.rid)
+        for (other,) in waiting:
+            self.catalog.execute("UPDATE jobs SET blockers = blockers - 1 WHERE rid = ?", other)
+        return [other for (other,) in waiting]
 
     def cancel(self, rid: str) -> None:
         """Jobs that have finished keep their commits; a finished build stays as it is."""

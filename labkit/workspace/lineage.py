@@ -67,7 +67,7 @@ def _freshness(workspace: "Workspace", name: str, is_built: bool, above: list[No
         return Freshness.EMPTY, "it does not exist"
     if not is_built:
         return Freshness.SOURCE if workspace.datasets.history(name).head() else Freshness.EMPTY, ""
-    job = next(iter(workspace.jobs(name)), None)
+    job = next(iter(workspace.builds.jobs_on(name, limit=1)), None)
     if job and job.status is JobStatus.RUNNING:
         return Freshness.BUILDING, ""
     if reason := workspace.staleness(name):

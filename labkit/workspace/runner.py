@@ -6,10 +6,13 @@ On the real clock any process may compute a job that is due, so that none waits 
 """
 
 import json
+import sqlite3
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 
+from labkit import faults
 from labkit.errors import Conflict, LabkitError, NotFound
 from labkit.transforms import Output, Transform, transform_polars
 from labkit.workspace.builds import BuildRequest, Builds, Job, JobStatus
@@ -22,25 +25,36 @@ from labkit.workspace.tables import Frame
 
 
 class Runner:
-    def __init__(self, builds: Builds) -> None:
-        self.builds, self.catalog, self.datasets = builds, builds.catalog, builds.datasets
+    """A process that computes jobs for a server gives that as `owner`, so that its jobs are the server's."""
+
+    def __init__(self, builds: Builds, owner: str | None = None) -> None:
+        self.builds = builds
+        self.catalog = builds.catalog
+        self.datasets = builds.datasets
+        self._owner = owner
+
+    @property
+    def owner(self) -> str:
+        return self._owner or self.catalog.owner
 
     def step(self) -> bool:
         """Moves one job along, if any can move now."""
-        jobs = self.builds.unfinished_jobs()
-        unfinished = {job.rid for job in jobs}
-        for job in jobs:
-            if job.status is JobStatus.RUNNING and job.spec and self._is_due(job) and self._attempt(job):
-                return True
-        ready = (job for job in jobs if job.status is JobStatus.WAITING and not unfinished & set(job.waits_for))
-        return any(map(self._attempt, ready)) or self.fail_abandoned(jobs)
+        return any(map(self.attempt, self.movable_jobs())) or self.fail_abandoned()
+
+    def movable_jobs(self, other_than: str | None = None) -> Iterator[Job]:
+        """The jobs to compute now, then those to start, less those to start for one schedule or build."""
+        yield from (job for job in self.builds.due_jobs() if job.spec and self._is_due(job))
+        yield from self.builds.ready_jobs(other_than)
 
     def next_due(self) -> datetime | None:
-        own = (job.due for job in self.builds.unfinished_jobs() if job.due and job.owner == self.catalog.owner)
-        return min(own, default=None)
+        return self.builds.next_due(self.owner)
 
-    def fail_abandoned(self, jobs: list[Job]) -> bool:
-        abandoned = [job for job in jobs if job.owner and self.catalog.is_gone(job.owner)]
+    def fail_abandoned(self, jobs: list[Job] | None = None) -> bool:
+        """Fails the jobs, by default all that are running, whose process has ended. Returns whether there were any."""
+        if jobs is None:
+            jobs = self.builds.jobs_running_elsewhere(self.owner)
+        gone = {owner for owner in {job.owner for job in jobs} if owner and self.catalog.is_gone(owner)}
+        abandoned = [job for job in jobs if job.owner in gone]
         for job in abandoned:
             error = "The process that ran this job ended first. Nothing was committed; build it again."
             with self.catalog.atomic():
@@ -51,7 +65,7 @@ class Runner:
 
     def deploy(self, frame: Frame, dataset: str, user: str) -> str:
         """A one-off build with no published code, as Pipeline Builder's deploy looks from outside."""
-        spec = Spec("", "deploy", {}, {"output": dataset}, {}, {}, None, [], "", [], 0)
+        spec = Spec(name="deploy", outputs={"output": dataset})
         job = None
         try:
             with self.catalog.atomic():
@@ -70,22 +84,22 @@ class Runner:
 
     def _is_due(self, job: Job) -> bool:
         clock = self.catalog.clock
-        may_compute = not clock.is_simulated or job.owner == self.catalog.owner
+        may_compute = not clock.is_simulated or job.owner == self.owner
         return may_compute and job.due is not None and job.due <= clock.now
 
     def _spec(self, job: Job) -> Spec:
-        build = self.builds.get(job.build)
+        build = self.builds.outline(job.build)
         return self.builds.specs.get(str(job.spec)).for_setup(build.request.setup, build.covers)
 
-    def _attempt(self, job: Job) -> bool:
+    def attempt(self, job: Job) -> bool:
         """Starts it if it waits, and computes it if it is due, unless another thread or process is doing so.
 
         One lock covers both, or a process could start a job, see another take the lock, and exit as its owner.
         """
         if job.status is JobStatus.WAITING and self.catalog.clock.is_simulated:
-            return self._start(job, self._spec(job))  # it cannot be due yet
+            return self._start(job)  # it cannot be due yet
         with self.catalog.try_lock(job.rid) as is_free:
-            if not is_free or (job.status is JobStatus.WAITING and not self._start(job, self._spec(job))):
+            if not is_free or (job.status is JobStatus.WAITING and not self._start(job)):
                 return False
             if self._claim(job := self.builds.job(job.rid)):
                 self._compute(job, self._spec(job), None)
@@ -97,24 +111,24 @@ class Runner:
         """Whether it is this process's to compute now. One that is due is taken over from a living owner."""
         if job.finished or not self._is_due(job):
             return False
-        if job.owner == self.catalog.owner:
+        if job.owner == self.owner:
             return True
         with self.catalog.atomic():
             if self.builds.job(job.rid).finished or self.fail_abandoned([job]):
                 return False
-            self.catalog.update("jobs", job.rid, owner=self.catalog.owner)
-            self.catalog.execute("UPDATE transactions SET owner = ? WHERE job = ?", self.catalog.owner, job.rid)
+            self.catalog.update("jobs", job.rid, owner=self.owner)
+            self.catalog.execute("UPDATE transactions SET owner = ? WHERE job = ?", self.owner, job.rid)
             return True
 
-    def _start(self, job: Job, spec: Spec) -> bool:
+    def _start(self, job: Job, unpublished: Spec | None = None) -> bool:
         with self.catalog.atomic():
             if self.builds.job(job.rid).status is not JobStatus.WAITING:
                 return True  # another process was quicker
-            busy = {name for other in self.builds.unfinished_jobs() if other.owner for name in other.outputs}
-            if busy & set(job.outputs):
+            if not self.builds.take_outputs(job):
                 return False
-            build = self.builds.get(job.build)
+            build = self.builds.outline(job.build)
             try:
+                spec = unpublished or self._spec(job)
                 progress = Progress(self.datasets, spec)
                 if newer := self._overtaken_by(spec, progress):
                     self.catalog.update("jobs", job.rid, spec=newer.rid, name=newer.name)
@@ -128,12 +142,15 @@ class Runner:
                 for output in job.outputs:
                     self.datasets.resources.ensure_dataset(output, build.user)
                     expected = JobOutput(self.datasets.history(output), spec.incremental, not plan.snapshot_reason).type
-                    self.datasets.begin(output, expected, build.user, owner=self.catalog.owner, job=job.rid)
-            except LabkitError as error:
-                self.builds.finish(job, JobStatus.FAILED, Report(error=str(error)))
+                    self.datasets.begin(output, expected, build.user, owner=self.owner, job=job.rid)
+            except sqlite3.OperationalError:
+                raise  # a full disk is not this job's fault, and may pass
+            except Exception as error:
+                faults.note(error)
+                self.builds.finish(job, JobStatus.FAILED, Report(error=explain(error, [])))
                 return True
             self.catalog.update(
-                "jobs", job.rid, status=JobStatus.RUNNING, owner=self.catalog.owner, plan=json.dumps(asdict(plan))
+                "jobs", job.rid, status=JobStatus.RUNNING, owner=self.owner, plan=json.dumps(asdict(plan))
             )
             self._begin_attempt(job, spec, after=0)
             return True
@@ -158,7 +175,7 @@ class Runner:
         try:
             execution = Execution(self.datasets, spec, job.plan, report)
             execution.run(unpublished or self.builds.specs.load(spec))
-            with self.catalog.atomic():
+            with faults.labkits_own(), self.catalog.atomic():
                 if (drafts := self.builds.drafts(job)).keys() != set(job.outputs):
                     raise LabkitError("Its output transaction was closed while it ran. Nothing was committed.")
                 execution.commit(job.rid, drafts)
@@ -170,7 +187,8 @@ class Runner:
             self.builds.cancel(job.build)
             raise
         except BaseException as error:  # a panic in polars, or sys.exit(), is the job's failure too
-            request = self.builds.get(job.build).request
+            faults.note(error)
+            request = self.builds.outline(job.build).request
             # The platform's own refusals would only happen again.
             if job.attempts <= request.retries and not isinstance(error, LabkitError):
                 self._begin_attempt(job, spec, after=request.backoff_seconds)

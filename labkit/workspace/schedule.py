@@ -1,21 +1,17 @@
 """One schedule, as a user operates it."""
 
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import polars as pl
 
-from labkit.errors import Conflict, NotFound, Refused
-from labkit.triggers import Event, Trigger, manual
+from labkit.errors import Conflict, NotFound
+from labkit.triggers import Event, Trigger
 from labkit.workspace.clock import moment
-from labkit.workspace.resources import listed
 from labkit.workspace.scheduler import Scheduler
 from labkit.workspace.schedules import Definition, Run, Version
 from labkit.workspace.specs import setup_dataset
 from labkit.workspace.trash import trash
-
-EDITABLE = {"name", "trigger", "retrigger", "projects", "parallel_by", "description"}  # beside the build's settings
 
 
 class Schedule:
@@ -41,7 +37,7 @@ class Schedule:
         """With the schedules that it watches by name, while they exist."""
 
         def name(event: Event) -> str:
-            return self._catalog.value("SELECT name FROM schedules WHERE rid = ?", event.subject) or event.subject
+            return self._schedules.name_of(event.subject) or event.subject
 
         return self.definition.trigger.with_subjects(name)
 
@@ -59,9 +55,12 @@ class Schedule:
 
     @property
     def warning(self) -> str | None:
-        if self.definition.retrigger and not self._scheduler.has_limit(self.definition):
-            return "Re-trigger has no effect: no target of this schedule has an input with a transaction_limit."
-        return None
+        if not self.definition.retrigger or self._scheduler.limited(self.definition.request.targets):
+            return None
+        warning = "Re-trigger has no effect: no target of this schedule has an input with a transaction_limit."
+        if upstream := self._scheduler.limited(self.builds()):
+            return f"{warning} {upstream[0]} has one, so add it to the targets."
+        return warning
 
     def builds(self) -> list[str]:
         """Every dataset that a run would build if all were stale. Only the targets, while those cannot be resolved."""
@@ -73,11 +72,11 @@ class Schedule:
 
     def runs(self, limit: int = -1) -> list[Run]:
         """Those that have started, newest first."""
-        return self._schedules.runs("schedule = ? AND result NOT NULL", self.rid, limit=limit)
+        return self._schedules.started_runs(self.rid, limit)
 
     def pending(self) -> list[Run]:
         """Those that wait for a run in progress."""
-        return self._schedules.runs("NOT settled AND result IS NULL AND schedule = ?", self.rid)
+        return self._schedules.pending_runs(self.rid)
 
     def _require_editor(self, verb: str) -> None:
         self._schedules.require_editor(self.definition, self.user, verb, self.rid)
@@ -93,7 +92,7 @@ class Schedule:
         if self._catalog.clock.is_simulated:
             self._scheduler.tick()
         else:
-            self._scheduler.wait(lambda: not self._schedules.runs("NOT settled AND schedule = ?", self.rid))
+            self._scheduler.wait(lambda: self._schedules.is_idle(self.rid))
         return self._schedules.run(rid)
 
     def pause(self) -> None:
@@ -101,35 +100,19 @@ class Schedule:
         self._require_editor("Pause")
         if self._catalog.clock.is_simulated:
             self._scheduler.tick()  # what is already due has happened
-        with self._catalog.atomic():
-            self._catalog.update("schedules", self.rid, paused=1)
-            self._catalog.execute("DELETE FROM runs WHERE schedule = ? AND result IS NULL AND user IS NULL", self.rid)
+        self._schedules.pause(self.rid)
 
     def resume(self) -> None:
         self._require_editor("Unpause")
-        with self._catalog.atomic():
-            if self.paused:
-                self._catalog.update("schedules", self.rid, paused=0)
-                self._schedules.watch_from_now(self.rid, self.definition.trigger)
+        self._schedules.resume(self.rid)
 
     def edit(self, **changes: Any) -> None:
         """A new version, with this user as last editor. It takes the arguments of `Workspace.create_schedule`."""
-        if "backoff" in changes:
-            changes["backoff_seconds"] = changes.pop("backoff").total_seconds()
-        if changes.get("trigger", ...) is None:
-            changes["trigger"] = manual()
-        for key in ("targets", "inputs", "ignored", "projects"):
-            if (names := changes.get(key)) is not None:
-                changes[key] = listed(names)
         with self._catalog.atomic():
-            definition = self.definition
-            settings = vars(definition.request).keys() - {"setup"}
-            if unknown := changes.keys() - settings - EDITABLE:
-                raise Refused(f"A schedule has no setting {unknown.pop()!r}. Use an argument of create_schedule.")
-            if "name" in changes and self._schedules.rid_named(str(changes["name"])) not in (None, self.rid):
-                raise Conflict(f"Another schedule is called {changes['name']!r}. Choose another name.")
-            request = replace(definition.request, **{key: changes.pop(key) for key in settings & changes.keys()})
-            self._schedules.save(replace(definition, request=request, **changes), self.user, self.rid)
+            definition = self.definition.edited(**changes)
+            if "name" in changes and self._schedules.rid_named(definition.name) not in (None, self.rid):
+                raise Conflict(f"Another schedule is called {definition.name!r}. Choose another name.")
+            self._schedules.save(definition, self.user, self.rid)
 
     def delete(self) -> None:
         self._require_editor("Delete")
@@ -137,15 +120,15 @@ class Schedule:
 
     def setups(self) -> dict[str, dict[str, Any]]:
         """The parameters of each run setup of a parallelized schedule, by key."""
-        return self._scheduler.setups(self.rid)
+        return self._schedules.setups.of(self.rid)
 
     def delete_setup(self, key: str) -> None:
         self._require_editor("Replace")
         builds = self._scheduler.builds
         with self._catalog.atomic():
-            if str(key) not in self.setups():
+            if self._schedules.setups.find(self.rid, str(key)) is None:
                 return
-            self._catalog.execute("DELETE FROM run_setups WHERE schedule = ? AND key = ?", self.rid, key)
+            self._schedules.setups.delete(self.rid, str(key))
             for target in self.definition.request.targets:  # or its rows would return with its key
                 if built := builds.datasets.resources.find(setup_dataset(target, str(key))):
                     trash(builds, built)

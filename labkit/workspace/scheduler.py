@@ -1,21 +1,25 @@
 """Turning triggers into runs and runs into builds, on either clock."""
 
-import json
+import logging
+import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
-from sqlite3 import Row
 from typing import Any
 
+from labkit import faults
 from labkit.errors import Conflict, Denied, Refused
 from labkit.triggers import Event, Time, Trigger
-from labkit.workspace.builds import BuildRequest, BuildStatus
-from labkit.workspace.clock import moment, optional_moment
+from labkit.workspace.builds import BuildOutline, BuildRequest, BuildStatus
+from labkit.workspace.clock import moment
+from labkit.workspace.interrupts import block
+from labkit.workspace.logic import explain
 from labkit.workspace.resources import MAX_NAME_LENGTH, project_of
 from labkit.workspace.runner import Runner
 from labkit.workspace.schedules import Definition, Run, RunResult, Schedules, Version
+from labkit.workspace.settings import parameter_values
 from labkit.workspace.specs import setup_dataset
 
 MAX_SETUPS = 1000
@@ -26,26 +30,32 @@ RUN_ERRORS = {
     "PermissionDenied": "PermissionDenied",
     "ScheduleOwnerNotFound": "ScheduleOwnerNotFound",
 }
+log = logging.getLogger("labkit.serve")
 
 
 class Scheduler:
     def __init__(self, schedules: Schedules, runner: Runner) -> None:
-        self.schedules, self.runner = schedules, runner
-        self.catalog, self.builds, self.clock = schedules.catalog, schedules.builds, schedules.catalog.clock
-        self._examined = 0  # the last event that this process has held against every trigger
+        self.schedules = schedules
+        self.runner = runner
+        self.catalog = schedules.catalog
+        self.builds = schedules.builds
+        self.watches = schedules.watches
+        self.clock = schedules.catalog.clock
+        self._examined = 0  # the last event that this process has held against the triggers that watch it
+        self._passed_over: set[str] = set()  # schedules that had fired in the tick in which their event came
 
-    def tick(self) -> None:
-        """Does everything that is due now."""
+    def tick(self, step: Callable[[], bool] | None = None) -> None:
+        """Does everything that is due now. `step` moves jobs along; by default they compute in this process."""
+        step = step or self.runner.step
         # A job that ends at this instant comes before the instant's triggers, each of which is looked at only once.
-        while self.clock.is_simulated and self.runner.step() | self.dispatch():
+        while self.clock.is_simulated and step() | self.dispatch():
             pass
         fired: set[str] = set()  # once a tick, or two schedules that watch each other fail would never end
-        while self.fire_triggers(fired) | self.dispatch() | self.runner.step():
+        while self._fire_triggers(fired) | self.dispatch() | step():
             pass
 
     def next_due(self) -> datetime | None:
-        crons = optional_moment(self.catalog.value("SELECT min(next_time) FROM schedules WHERE NOT paused"))
-        return min(filter(None, (crons, self.runner.next_due())), default=None)
+        return min(filter(None, (self.watches.next_time(), self.runner.next_due())), default=None)
 
     def wait(self, done: Callable[[], bool]) -> None:
         """Works through the queue until `done`. A simulated clock moves on as far as that takes."""
@@ -59,36 +69,64 @@ class Scheduler:
             else:
                 raise Conflict("A job of another open Workspace holds the output. Let it finish, or cancel its build.")
 
-    def fire_triggers(self, fired: set[str]) -> bool:
+    def _fire_triggers(self, fired: set[str]) -> bool:
         """Adds the schedules that it triggers to `fired`, and passes over those already there."""
         before = len(fired)
-        newest = self.catalog.value("SELECT max(sequence) FROM events") or 0
-        # A schedule that holds an event and waits for more needs no new look until something else happens.
-        due = "FROM schedules WHERE NOT paused AND (next_time <= ? OR seen < ?)"
-        bounds = self.catalog.now(), newest if newest > self._examined else 0
-        if not self.catalog.row(f"SELECT 1 {due}", *bounds):
+        newest = self.watches.newest_event()
+        stirred = self._passed_over | self.watches.with_event_after(self._examined) | self.watches.with_time_to_renew()
+        passed_over = stirred & fired
+        if stirred == passed_over and newest == self._examined:
             return False
         with self.catalog.atomic():
-            events = {Event(type, subject): order for type, subject, order in self.catalog.rows("SELECT * FROM events")}
-            rows = self.catalog.rows(f"SELECT * {due} ORDER BY rowid", *bounds)
-            passed_over = any(row["rid"] in fired for row in rows)
-            for row in rows:
-                if row["rid"] not in fired and self._is_triggered(row, events):
+            for row in self.schedules.in_order(stirred - passed_over):
+                if self._fire(row):
                     fired.add(row["rid"])
-                    self.catalog.update("schedules", row["rid"], seen=self.catalog.sequence())
-                    self.request_run(row["rid"], "trigger")
-        if not passed_over:
-            self._examined = newest
+            self.catalog.after_commit(partial(self._mark, newest, passed_over))  # a rollback frees the numbers again
         return len(fired) > before
 
-    def _is_triggered(self, row: Row, events: dict[Event, int]) -> bool:
-        trigger, now = self.schedules.version(row["version"]).definition.trigger, self.clock.now
-        latched = {leaf for leaf in trigger.leaves() if isinstance(leaf, Event) and events.get(leaf, 0) > row["seen"]}
-        if not latched and (latest := max(events.values(), default=0)) > row["seen"]:
-            self.catalog.update("schedules", row["rid"], seen=latest)  # none of it matters, so do not look again
-        instant = optional_moment(row["next_time"])
-        if instant and instant <= now:
-            self.schedules.look_ahead(row["rid"], trigger)
+    def _mark(self, examined: int, passed_over: set[str]) -> None:
+        self._passed_over = passed_over
+        self._examined = examined
+
+    def _fire(self, row: sqlite3.Row) -> bool:
+        """Gives the schedule a run if its trigger holds, or a failed one if that cannot be told."""
+        rid = row["rid"]
+        trigger = self.schedules.version(row["version"]).definition.trigger
+        instant = self.watches.expected(rid)
+        if instant is None or instant <= self.clock.now:
+            self.watches.expect(rid, trigger.next_time(self.clock.now))
+        with self._failing_alone(rid, "trigger"):
+            if not self._holds(trigger, self.watches.events_after(rid, row["seen"]), instant):
+                return False
+            self.schedules.use_up_events(rid)
+            self.request_run(rid, "trigger")
+            return True
+        self.schedules.use_up_events(rid)
+        return True
+
+    @block
+    def _failing_alone(self, schedule: str, cause: str) -> Iterator[None]:
+        """An error in the block undoes it and becomes a failed run of this schedule, so that the others go on."""
+        try:
+            with self.catalog.atomic():
+                yield
+        except Exception as error:
+            self.schedules.add_failed_run(schedule, cause, **self._failure(schedule, error))
+
+    def _failure(self, schedule: str, error: Exception) -> dict[str, str]:
+        """Announces that a run has failed, and returns what to record of its error."""
+        if isinstance(error, sqlite3.OperationalError):
+            raise error  # a full disk is not this schedule's fault, and may pass
+        faults.note(error)
+        name = RUN_ERRORS.get(error.name, "TargetResolutionFailure") if isinstance(error, Refused) else "Internal"
+        message = explain(error, [])
+        log.info("A run of the schedule %r failed: %s", self.schedules.name_of(schedule), message)
+        self.catalog.announce("scheduleFailed", schedule)
+        return {"error_name": name, "error": message}
+
+    def _holds(self, trigger: Trigger, latched: set[Event], instant: datetime | None) -> bool:
+        """`instant` is the first of the trigger's times that has not been looked at."""
+        now = self.clock.now
         # The real clock may have passed several instants since the last look; they give one run at most.
         could_hold = trigger.holds(lambda leaf: isinstance(leaf, Time) or leaf in latched)
         while could_hold and instant and instant <= now:
@@ -103,28 +141,15 @@ class Scheduler:
         """Starts a run, or leaves it pending behind one in progress. It does not wait, nor check permission."""
         with self.catalog.atomic():
             version = self.schedules.current(schedule)
-            parameters, setup = self._parameters(version, given or {})
-            about = (version.schedule, setup, json.dumps(parameters, sort_keys=True))
-            # Triggers that wait for the same thing collapse into one run.
-            same = "NOT settled AND result IS NULL AND schedule = ? AND setup IS ? AND parameters = ?"
-            if (rid := self.catalog.value(f"SELECT rid FROM runs WHERE {same}", *about)) is None:
-                self.catalog.insert(
-                    "runs",
-                    rid=(rid := self.catalog.new_rid("run")),
-                    version=version.rid,
-                    time=self.catalog.now(),
-                    cause=cause,
-                    user=user,
-                    **dict(zip(("schedule", "setup", "parameters"), about, strict=True)),
-                )
-            elif user:  # a pause drops only the runs that nobody asked for
-                self.catalog.update("runs", rid, user=user, cause=cause)
-            self._start_pending()
+            parameters, setup = self._parameters(version, parameter_values(given))
+            rid = self.schedules.queue_run(version.schedule, cause, user=user, parameters=parameters, setup=setup)
+            self._start_pending(version.schedule, setup)
             return self.schedules.run(rid)
 
     def _parameters(self, version: Version, given: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
         definition = version.definition
-        declared, key = definition.request.parameters, definition.parallel_by
+        declared = parameter_values(definition.request.parameters)
+        key = definition.parallel_by
         if unknown := given.keys() - declared.keys():
             raise Refused(
                 f"{definition.name} has no parameter {unknown.pop()!r}. It has: {', '.join(declared) or 'none'}."
@@ -133,15 +158,14 @@ class Scheduler:
             return declared | given, None
         if given.get(key) is None or not str(given[key]).strip():
             raise Refused(f"{definition.name} is parallelized by {key!r}, so a run needs a value for it.")
-        setups, setup = self.setups(version.schedule), str(given[key])
-        if setup not in setups:
-            if len(setups) >= MAX_SETUPS:
+        setups = self.schedules.setups
+        setup = str(given[key])
+        if (kept := setups.find(version.schedule, setup)) is None:
+            if setups.count(version.schedule) >= MAX_SETUPS:
                 raise Refused(f"A parallelized schedule keeps at most {MAX_SETUPS:,} run setups. Delete one first.")
             self._require_own_datasets(definition, setup)
-        parameters = declared | setups.get(setup, {}) | given
-        self.catalog.execute(
-            "INSERT OR REPLACE INTO run_setups VALUES (?, ?, ?)", version.schedule, setup, json.dumps(parameters)
-        )
+        parameters = declared | (kept or {}) | given
+        setups.save(version.schedule, setup, parameters)
         return parameters, setup
 
     def _require_own_datasets(self, definition: Definition, setup: str) -> None:
@@ -150,8 +174,7 @@ class Scheduler:
             raise Refused(
                 f"{setup[:40]!r}… is too long to name a run setup's dataset. Use a shorter key, such as an id."
             )
-        holders = "SELECT rid FROM schedules JOIN run_setups ON schedule = rid WHERE key = ?"
-        for (rid,) in self.catalog.rows(holders, setup):
+        for rid in self.schedules.setups.schedules_with(setup):
             other = self.schedules.current(rid).definition
             if shared := set(self.datasets_of(other)) & set(self.datasets_of(definition)):
                 raise Conflict(
@@ -165,70 +188,56 @@ class Scheduler:
         except Refused:
             return definition.request.targets
 
-    def setups(self, schedule: str) -> dict[str, dict[str, Any]]:
-        rows = self.catalog.rows("SELECT key, parameters FROM run_setups WHERE schedule = ? ORDER BY key", schedule)
-        return {key: json.loads(parameters) for key, parameters in rows}
+    def limited(self, datasets: list[str]) -> list[str]:
+        """Those whose transform has a transaction limit. As on Foundry, re-trigger acts only if a target is one."""
+        return [dataset for dataset in datasets if (spec := self.builds.specs.producer(dataset)) and spec.limits]
 
     def dispatch(self) -> bool:
         """Closes the runs whose builds have ended, and starts those that waited for them."""
-        ended = "NOT settled AND (SELECT status FROM builds WHERE rid = runs.build) != 'RUNNING'"
-        if not self.schedules.runs(ended):
+        if not self.builds.any_to_collect():
             return False
         with self.catalog.atomic():
-            for run in reversed(self.schedules.runs(ended)):
-                self._settle(run)
-            self._start_pending()
+            for build in self.builds.collect_ended():
+                if run := self.schedules.settle(build.rid):
+                    self._follow(run, build)
+                    self._start_pending(run.schedule, run.setup)
         return True
 
-    def _settle(self, run: Run) -> None:
-        self.catalog.update("runs", run.rid, settled=1)
-        build = self.builds.get(str(run.build))
+    def _follow(self, run: Run, build: BuildOutline) -> None:
+        """Announces how the run's build ended, and re-triggers if a backlog is left."""
         if build.status is BuildStatus.FAILED:
             self.catalog.announce("scheduleFailed", run.schedule)
         if build.status is not BuildStatus.SUCCEEDED:
             return
         self.catalog.announce("scheduleSucceeded", run.schedule)
         definition = self.schedules.current(run.schedule).definition
-        moved_on = any(job.rows_written for job in build.jobs)
-        if definition.retrigger and moved_on and not self.schedules.row(run.schedule)["paused"]:
-            try:
-                backlog = self.has_limit(definition) and self.builds.needed(_request(definition, run))
-            except Refused:
-                return  # the next run will meet the same trouble, and report it
-            if backlog:
+        if not definition.retrigger or self.schedules.row(run.schedule)["paused"]:
+            return
+        with self._failing_alone(run.schedule, "re-trigger"):
+            moved_on = any(job.rows_written for job in self.builds.get(build.rid).jobs)
+            if moved_on and self.limited(definition.request.targets) and self.builds.needed(_request(definition, run)):
                 kept = {name: run.parameters[name] for name in run.parameters.keys() & definition.request.parameters}
                 self.request_run(run.schedule, "re-trigger", given=kept)
 
-    def has_limit(self, definition: Definition) -> bool:
-        """Re-trigger has no effect without one."""
-        return any(spec.limits for spec in map(self.builds.specs.producer, definition.request.targets) if spec)
+    def _start_pending(self, schedule: str, setup: str | None) -> None:
+        while run := self.schedules.next_pending(schedule, setup):
+            version = self.schedules.current(schedule)
+            ahead = self.schedules.build_in_progress(schedule, setup)
+            if ahead is None or version.definition.overlap == "allow":
+                self._start(run, version)
+            elif version.definition.overlap == "skip" and not self.builds.outline(ahead).finished:
+                self.schedules.record_start(run, RunResult.IGNORED, error_name="Overlap")
+            else:
+                return
 
-    def _start_pending(self) -> None:
-        unsettled = self.schedules.runs("NOT settled")
-        busy = {(run.schedule, run.setup): run.build for run in unsettled if run.build}
-        for run in (run for run in reversed(unsettled) if not run.build):
-            ahead = busy.get((run.schedule, run.setup))
-            overlap = self.schedules.current(run.schedule).definition.overlap
-            if ahead is None or overlap == "allow":
-                if build := self._start(run):
-                    busy[run.schedule, run.setup] = build
-            elif overlap == "skip" and not self.builds.get(ahead).finished:
-                self.catalog.update("runs", run.rid, result=RunResult.IGNORED, error_name="Overlap", settled=1)
-
-    def _start(self, run: Run) -> str | None:
-        version = self.schedules.current(run.schedule)
-        outcome: dict[str, object]
-        build = None
+    def _start(self, run: Run, version: Version) -> None:
         try:
             self._authorize(version)
             build = self.builds.submit(_request(version.definition, run), version.editor, run.schedule)
-            outcome = {"result": RunResult.SUCCEEDED if build else RunResult.IGNORED, "build": build}
-        except Refused as error:
-            name = RUN_ERRORS.get(error.name, "TargetResolutionFailure")
-            outcome = {"result": RunResult.FAILED, "error_name": name, "error": str(error)}
-            self.catalog.announce("scheduleFailed", run.schedule)
-        self.catalog.update("runs", run.rid, version=version.rid, time=self.catalog.now(), settled=not build, **outcome)
-        return build
+        except Exception as error:
+            self.schedules.record_start(run, RunResult.FAILED, **self._failure(run.schedule, error))
+        else:
+            self.schedules.record_start(run, RunResult.SUCCEEDED if build else RunResult.IGNORED, build=build)
 
     def _authorize(self, version: Version) -> None:
         definition, users = version.definition, self.schedules.resources.users

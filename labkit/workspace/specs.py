@@ -1,8 +1,9 @@
 """Published transforms (Foundry's JobSpecs), and the lineage that they make."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections import deque
+from collections.abc import Container, Iterable
+from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -11,7 +12,7 @@ from urllib.parse import quote
 
 from labkit.errors import Refused
 from labkit.transforms import Transform
-from labkit.transforms.definition import Incremental
+from labkit.transforms.definition import NO_SPARK, Incremental
 from labkit.workspace.catalog import Catalog
 from labkit.workspace.history import BRANCH
 from labkit.workspace.logic import Source, freeze, thaw
@@ -30,21 +31,21 @@ def setup_dataset(output: str, setup: str) -> str:
     return f"{output}_setups/{quote(setup, safe=' ').replace('.', '%2E')}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Spec:
     """What a transform declares, readable without running any of its code. Datasets are by argument name."""
 
-    rid: str
+    rid: str = ""  # until it is published
     name: str
-    inputs: dict[str, str]
+    inputs: dict[str, str] = field(default_factory=dict)
     outputs: dict[str, str]
-    limits: dict[str, int]
-    parameters: dict[str, dict[str, Any]]
-    incremental: Incremental | None
-    checks: list[dict[str, str]]
-    fingerprint: str
-    sources: list[Source]
-    seconds: float  # how long a job takes on a simulated clock
+    limits: dict[str, int] = field(default_factory=dict)
+    parameters: dict[str, dict[str, Any]] = field(default_factory=dict)
+    incremental: Incremental | None = None
+    checks: list[dict[str, str]] = field(default_factory=list)
+    fingerprint: str = ""
+    sources: list[Source] = field(default_factory=list)
+    seconds: float = 0  # how long a job takes on a simulated clock
 
     def values(self, given: dict[str, Any]) -> dict[str, Any]:
         values = {name: given.get(name, declared["default"]) for name, declared in self.parameters.items()}
@@ -53,11 +54,12 @@ class Spec:
                 raise Refused(f"The parameter {name!r} of {self.name} takes a value of type {kind}, not {value!r}.")
         return values
 
-    def for_setup(self, setup: str | None, built: Iterable[str]) -> "Spec":
+    def for_setup(self, setup: str | None, built: Container[str]) -> "Spec":
         """As one run setup sees it: whatever its build makes is the setup's own."""
         if setup is None:
             return self
-        own = {dataset: setup_dataset(dataset, setup) for dataset in built}
+        datasets = [*self.inputs.values(), *self.outputs.values()]
+        own = {dataset: setup_dataset(dataset, setup) for dataset in datasets if dataset in built}
         inputs, outputs = (
             {argument: own.get(dataset, dataset) for argument, dataset in ports.items()}
             for ports in (self.inputs, self.outputs)
@@ -65,7 +67,7 @@ class Spec:
         return replace(self, inputs=inputs, outputs=outputs)
 
 
-@lru_cache(1024)
+@lru_cache(8192)
 def _parse(rid: str, declaration: str) -> Spec:
     fields = json.loads(declaration)
     fields |= {"rid": rid, "incremental": fields["incremental"] and Incremental(**fields["incremental"])}
@@ -73,6 +75,8 @@ def _parse(rid: str, declaration: str) -> Spec:
 
 
 def _validate(transform: Transform, inputs: dict[str, str], outputs: dict[str, str]) -> None:
+    if transform.is_spark:
+        raise Refused(f"A bare @transform {NO_SPARK}")
     settings, ports = transform.incremental, [*transform.inputs.values(), *transform.outputs.values()]
     names = [check.name for port in ports for check in port.all_checks()]
     if not outputs or len(set(outputs.values())) < len(outputs):
@@ -124,8 +128,16 @@ class Specs:
         limits = {name: port.transaction_limit for name, port in transform.inputs.items() if port.transaction_limit}
         parameters = {name: {"type": one.type, "default": one.default} for name, one in transform.parameters.items()}
         spec = Spec(
-            *("", transform.name, inputs, outputs, limits, parameters, transform.incremental, checks),
-            *(frozen.fingerprint, frozen.sources, takes.total_seconds()),
+            name=transform.name,
+            inputs=inputs,
+            outputs=outputs,
+            limits=limits,
+            parameters=parameters,
+            incremental=transform.incremental,
+            checks=checks,
+            fingerprint=frozen.fingerprint,
+            sources=frozen.sources,
+            seconds=takes.total_seconds(),
         )
         spec.values({})
         return self.save(spec, frozen.code, user)
@@ -170,9 +182,10 @@ class Specs:
         starts, skipped = set(inputs), set(ignored)
         targets = [target for target in targets if target not in skipped]
         specs: dict[str, Spec] = {}
-        pending = list(targets)
+        pending = deque(targets)
         while pending:
-            if (dataset := pending.pop(0)) not in {*specs, *skipped} and (spec := self.producer(dataset)):
+            dataset = pending.popleft()
+            if dataset not in specs and dataset not in skipped and (spec := self.producer(dataset)):
                 specs |= dict.fromkeys(spec.outputs.values(), spec)
                 pending += spec.inputs.values() if upstream or starts else ()
         if missing := [target for target in targets if target not in specs]:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from datetime import timedelta
 
 import httpx
 import polars as pl
@@ -82,16 +83,15 @@ def test_the_scheduler_outlives_failing_jobs_and_its_own_errors(left_behind):
     with serving(left_behind.path) as served:
         ship(left_behind, -1)
         eventually(lambda: "a negative price" in served.log.read_text(encoding="utf-8"))
-        left_behind.catalog.execute("ALTER TABLE schedules RENAME TO hidden")
+        left_behind.catalog.execute("ALTER TABLE events RENAME TO hidden")
         eventually(lambda: "will keep trying" in served.log.read_text(encoding="utf-8"))
-        left_behind.catalog.execute("ALTER TABLE hidden RENAME TO schedules")
+        left_behind.catalog.execute("ALTER TABLE hidden RENAME TO events")
         ship(left_behind, 5, "SNAPSHOT")
         reaches(left_behind, 500)
 
-        yearly = left_behind.create_schedule("yearly", "backbone", cron("0 0 1 1 *"))
-        two_years_ago = left_behind.clock.now.replace(year=left_behind.clock.now.year - 2, month=1, day=1)
-        missed = two_years_ago.replace(hour=0, minute=0, second=0, microsecond=0)
-        left_behind.catalog.update("schedules", yearly.rid, next_time=missed.timestamp())
+        with Workspace(left_behind.path, left_behind.clock.now - timedelta(days=800)) as earlier:
+            earlier.create_schedule("yearly", "backbone", cron("0 0 1 1 *"))
+        yearly = left_behind.schedule("yearly")
         assert [run.result for run in eventually(yearly.runs)] == ["Ignored"]
 
 

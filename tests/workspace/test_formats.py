@@ -12,11 +12,13 @@ import pytest
 
 from labkit import Workspace
 from labkit.errors import LabkitError
+from labkit.triggers import cron, schedule_failed
 from tests import released
 
 LEFT_AT = datetime(2027, 5, 3, 10, tzinfo=UTC)
 PROGRAM = """
 from datetime import datetime, timedelta
+from math import nan
 import polars as pl
 import labkit
 from labkit.transforms import Input, Output, incremental, transform, transform_polars
@@ -37,13 +39,13 @@ ws.publish(clean)
 copy("report", "clean")
 copy("aside", "raw")
 copy("summary", "aside")
-ws.create_schedule("hourly", "report", cron("30 * * * *") & updated("raw"), upstream=True)
+ws.create_schedule("hourly", "report", cron("30 * * * *") & updated("raw"), upstream=True, parameters={"x": nan})
 ws.create_schedule("resting", "clean", cron("* * * * *") | updated("raw")).pause()
 ws.write("raw", pl.DataFrame({"id": [2]}), "APPEND")
 ws.clock.advance(timedelta(hours=2))
 ws.write("raw", pl.DataFrame({"id": [3]}), "APPEND")
 ws.create_schedule("queued", "summary", upstream=True).start()
-ws.create_schedule("emptied", "clean", cron("10 * * * *")).edit(parameters=None)
+ws.create_schedule("emptied", "aside", cron("10 * * * *")).edit(parameters=None)
 ws.create_schedule("broken", "clean", cron("10 * * * *")).edit(parameters=["day"])
 ws.close()
 """
@@ -96,8 +98,6 @@ def test_a_migration_that_fails_changes_nothing(folder):
 
 def test_its_schedules_and_queued_jobs_go_on(folder):
     with Workspace(folder, LEFT_AT) as ws:
-        for name in ("emptied", "broken"):
-            ws.schedule(name).delete()
         ws.clock.advance(timedelta(hours=1))
         ws.write("raw", pl.DataFrame({"id": [4]}), "APPEND")
         ws.clock.advance(timedelta(hours=1))
@@ -107,3 +107,29 @@ def test_its_schedules_and_queued_jobs_go_on(folder):
         assert sorted(ws.read("summary")["id"]) == [1, 2, 3]
         assert ws.schedule("queued").run().result == "Succeeded"
         assert ws.schedule("resting").runs() == []
+        assert [run.result for run in ws.schedule("emptied").runs()] == ["Succeeded", "Ignored"]
+
+
+def test_a_stored_definition_that_cannot_run_fails_only_its_own_runs_until_it_is_edited(folder):
+    with Workspace(folder, LEFT_AT) as ws:
+        ws.catalog.execute(  # as if it had been saved on a machine with other time zones
+            "UPDATE schedule_versions SET definition = replace(definition, 'UTC', 'Moon/Tycho') WHERE schedule = ?",
+            ws.schedule("emptied").rid,
+        )
+        alarm = ws.create_schedule("alarm", "clean", schedule_failed("broken"))
+        ws.clock.advance(timedelta(hours=2))
+        broken, elsewhere = ws.schedule("broken"), ws.schedule("emptied")
+        assert [run.result for run in broken.runs()] == ["Failed", "Failed"]
+        assert "parameters are a dict" in broken.runs()[0].error
+        assert "'Moon/Tycho' is not a time zone" in elsewhere.runs()[0].error
+        assert (len(alarm.runs()), len(ws.schedule("hourly").runs()), len(ws.find_schedules())) == (2, 2, 6)
+        broken.edit(parameters=None)
+        elsewhere.edit(trigger=cron("10 * * * *"))
+        ws.clock.advance(timedelta(hours=1))
+        assert [schedule.runs()[0].result for schedule in (broken, elsewhere)] == ["Ignored", "Ignored"]
+
+
+def test_a_time_that_a_simulation_left_in_the_future_is_brought_back(folder):
+    with Workspace(folder, LEFT_AT - timedelta(days=100)) as ws:
+        ws.clock.advance(timedelta(hours=1))
+        assert f"{ws.schedule('hourly').runs()[0].time:%m-%d %H:%M}" == "01-23 10:30"

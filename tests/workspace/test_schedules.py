@@ -1,6 +1,9 @@
 """Triggers firing, and schedules running, on the simulated clock."""
 
-from datetime import timedelta
+import re
+import runpy
+from datetime import date, timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -333,6 +336,17 @@ def test_only_a_new_trigger_forgets_earlier_events(ws, changes, runs):
         ({"projects": "Supply"}, NotFound, "The projects are: Supply Chain"),
         ({"projects": []}, Refused, "at least one project"),
         ({"retrigger": True, "force": True}, Refused, "cannot be combined"),
+        ({"parameters": {"day": date(2027, 5, 3)}}, Refused, "'day' cannot be a date"),
+        ({"parameters": ["day"]}, Refused, "dict of names"),
+        ({"parameters": {1: 2}}, Refused, "dict of names"),
+        ({"targets": None}, Refused, "targets is a name or a list"),
+        ({"inputs": None}, Refused, "inputs is a name or a list"),
+        ({"ignored": [3]}, Refused, "ignored is a name or a list"),
+        ({"force": "no"}, Refused, "force is True or False"),
+        ({"retries": "2"}, Refused, "retries is a whole number"),
+        ({"backoff": 60}, Refused, "backoff is a timedelta"),
+        ({"description": 5}, Refused, "description is text"),
+        ({"parallel_by": ["a"]}, Refused, "parallel_by is text"),
     ],
 )
 def test_a_bad_edit_is_refused_and_changes_nothing(ws, changes, error, message):
@@ -350,6 +364,65 @@ def test_deleting_a_schedule_lets_its_build_finish(ws):
     schedule.delete()
     until(ws, "09:00")
     assert (ws.schedules(), [job.status for job in ws.jobs("clean")]) == ([], ["SUCCEEDED"])
+
+
+def test_editing_the_parameters_to_none_clears_them(labelled):
+    schedule = labelled.create_schedule("s", "out", NINE, parameters={"region": "north"})
+    with pytest.raises(Refused, match="'region' cannot be a date"):
+        schedule.run(region=date(2027, 5, 3))
+    schedule.edit(parameters=None)
+    until(labelled, "10:00")
+    assert labelled.read("out")["region"].to_list() == ["all"]
+
+
+def test_a_damaged_record_fails_only_the_run_or_job_that_meets_it(ws):
+    publish_copy(ws, "aside", "other")
+    ws.build("clean")
+    queued = ws.build("clean", force=True, wait=False)
+    ws.catalog.execute("UPDATE transactions SET progress = '{\"job\": 1}' WHERE progress NOT NULL")
+    damaged, sound = (ws.create_schedule(name, name, NINE) for name in ("clean", "aside"))
+    until(ws, "10:00")
+    assert ws.builds.get(queued.rid).status == "FAILED"
+    assert [(run.result, run.error_name) for run in damaged.runs()] == [("Failed", "Internal")]
+    assert (history(sound), ws.read("aside").height) == (["09:00 Succeeded"], 1)
+
+
+def test_the_references_program_can_be_run_again_and_then_served(tmp_path, monkeypatch):
+    reference = (Path(__file__).parents[2] / "docs/reference.md").read_text(encoding="utf-8")
+    program = re.search(r"## A workspace\s+```python\n(.*?)```", reference, re.DOTALL)[1]
+    (tmp_path / "program.py").write_text(program.replace("2027", "2127"), encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    for times in (1, 2):
+        with runpy.run_path("program.py")["ws"] as ws:
+            assert history(ws.schedule("hourly")) == ["09:00 Succeeded"] * times
+            assert sorted(ws.read("heavy")["id"]) == [2, 3]
+    with Workspace("my-workspace") as ws:
+        ws.scheduler.tick()
+        assert ws.scheduler.next_due() - ws.clock.now <= timedelta(hours=1)
+        assert len(ws.schedule("hourly").runs()) == 2
+
+
+def test_a_simulation_leaves_the_real_clocks_next_time_alone(tmp_path):
+    with Workspace(tmp_path) as real, Workspace(tmp_path, real.clock.now) as simulated:
+        land(real)
+        schedule = real.create_schedule("s", "feed", cron("0 0 1 1 *"))
+        due = real.scheduler.next_due()
+        simulated.clock.advance(timedelta(days=366))
+        assert (schedule.runs()[0].time, real.scheduler.next_due()) == (due, due)
+
+
+def test_jobs_on_one_dataset_take_turns_even_if_one_in_the_line_is_canceled(ws):
+    builds = [ws.build("clean", force=True, wait=False) for _ in range(4)]
+    ws.scheduler.tick()
+    ws.cancel(builds[1])
+    until(ws, "01:00")
+    assert [job.started and job.started.minute for job in reversed(ws.jobs("clean"))] == [0, None, 1, 2]
+    assert [job.status for job in ws.jobs("clean")].count("SUCCEEDED") == 3
+
+
+def test_a_bare_transform_is_refused_as_spark(ws):
+    with pytest.raises(Refused, match="no Spark here"):
+        ws.publish(transform(output=Output("out"))(lambda output: None))
 
 
 def publish_limited(ws):
@@ -371,6 +444,19 @@ def test_retrigger_drains_a_backlog(ws, retrigger, times, rows):
     until(ws, "12:00")
     assert ([line[:5] for line in history(schedule)], ws.read("batched").height) == (times, rows)
     assert schedule.warning is None
+
+
+def test_retrigger_drains_a_backlog_upstream_once_that_dataset_is_a_target(ws):
+    publish_limited(ws)
+    publish_copy(ws, "trusted", "batched")
+    schedule = ws.create_schedule("s", "trusted", NINE, retrigger=True, upstream=True)
+    arrive(ws, *(f"0{hour}:00" for hour in range(1, 7)))
+    until(ws, "12:00")
+    assert ws.read("trusted").height == 2
+    assert "batched has one, so add it to the targets" in schedule.warning
+    schedule.edit(targets=["batched", "trusted"])
+    until(ws, "12:00", day=1)
+    assert (ws.read("trusted").height, schedule.warning) == (7, None)
 
 
 def test_steady_arrivals_keep_retrigger_going(ws):

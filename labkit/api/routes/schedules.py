@@ -6,7 +6,6 @@ from functools import partial
 from labkit.api.definitions import ScheduleRequest, definition_json, rids_of
 from labkit.api.routing import Call, Json, Routes, present
 from labkit.errors import NotFound
-from labkit.workspace.activity import numbered_runs
 from labkit.workspace.schedules import Run, RunResult
 
 routes = Routes("/api/v2/orchestration")
@@ -96,7 +95,7 @@ def run_schedule(call: Call, rid: str) -> Json:
 
 @routes("GET", "/schedules/{rid}/runs")
 def list_runs(call: Call, rid: str) -> Json:
-    fetch = partial(numbered_runs, call.workspace.catalog, call.workspace.schedule(rid).rid)
+    fetch = partial(call.workspace.scheduler.schedules.numbered_runs, call.workspace.schedule(rid).rid)
     return call.page_back(fetch, partial(run_json, call), call.page_size(100))
 
 
