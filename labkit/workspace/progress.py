@@ -66,8 +66,9 @@ class Progress:
 
     def plan(self, parameters: dict[str, Any]) -> Plan:
         inputs = {argument: self.datasets.history(dataset) for argument, dataset in self.spec.inputs.items()}
+        values = self.spec.values(parameters)
         reason = self._intended_snapshot()
-        if reason is None and (reason := self._forced_snapshot(inputs)) and self.settings.require_incremental:
+        if reason is None and (reason := self._forced_snapshot(inputs, values)) and self.settings.require_incremental:
             raise LabkitError(
                 f"{self.spec.name} must run incrementally (require_incremental=True), but {reason}. "
                 "To rebuild it whole once, change its semantic_version."
@@ -79,7 +80,7 @@ class Progress:
             if dataset in record["inputs"] and argument not in self.settings.snapshot_inputs
         }
         current = {name: self._end(name, history, previous.get(name)).rid for name, history in inputs.items()}
-        return Plan(reason, previous, current, self.spec.values(parameters), record["sound"])
+        return Plan(reason, previous, current, values, record["sound"])
 
     def _intended_snapshot(self) -> str | None:
         if self.spec.incremental is None:
@@ -94,13 +95,18 @@ class Progress:
             return "v2_semantics was switched on"
         return None
 
-    def _forced_snapshot(self, inputs: dict[str, History]) -> str | None:
+    def _forced_snapshot(self, inputs: dict[str, History], values: dict[str, Any]) -> str | None:
         if self.record is None:
             return "something else has written to its output since"
+        for name, value in values.items():
+            if value != (before := self.record["parameters"].get(name, self.spec.parameters[name]["default"])):
+                return f"the parameter {name} changed from {before!r} to {value!r}"
         read = self.record["inputs"]
         if (read or inputs) and not read.keys() & set(self.spec.inputs.values()):
             return "none of its earlier inputs remains"
-        harmless = "type = 'UPDATE' AND NOT rewrites" + " OR retention" * bool(self.settings.allow_retention)
+        harmless = "type = 'UPDATE' AND NOT rewrites"
+        if self.settings.allow_retention:
+            harmless += " OR retention"
         for argument, history in inputs.items():
             name = history.dataset.name
             if argument in self.settings.snapshot_inputs or name not in read:

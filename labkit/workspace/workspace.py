@@ -22,6 +22,7 @@ from labkit.workspace.clock import Clock
 from labkit.workspace.datasets import Datasets
 from labkit.workspace.history import Transaction, TransactionType
 from labkit.workspace.interrupts import block
+from labkit.workspace.parameters import require_known
 from labkit.workspace.progress import Progress
 from labkit.workspace.resources import HOME, Kind, Names, Resources, listed
 from labkit.workspace.runner import Runner
@@ -29,8 +30,8 @@ from labkit.workspace.schedule import Schedule
 from labkit.workspace.scheduler import Scheduler
 from labkit.workspace.schedules import Definition, Schedules
 from labkit.workspace.specs import Spec, Specs
-from labkit.workspace.tables import as_frame
-from labkit.workspace.transaction import OpenTransaction, read_for
+from labkit.workspace.tables import as_frame, storable
+from labkit.workspace.transaction import OpenTransaction, land_file
 
 if TYPE_CHECKING:
     from labkit.workspace.ontology import Ontology
@@ -109,13 +110,15 @@ class Workspace:
 
     def write(self, dataset: str, frame: Any, type: str = "SNAPSHOT", *, file: str | None = None) -> Transaction:
         """Commits a polars or pandas frame as one Parquet file."""
-        blob = self.datasets.blobs.put_frame(as_frame(frame))
+        joining = None
+        if (found := self.resources.find(dataset)) and found.kind is Kind.DATASET:
+            joining = self.datasets.history(dataset).schema_joined_by(TransactionType.parse(type))
+        blob = self.datasets.blobs.put_frame(storable(frame, joining))
         return self.datasets.commit_file(dataset, type, self.user, blob, file)
 
     def land(self, dataset: str, file: str | Path, type: str = "SNAPSHOT", **options: Any) -> Transaction:
         """Commits a file as users save it, typed, as `<its stem>.parquet`. See `landing.read_table` for options."""
-        table = read_for(self.datasets, dataset, TransactionType.parse(type), file, options)
-        return self.write(dataset, table, type, file=f"{Path(file).stem}.parquet")
+        return land_file(self.datasets, dataset, file, type, self.user, options)
 
     @block
     def transaction(self, dataset: str, type: str, *, retention: bool = False) -> Iterator[OpenTransaction]:
@@ -132,11 +135,12 @@ class Workspace:
                 draft.abort_if_open()
             raise
 
-    def scan(self, dataset: str, *, at: Transaction | None = None) -> pl.LazyFrame:
-        """The view now, or as it stood at a committed transaction."""
-        return self.datasets.history(dataset).view(at).scan()
+    def scan(self, dataset: str, *, at: Transaction | str | datetime | None = None) -> pl.LazyFrame:
+        """The view now, or as it stood at a committed transaction, which may be given by its RID, or at a time."""
+        history = self.datasets.history(dataset)
+        return history.view(None if at is None else history.at(at)).scan()
 
-    def read(self, dataset: str, *, at: Transaction | None = None) -> pl.DataFrame:
+    def read(self, dataset: str, *, at: Transaction | str | datetime | None = None) -> pl.DataFrame:
         return self.scan(dataset, at=at).collect()
 
     def files(self, dataset: str) -> list[str]:
@@ -176,6 +180,8 @@ class Workspace:
             backoff_seconds=backoff.total_seconds(),
             parameters=dict(parameters or {}),
         )
+        if request.parameters:
+            require_known(request.parameters, self.builds.resolve(request))
         rid = None
         try:
             with self.catalog.atomic():  # so that Ctrl+C during the commit finds `rid` set

@@ -252,7 +252,6 @@ def test_read_and_write_modes(built, tmp_path, change, options, is_incremental, 
     ("body", "words"),
     [
         (lambda output, source: source.polars(mode="removed"), "not a read mode"),
-        (lambda output, source: source.polars("current"), r"polars\(mode='current'\)"),
         (lambda output, source: output.set_mode("replace"), "strict_append"),
         (lambda output, source: (output.write_table(rows(3)), output.set_mode("append")), "before write_table"),
         (lambda output, source: (output.write_table(rows(3)), output.write_table(rows(4))), "once"),

@@ -6,10 +6,11 @@ import polars as pl
 import pytest
 
 from labkit import LabkitError, Workspace
-from labkit.transforms import Input, Output, transform_polars
+from labkit.transforms import Input, IntegerParam, Output, incremental, transform, transform_polars
 from labkit.triggers import cron, updated
 from labkit.workspace import scheduler
 from tests.workspace.docks import DOCKS, publish_survey, schedule_survey
+from tests.workspace.pipelines import ids, rows
 
 MINUTE = timedelta(minutes=1)
 
@@ -182,3 +183,39 @@ def test_two_schedules_cannot_overwrite_or_delete_each_others_setups(ws):
     finish(ws)
     second.delete_setup("Busan")
     assert docks(first.union()) == ["A", "B"]
+
+
+def at_least(**settings):
+    @incremental(**settings)
+    @transform.using(output=Output("out"), source=Input("in"), least=IntegerParam(0))
+    def keep(output, source, least):
+        output.write_table(source.polars().filter(pl.col("id") >= least.value))
+
+    return keep
+
+
+def test_a_changed_parameter_rebuilds_an_incremental_output_whole(ws):
+    ws.write("in", rows(1, 7))
+    ws.publish(at_least())
+    ws.build("out")
+    [job] = ws.build("out", parameters={"least": 6}).jobs
+    assert (job.snapshot_reason, ids(ws, "out")) == ("the parameter least changed from 0 to 6", [7])
+    ws.write("in", rows(2, 8), "APPEND")
+    [job] = ws.build("out", parameters={"least": 6}).jobs
+    assert (job.incremental, ids(ws, "out")) == (True, [7, 8])
+
+
+def test_a_changed_parameter_fails_a_transform_that_must_run_incrementally(ws):
+    ws.write("in", rows(1, 7))
+    ws.publish(at_least(require_incremental=True))
+    ws.build("out")
+    with pytest.raises(LabkitError, match="least changed from 0 to 6"):
+        ws.build("out", parameters={"least": 6})
+    assert ids(ws, "out") == [1, 7]
+
+
+def test_a_build_refuses_a_parameter_that_none_of_its_transforms_has(ws):
+    ws.publish(transform_polars(Output("total"), rows=Input("survey"))(lambda rows: rows))
+    ws.build("total", parameters={"port": "Busan"})
+    with pytest.raises(LabkitError, match=r"parameter 'typo'\. They have: port, least"):
+        ws.build("total", parameters={"typo": 5})
