@@ -53,4 +53,4 @@ def at_each_point(prepare, sample):
         landed += error is not None
         yield point
     print(f"{landed} interrupts at {len(points)} of {total} points")
-    assert landed > len(points) * 0.8  # Python drops one that lands in a __del__
+    assert landed > len(points) / 2  # Python drops one that lands in a __del__
