@@ -37,20 +37,29 @@ def export(
     moodle: Annotated[Path | None, typer.Option(metavar="FILE", help="A grading worksheet from Moodle.")] = None,
     column: Annotated[str | None, typer.Option(metavar="NAME", help="The assignment's column in Canvas.")] = None,
     unit: Annotated[int | None, typer.Option(help="The unit, if DIR holds several.")] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a grade even with points that still await review.")
+    ] = False,
+    any_title: Annotated[
+        bool, typer.Option("--any-title", help="Accept an assignment whose title names another unit.")
+    ] = False,
 ) -> None:
-    """Fill in a copy of your gradebook, scaled to its points possible. Every other cell stays as it was."""
+    """Write the grades to upload: your gradebook's rows for one assignment, scaled to its points possible."""
     from labkit.grading.files import clean
-    from labkit.review import gradebooks
+    from labkit.lms import SYSTEMS
     from labkit.review.export import export
 
-    if canvas and not moodle:
-        book = gradebooks.canvas(canvas, column)
-    elif moodle and not canvas:
-        book = gradebooks.moodle(moodle, column)
-    else:
+    given = {lms: path for lms, path in {"canvas": canvas, "moodle": moodle}.items() if path}
+    if len(given) != 1:
         raise LabkitError("Give either --canvas FILE with --column NAME, or --moodle FILE.")
-    exported = export(folder, book, out, unit)
-    lines = [f"Filled in {exported.filled:,} of {len(book.entries):,} rows, in {out}.", *exported.notes]
+    lms, path = given.popitem()
+    book = SYSTEMS[lms].gradebook(path, column)
+    exported = export(folder, book, out, unit, replace=replace, any_title=any_title)
+    lines = [
+        f"Filled in {len(exported.grades):,} of {len(book.entries):,} rows, in {out}.",
+        book.advice,
+        *exported.notes,
+    ]
     for title, learners in exported.lists.items():
         lines += ["", f"{title} ({len(learners):,}):", *(f"  {line}" for line in learners)] if learners else []
     encoding = sys.stdout.encoding  # on Windows, that of a pipe cannot write every name

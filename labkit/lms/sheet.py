@@ -1,10 +1,10 @@
-"""An LMS's CSV file, to be written back with only some cells changed."""
+"""An LMS's CSV file, of which a part is written back with some cells changed."""
 
 import codecs
 import csv
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,10 +16,9 @@ HEADER_WITHIN = 20  # rows
 NUMBER = re.compile(r"(?P<whole>\d+|\d{1,3}(?:[.,]\d{3})+(?=[.,]))(?:(?P<point>[.,])(?P<part>\d{1,2}|\d{4,}))?")
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Row:
     cells: list[str]
-    text: str  # as it is in the file, with its line end
 
     def __getitem__(self, column: int | None) -> str:
         return " ".join(self.cells[column].split()) if column is not None and column < len(self.cells) else ""
@@ -40,8 +39,9 @@ class Sheet:
         self._lines = list(io.StringIO(content.decode(self._encoding, "surrogateescape"), newline=""))
         csv.field_size_limit(MAX_BYTES)  # Moodle puts a learner's whole online text in one cell
         self._separator, above = self._find_header(is_header, expected)
-        self._all = self._read_rows()
-        self.header, self.rows = self._all[above], [row for row in self._all[above + 1 :] if any(row.cells)]
+        self._line_end = self._lines[0].removeprefix(self._lines[0].rstrip("\r\n"))
+        self.header, *below = self._read_rows()[above:]
+        self.rows = [row for row in below if any(row.cells)]
 
     def column(self, *names: str) -> int | None:
         wanted = {name.casefold() for name in names}
@@ -53,15 +53,24 @@ class Sheet:
         found = re.search(r"([.,])\d+$", most_telling) or re.search(r"([.,])", next(numbers, ""))
         return found[1] if found else "," if self._separator == ";" else "."
 
-    def write(self, row: Row, column: int, value: str) -> None:
-        row.cells += [""] * (column + 1 - len(row.cells))
-        row.cells[column] = value
-        text = io.StringIO()
-        csv.writer(text, delimiter=self._separator).writerow(row.cells)
-        row.text = text.getvalue().removesuffix("\r\n") + row.text[len(row.text.rstrip("\r\n")) :]
+    def points(self, cell: str, what: str) -> str:
+        """Give back a cell that says what an assignment is out of, or refuse it if grades cannot be scaled to it."""
+        if not number(cell):
+            raise LabkitError(
+                f"In {self.path}, {what} is {cell!r}. "
+                "Grades can be filled in only for an assignment with points above 0, written as 20 or 20.00."
+            )
+        return cell
 
-    def to_bytes(self) -> bytes:
-        return "".join(row.text for row in self._all).encode(self._encoding, "surrogateescape")
+    def copy(self, *, columns: list[int], without: Set[Row], changes: Mapping[tuple[Row, int], str]) -> bytes:
+        """The header and the rows below it, in the file's own encoding, separator and line ends."""
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=self._separator, lineterminator=self._line_end)
+        for row in (self.header, *self.rows):
+            if row not in without:
+                cells = dict(enumerate(row.cells))
+                writer.writerow(changes.get((row, column), cells.get(column, "")) for column in columns)
+        return text.getvalue().encode(self._encoding, "surrogateescape")
 
     def _find_header(self, is_header: Callable[[list[str]], bool], expected: str) -> tuple[str, int]:
         for separator in ",;\t|":
@@ -71,10 +80,12 @@ class Sheet:
         raise LabkitError(f"{self.path} is not {expected}. Give the file as you exported it, or saved as CSV UTF-8.")
 
     def _read_rows(self) -> list[Row]:
-        reader, rows, start = csv.reader(self._lines, delimiter=self._separator, strict=True), [], 0
+        reader = csv.reader(self._lines, delimiter=self._separator, strict=True)
+        rows = []
+        start = 0
         try:
             for cells in reader:
-                rows.append(Row(cells, "".join(self._lines[start : reader.line_num])))
+                rows.append(Row(cells))
                 start = reader.line_num
         except csv.Error as error:
             raise LabkitError(f"{self.path}, line {start + 1}, is damaged: {error}. Export the file again.") from None

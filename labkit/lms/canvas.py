@@ -1,0 +1,119 @@
+"""Canvas: Download Submissions, the gradebook's CSV file, and Re-Upload Submissions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+
+from labkit.errors import LabkitError
+from labkit.lms.packing import pack
+from labkit.lms.records import Entry, Gradebook, Page, Upload
+from labkit.lms.sheet import Sheet, number
+
+NAMES = ("Student", "LastName", "FirstName")
+LOGINS = ("SIS User ID", "SIS Login ID", "Integration ID")
+IDENTITY = (*NAMES, *LOGINS, "ID", "Root Account", "Section")
+ADVICE = "In Canvas, import it under Grades. It holds no other assignment, and only the rows that were filled in."
+
+# An attachment's id, which has no leading zero; text and links have none.
+_ATTACHMENT = r"_(?:(?P<attachment>[1-9][0-9]*)_|(?=(?:text|link)\.html$))"
+IDS = re.compile(rf"(?P<late>_LATE|_late)?_(?P<id>[1-9][0-9]*){_ATTACHMENT}")
+ANONYMOUS = re.compile(rf"(?P<late>LATE_|late_)?(?P<id>anon_[A-Za-z0-9]+){_ATTACHMENT}")
+NAME = re.compile(r"[a-z0-9_\x80-\U0010ffff]+")  # not \w, which lacks the combining marks that Canvas keeps
+GROUP_NUMBER = re.compile(r"[0-9]{1,3}|20[0-9]{2}")
+DATE = re.compile(r"_20\d\d_(0?[1-9]|1[0-2])_(?![1-9]\d\d)")
+
+
+def parse(name: str) -> Upload | None:
+    if ids := ANONYMOUS.match(name):
+        learner = ids["id"]
+    elif readings := list(_readings(name)):
+        # In team_1_4821_991207_2_final.ipynb, the attachment's id is the largest number. Text has none to go by.
+        ids = max(readings, key=lambda reading: float(reading["attachment"] or "inf"))
+        learner = name[: ids.start()]
+    else:
+        return None
+    return Upload("canvas", learner, ids["id"], name[: ids.end()], name[ids.end() :], late=bool(ids["late"]))
+
+
+def _readings(name: str) -> Iterator[re.Match[str]]:
+    """Each place where the ids may stand. A group's name can hold numbers before them, and a file's after them."""
+    for underscore in re.finditer("_", name):
+        start = underscore.start()
+        if not NAME.fullmatch(name, 0, start) or DATE.match(name, start):
+            return
+        if ids := IDS.match(name, start):
+            yield ids
+            if not GROUP_NUMBER.fullmatch(ids["id"]):
+                return
+        elif re.match(r"_[0-9]{5}", name[start:]):
+            return  # past an attachment's id, the name is of the learner's choosing
+
+
+def gradebook(path: Path, column: str | None) -> Gradebook:
+    """`column` is the assignment's whole heading, its title or its id."""
+    expected = "a Canvas gradebook, which has the columns Student and ID"
+    sheet = Sheet(path, lambda cells: "id" in cells and bool({"student", "lastname"} & set(cells)), expected)
+    identity = sorted(found for name in IDENTITY if (found := sheet.column(name)) is not None)
+    grades = _assignment(sheet, column, identity)
+    ids = sheet.column("ID")
+    names = [sheet.column(name) for name in NAMES]
+    logins = [sheet.column(name) for name in LOGINS]
+    limits = [row for row in sheet.rows if any(row[name].casefold() == "points possible" for name in names)]
+    # In another language, it is known by its place: the last row before the first learner.
+    limits = limits or [row for row in takewhile(lambda row: not row[ids], sheet.rows) if number(row[grades])][-1:]
+    if not limits:
+        raise LabkitError(f"{path} has no row of Points Possible, so grades cannot be scaled. Export it again.")
+    possible = sheet.points(limits[0][grades], f"Points Possible of {sheet.header[grades]}")
+    entries = [
+        Entry(
+            row,
+            id=row[ids].removesuffix(".0"),  # as pandas writes a column with gaps
+            name=", ".join(filter(None, (row[name] for name in names))),
+            logins=[row[login] for login in logins],
+            possible=possible,
+        )
+        for row in sheet.rows
+        if row[ids]
+    ]
+    by_id = defaultdict(list)
+    for entry in entries:
+        by_id[entry.id].append(entry)
+    return Gradebook(
+        lms="canvas",
+        sheet=sheet,
+        assignment=sheet.header[grades],
+        column=grades,
+        sent_columns=[*identity, grades],
+        entries=entries,
+        entries_of=lambda _, user: by_id[user],
+        advice=ADVICE,
+    )
+
+
+def _assignment(sheet: Sheet, wanted: str | None, identity: list[int]) -> int:
+    headings = {n: sheet.header[n] for n in range(len(sheet.header.cells)) if n not in identity}
+    titled = {n: found for n, heading in headings.items() if (found := re.fullmatch(r"(.*?) ?\((\d+)\)", heading))}
+    name = " ".join((wanted or "").split()).casefold()
+    matches = [n for n, heading in headings.items() if name and heading.casefold() == name]
+    matches = matches or [n for n, found in titled.items() if name in (found[1].casefold(), found[2])]
+    if len(matches) == 1:
+        return matches[0]
+    problem = f"has {'several columns' if matches else 'no column'} {wanted!r}" if wanted else "has many columns"
+    choices = "".join(f"\n  {headings[n]!r}" for n in matches or titled or headings)
+    raise LabkitError(
+        f"{sheet.path} {problem}. Create the assignment in Canvas first, and give --column one of:{choices}"
+    )
+
+
+def feedback(prefix: str, pages: list[Page]) -> dict[str, bytes]:
+    """One file of the upload's own type, since Canvas serves it under the upload's name."""
+    upload = parse(next((part for part in pages[0].file.split("/") if part.startswith(prefix)), ""))
+    if upload is None or not re.search(rf"{upload.id}_[0-9]+_$", upload.prefix):
+        return {}  # without an attachment, Canvas has nowhere to put it
+    suffix = PurePosixPath(upload.original).suffix.partition(" ")[0].lower()
+    content = pack(pages, suffix)
+    # Canvas takes the first two numbers for the ids, so those in a group's name must not stand alone.
+    name = upload.name if ANONYMOUS.match(prefix) else re.sub(r"(^|_)(?=[0-9]+(_|$))", "-", upload.name)
+    return {f"{upload.prefix.replace(upload.name, name, 1)}feedback{suffix}": content} if content else {}

@@ -1,0 +1,114 @@
+"""Moodle: Download all submissions, the offline grading worksheet, and Upload multiple feedback files in a zip."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from labkit.lms.records import Entry, Gradebook, Page, Upload
+from labkit.lms.sheet import Sheet
+
+UPLOAD = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+_?")
+# Moodle writes its worksheet in the user's language. These are its English and German words.
+GRADE = ("Grade", "Bewertung")
+MAXIMUM = ("Maximum grade", "Bestwertung")
+NAME = ("Full name", "Vollständiger Name")
+GROUP = ("Group", "Gruppe")
+COMMENTS = ("Feedback comments", "Feedback als Kommentar")
+LOGINS = ("Email address", "E-Mail-Adresse", "Username", "Anmeldename", "ID number", "ID-Nummer")
+LATE = re.compile(r"(?i)\b(late|zu spät)\b")
+ADVICE = (
+    "In Moodle, upload it as a grading worksheet. It holds no feedback comments, and only the rows that were filled "
+    "in. If you have uploaded grades or feedback files since you downloaded the worksheet, tick "
+    '"Allow updating records that have been modified more recently in Moodle than in the spreadsheet", '
+    "or Moodle skips these grades."
+)
+
+
+def parse(name: str) -> Upload | None:
+    if not (match := UPLOAD.match(name)):
+        return None
+    original = name[match.end() :]
+    return Upload("moodle", match["name"], match["id"], match[0] if original else f"{name}/", original)
+
+
+def gradebook(path: Path, column: str | None) -> Gradebook:
+    """`column` is the heading of the grades, for a worksheet in another language."""
+    headings = (column,) if column else GRADE
+    expected = f"a Moodle grading worksheet with a column {headings[0]} (in another language, name it with --column)"
+    sheet = Sheet(path, lambda cells: len(cells) > 2 and any(name.casefold() in cells for name in headings), expected)
+    grades = sheet.column(*headings) or 0
+    ids = sheet.column("Identifier", "ID") or next(n for n, name in enumerate(sheet.header.cells) if name)
+    names = sheet.column(*NAME)
+    logins = [sheet.column(login) for login in LOGINS]
+    maximum = sheet.column(*MAXIMUM)
+    status = sheet.column("Status") if maximum else None
+    comments = sheet.column(*COMMENTS)
+    entries = [
+        Entry(
+            row,
+            id=participant[1],
+            name=row[names] or row[ids],
+            logins=[row[login] for login in logins],
+            possible=sheet.points(row[maximum or grades + 1], f"the maximum grade of {row[ids]}"),
+            late=None if status is None else bool(LATE.search(row[status])),
+        )
+        for row in sheet.rows
+        if (participant := re.search(r"(\d+)$", row[ids]))
+    ]
+    roster = _Roster(entries, ids=ids, names=ids + 1 if names is None else names, groups=sheet.column(*GROUP))
+    return Gradebook(
+        lms="moodle",
+        sheet=sheet,
+        assignment=path.stem,  # Moodle names the worksheet after it
+        column=grades,
+        sent_columns=[n for n in range(len(sheet.header.cells)) if n != comments],
+        entries=entries,
+        entries_of=roster.entries_of,
+        advice=ADVICE,
+        lateness_unread=status is None,
+    )
+
+
+class _Roster:
+    """A team's upload bears the group's id, which may equal any participant's. So an id alone proves nothing."""
+
+    def __init__(self, entries: list[Entry], *, ids: int, names: int, groups: int | None) -> None:
+        self._ids = ids
+        self._names = names
+        self._groups = groups
+        self._by_id = defaultdict(list)
+        self._by_group = defaultdict(list)
+        for entry in entries:
+            self._by_id[entry.id].append(entry)
+            self._by_group[_as_in_a_file_name(entry.row[groups])].append(entry)
+
+    def entries_of(self, name: str, number: str) -> list[Entry]:
+        name = _as_in_a_file_name(name)
+        participant = [entry for entry in self._by_id[number] if self._is_called(entry, name)]
+        team = self._by_group[name] if name else []
+        if not team:
+            return participant
+        is_one_team = len({entry.row[self._groups] for entry in [*team, *participant]}) == 1
+        return team if is_one_team else []
+
+    def _is_called(self, entry: Entry, name: str) -> bool:
+        """Some sites put a username before the name. Blind marking has the identifier's word in its place."""
+        full_name = _as_in_a_file_name(entry.row[self._names])
+        blind_name = _as_in_a_file_name(entry.row[self._ids].removesuffix(entry.id))
+        return any(known and re.search(rf"(^|[ -]){re.escape(known)}$", name) for known in (full_name, blind_name))
+
+
+def _as_in_a_file_name(name: str) -> str:
+    # Of an ampersand that was escaped for HTML first, "amp;" is left.
+    name = re.sub(r"""amp;|[&<>"`|':\\/]""", "", unicodedata.normalize("NFC", name))
+    return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def feedback(prefix: str, pages: list[Page]) -> dict[str, bytes]:
+    """A web page for each, since Moodle keeps the names that they are given."""
+    files = {}
+    for page in pages:
+        name = f"{prefix}{PurePosixPath(page.file).stem.removeprefix(prefix)}-feedback.html"
+        files[f"{prefix}{page.id}.html" if name in files else name] = page.html.encode()
+    return files

@@ -1,0 +1,51 @@
+import pytest
+
+from labkit import lms
+from labkit.lms import moodle
+from labkit.lms.records import Page
+
+TEAMS = """\
+Identifier,Full name,Group,Grade,Maximum Grade
+Participant 7,Di Roe,Blue,,20
+Participant 8,Ann Lee,Lab 2: Ann's team,,20
+Participant 9,Bo Li,Lab 2: Ann's team,,20
+Participant 10,Cy O'Neil,Q&A / team_1,,20
+Participant 11,Ed Fox,A:1,,20
+Participant 12,Flo Wu,A1,,20
+"""
+INDIVIDUALS = "Identifier,Full name,Grade,Maximum Grade\nParticipant 7,Cy O'Neil_Roe,,20\n"
+BLIND = "ID,Status,Bewertung,Bestwertung\nTeilnehmer/in7,Abgegeben,,20\n"
+FRENCH = "Identifiant,Nom complet,Groupe,Note,Note maximale\nParticipant7,Di Roe,Bleu,,20\n"
+
+
+@pytest.mark.parametrize(
+    ("worksheet", "folder", "participants"),
+    [
+        (TEAMS, "Lab 2 Anns team_7", ["8", "9"]),
+        (TEAMS, "QA  team 1_7", ["10"]),
+        (TEAMS, "Qamp;A  team 1_7", ["10"]),
+        (TEAMS, "Blue_7", ["7"]),
+        (TEAMS, "Renamed since_7", []),
+        (TEAMS, "A1_7", []),
+        (TEAMS, "Blue-Di Roe_7", ["7"]),
+        (INDIVIDUALS, "Cy ONeil Roe_7", ["7"]),
+        (INDIVIDUALS, "coneil Cy ONeil Roe_7", ["7"]),
+        (INDIVIDUALS, "Participant_7", ["7"]),
+        (INDIVIDUALS, "Cy ONeil Roe_8", []),
+        (INDIVIDUALS, "Lab 2 Anns team_7", []),
+        (BLIND, "Teilnehmerin_7", ["7"]),
+        (FRENCH, "Di Roe_7", ["7"]),
+        (FRENCH, "Rouge_7", []),
+    ],
+)
+def test_an_upload_reaches_its_own_rows_or_none(tmp_path, worksheet, folder, participants):
+    (tmp_path / "sheet.csv").write_text(worksheet, encoding="utf-8")
+    book = moodle.gradebook(tmp_path / "sheet.csv", "Note" if worksheet == FRENCH else None)
+    upload = lms.parse(f"{folder}_assignsubmission_file")
+    assert [entry.id for entry in book.entries_of(upload.name, upload.id)] == participants
+
+
+@pytest.mark.parametrize("prefix", ["José Li_31_assignsubmission_file/", "José Li_31_assignsubmission_file_"])
+def test_feedback_is_named_so_that_moodle_takes_it_back(prefix):
+    pages = [Page(name, f"{prefix}a.ipynb", html=f"<p>{name}", text=name) for name in ("one", "two")]
+    assert moodle.feedback(prefix, pages) == {f"{prefix}a-feedback.html": b"<p>one", f"{prefix}two.html": b"<p>two"}
