@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from labkit.review.review import Review
 
 
-def open_review(folder: str | Path = ".") -> "Review":
-    """The review of a folder that `labkit grade --out` wrote."""
+def open_review(folder: str | Path = ".", *, reviewer: str = "") -> "Review":
+    """The review of a folder that `labkit grade --out` wrote. By default, the reviewer is named as `user@machine`."""
     from labkit.review.review import Review  # here, so that the command line starts without it
 
-    return Review(Path(folder).resolve())
+    return Review(Path(folder).resolve(), reviewer)

@@ -1,16 +1,21 @@
 """A grading folder under review. Each change is on disk when its method returns."""
 
+import getpass
 import hashlib
+import os
+import platform
+import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from labkit.course import find_unit, policy
 from labkit.errors import LabkitError
-from labkit.grading.marks import Mark, Marks, work_of
+from labkit.grading.marks import Disputed, Entry, Mark, Marks, standing, work_of
 from labkit.grading.results import Result, load_results
 from labkit.grading.scores import Score, StepScore, figure, score
+from labkit.review.claims import Claims
 from labkit.review.refresh import Refresher
 
 MAX_COMMENT = 20_000
@@ -20,10 +25,15 @@ GENERAL_RUBRIC = ("The answer shows that the step was done.",)
 
 @dataclass(frozen=True)
 class Work:
-    """One learner's work on one step, in the file that counts."""
+    """One learner's work on one step, in the file that counts, as the reviewer was shown it."""
 
     result: Result
     scored: StepScore
+    history: tuple[Entry, ...]
+
+    @property
+    def learner(self) -> str:
+        return self.result.learner.key
 
     @property
     def step(self) -> str:
@@ -33,10 +43,34 @@ class Work:
     def rubric(self) -> tuple[str, ...]:
         return find_unit(self.result.unit or 0).step(self.step).rubric or GENERAL_RUBRIC
 
+    @property
+    def digest(self) -> str:
+        return work_of(self.scored.step.verdict)
+
+    @property
+    def standing(self) -> list[Entry]:
+        """The marks and overrides of this very work that nobody has replaced or removed."""
+        return [entry for entry in standing(self.history) if entry.mark.work == self.digest]
+
+    @property
+    def is_disputed(self) -> bool:
+        return isinstance(self.scored.outdated, Disputed)
+
+    @property
+    def override(self) -> Mark | None:
+        """The override that counts, or that needs another look."""
+        mark = self.scored.mark or self.scored.outdated
+        return mark if mark and mark.is_override else None
+
 
 class Review:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, reviewer: str = "") -> None:
         self.folder = folder
+        self.reviewer = reviewer or _login()
+        self.listeners: list[Callable[[], object]] = []  # told whenever scores have changed
+        self.claims = Claims(folder)
+        self._shuffle = self.reviewer  # a change of name leaves the order alone
+        self._written: set[str] = set()
         self.reports = Refresher(folder)
         self.reload()
 
@@ -52,13 +86,22 @@ class Review:
         for each in score(results, self._policy, self._marks):
             scores[each.result.learner.key].append(each)
         self._scores: dict[str, list[Score]] = dict(scores)
+        self._tell_listeners()
+
+    def catch_up(self) -> None:
+        """Takes in the marks that have appeared in the folder, which is quick enough for every click."""
+        if learners := self._marks.read_new(self.folder) & self._scores.keys():
+            for learner in learners:
+                self._rescore(learner)
+            self._tell_listeners()
 
     def scores(self) -> list[Score]:
         return [each for theirs in self._scores.values() for each in theirs]
 
     def work(self, learner: str) -> list[Work]:
         """Every step of the learner with this key."""
-        return [Work(each.result, step) for each in self._scores.get(learner, ()) if each.counts for step in each.steps]
+        counted = (each for each in self._scores.get(learner, ()) if each.counts)
+        return [self._work(each.result, step) for each in counted for step in each.steps]
 
     def written_steps(self) -> dict[str, str]:
         """The title of each step that somebody answered in writing, by its number."""
@@ -66,18 +109,26 @@ class Review:
         return dict(sorted({step.number: step.title for step in steps}.items()))
 
     def answers(self, step: str) -> list[Work]:
-        """Shuffled anew for each step, and in the same order however often the class is graded."""
+        """Shuffled for each step and reviewer, and in the same order however often the class is graded.
+
+        With an order each, reviewers seldom meet even while a synced folder lags.
+        """
         answers = [
-            Work(each.result, scored)
+            self._work(each.result, scored)
             for each in self.scores()
             if each.counts
             for scored in each.steps
             if scored.step.number == step and scored.is_written
         ]
-        return sorted(answers, key=lambda work: hashlib.sha256(f"{step} {work.result.learner.key}".encode()).digest())
+        return sorted(
+            answers, key=lambda work: hashlib.sha256(f"{self._shuffle!a} {step} {work.learner!a}".encode()).digest()
+        )
 
     def mark(self, work: Work, met: Collection[str], comment: str = "") -> None:
-        """`met` holds the lines of the rubric that the answer meets."""
+        """Marks an answer that meets the rubric's lines in `met`. An override of it stays, and still counts.
+
+        Like every change, it raises `LabkitError` if another reviewer has changed the step since `work` was fetched.
+        """
         rubric = {line: line in met for line in work.rubric}
         if unknown := set(met) - set(rubric):
             raise LabkitError(f"The rubric of step {work.step} has no line {unknown.pop()!r}.")
@@ -92,20 +143,60 @@ class Review:
         self._save(work, points / most if most else 0, reason, {})
 
     def clear(self, work: Work) -> None:
-        """Removes the step's mark or override."""
-        self._marks.remove(self.folder, work.result.learner.key, work.step)
-        self._changed(work.result.learner.key)
+        """Removes the step's override, so that the rubric's mark or the automatic score counts again."""
+        self._remove(work, work.override)
+
+    def unmark(self, work: Work) -> None:
+        """Removes the answer's mark by the rubric, so that it awaits review again."""
+        self._remove(work, next((entry.mark for entry in work.standing if not entry.mark.is_override), None))
+
+    def _work(self, result: Result, scored: StepScore) -> Work:
+        return Work(result, scored, self._marks.history(result.learner.key, scored.step.number))
 
     def _save(self, work: Work, share: float, comment: str, rubric: dict[str, bool]) -> None:
         if len(comment) > MAX_COMMENT:
             raise LabkitError(f"A comment has at most {MAX_COMMENT:,} characters.")
-        learner, seen = work.result.learner.key, work_of(work.scored.step.verdict)
-        self._marks.save(self.folder, Mark(learner, work.step, seen, share, comment.strip(), rubric))
-        self._changed(learner)
+        mark = Mark(
+            learner=work.learner,
+            step=work.step,
+            work=work.digest,
+            share=share,
+            comment=comment.strip(),
+            rubric=rubric,
+            time=time.time(),
+        )
+        self._write(work, mark)
 
-    def _changed(self, learner: str) -> None:
+    def _remove(self, work: Work, mark: Mark | None) -> None:
+        if mark:
+            self._write(work, replace(mark, time=time.time()), removed=True)
+
+    def _write(self, work: Work, mark: Mark, *, removed: bool = False) -> None:
+        self.catch_up()
+        seen = self._written | {entry.id for entry in work.history}
+        if unseen := [entry for entry in self._marks.history(work.learner, work.step) if entry.id not in seen]:
+            raise LabkitError(
+                f"{unseen[-1].reviewer or 'Another reviewer'} changed this score after you opened it, so yours is "
+                "not saved. Look at theirs. To replace it, give yours again."
+            )
+        self._written.add(self._marks.save(self.folder, mark, self.reviewer, removed=removed))
+        self.reports.request()
+        self.catch_up()
+
+    def _rescore(self, learner: str) -> None:
         before = self._scores[learner]
         # Among this learner's files alone, a namesake's waiver could be taken for theirs.
         own = replace(self._policy, waivers=(before[0].result.learner.name,) if before[0].waived else ())
         self._scores[learner] = score((each.result for each in before), own, self._marks)
-        self.reports.request()
+
+    def _tell_listeners(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+
+def _login() -> str:
+    try:
+        user = os.environ.get("JUPYTERHUB_USER") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        user = "reviewer"
+    return f"{user}@{platform.node().partition('.')[0]}"

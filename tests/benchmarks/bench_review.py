@@ -11,6 +11,7 @@ from pathlib import Path
 from labkit.grading.reports import write_reports
 from labkit.grading.results import Learner
 from labkit.review import open_review
+from labkit.review.panels import TIME_TO_LOOK
 from tests.benchmarks.timing import seconds
 from tests.grading.handing_in import labkit
 from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in, written
@@ -25,7 +26,8 @@ def timed(action):
     return time.perf_counter() - wall, time.process_time() - cpu
 def open_all():
     global review, views
-    from labkit.review import open_review, widgets
+    from labkit.review import open_review, panels, widgets
+    panels.TIME_TO_LOOK = 0
     review = open_review(sys.argv[1])
     views = [view(review).widget for view in (widgets.marking, widgets.overrides, widgets.class_view)]
 def buttons(widget, label):
@@ -87,7 +89,10 @@ def in_browser(folder):
         opened = seconds(lambda: (lab.run_all(), lab.page.wait_for_selector("[data-answer]", state="attached")))
         print(f"In Chromium, from Run All to the first answer: {opened * 1000:.0f} ms")
         for label in ("Next", "Give"):
-            times = [lab.page.evaluate(CLICK, label) for _ in range(CLICKS)]
+            times = []
+            for _ in range(CLICKS):
+                lab.page.wait_for_timeout(1100 * TIME_TO_LOOK)
+                times.append(lab.page.evaluate(CLICK, label))
             print(
                 f"  {label}, from click to new answer: median {statistics.median(times):.0f}, most {max(times):.0f} ms"
             )

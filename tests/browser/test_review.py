@@ -1,10 +1,15 @@
+import shutil
 import time
 
 import pytest
 from playwright.sync_api import expect
 
+from labkit.grading.marks import Marks
+from labkit.grading.scores import score_folder
+from labkit.review.panels import TIME_TO_LOOK
 from tests.browser.jupyterlab import JupyterLab, running_jupyterlab
 from tests.grading.handing_in import grades, labkit, solution, write
+from tests.review.classes import graded, handed_in, written
 
 ANSWERS = {
     "annika": "Left joins keep every line.",
@@ -70,8 +75,61 @@ def test_marks_are_kept_when_the_class_is_graded_again(review, tmp_path):
     review.run_all()
     expect(marking).to_contain_text("Changed since it was marked")
     expect(marking).to_contain_text("1 marked, 2 to go")
+    expect(marking).not_to_contain_text("open elsewhere")
     marking.get_by_role("button", name="Next", exact=True).click()
     expect(marking).to_contain_text("Marked: 2 of 3")
     expect(marking.get_by_label("The reasons say")).not_to_be_checked()
     expect(marking.get_by_placeholder("A comment")).to_have_value("Say what would be lost.")
     expect(review.panel("Pass rate by step")).to_contain_text("2.1 Not met: The reasons say")
+
+
+def test_two_reviewers_at_once_lose_no_mark(chromium, tmp_path):
+    folder = graded(tmp_path / "grades", *(handed_in(name, {"2.1": written(why)}) for name, why in ANSWERS.items()))
+    with running_jupyterlab(tmp_path, arguments=["review", folder]) as server:
+        shutil.copy(folder / "review.ipynb", folder / "second.ipynb")  # for a kernel of its own
+        labs = [JupyterLab(chromium.new_page(viewport={"width": 1200, "height": 1000}), server) for _ in range(2)]
+        for lab, notebook, name in zip(labs, ("review.ipynb", "second.ipynb"), ("Kim", "Lee"), strict=True):
+            lab.open(notebook)
+            lab.run_all()
+            lab.panel("The learner wrote").get_by_label("Reviewer").fill(name)
+        kim, lee = (lab.panel("The learner wrote") for lab in labs)
+        first, second = author(kim, 1), author(lee, 2)
+
+        # Of two clicks 400 ms apart, the second reaches the kernel even though its button is greyed.
+        kim.get_by_placeholder("A comment").press_sequentially("Well put.")
+        give = kim.get_by_role("button", name="Give 3 of 3")
+        give.click(trial=True)
+        give.evaluate("button => { button.focus(); button.click(); setTimeout(() => button.click(), 400) }")
+        expect(kim).to_contain_text("too soon")
+        third = author(kim, 3)
+        expect(kim).to_contain_text("1 marked, 2 to go, 1 open elsewhere")
+
+        lee.get_by_placeholder("A comment").fill("Say what would be lost.")
+        lee.get_by_role("button", name="Next", exact=True).click()
+        expect(lee).to_contain_text("Kim has this answer open")
+        labs[0].page.wait_for_timeout(1000 * TIME_TO_LOOK)
+        give.click()
+        expect(kim).to_contain_text("2 marked, 1 to go")
+        lee.get_by_role("button", name="No points").click()
+        expect(lee).to_contain_text("Kim changed this score")
+        expect(lee).to_contain_text("Marked by Kim: 3 of 3")
+        lee.get_by_role("button", name="Discard draft").click()
+        lee.get_by_role("button", name="Next unmarked").click()
+        assert author(lee, 2) == second
+        expect(lee.get_by_placeholder("A comment")).to_have_value("Say what would be lost.")
+        lee.get_by_role("button", name="Only this").first.click()
+        expect(lee).to_contain_text("Every answer to this step is marked")
+        for lab in labs:
+            lab.close()
+    assert {each.result.learner.name: each.points for each in score_folder(folder)} == {
+        first: 20,
+        second: 18,
+        third: 20,
+    }
+    marks = Marks.load(folder)
+    entries = [entry for name in (first, second, third) for entry in marks.history(name, "2.1")]
+    assert [(entry.reviewer, entry.mark.comment) for entry in entries] == [
+        ("Kim", "Well put."),
+        ("Lee", "Say what would be lost."),
+        ("Kim", ""),
+    ]

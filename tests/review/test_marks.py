@@ -1,3 +1,6 @@
+import json
+import random
+import shutil
 import zipfile
 
 import pytest
@@ -5,11 +8,14 @@ import pytest
 from labkit.checks.verdict import failed, not_started, of_parts, passed
 from labkit.errors import LabkitError
 from labkit.grading.insight import insight
+from labkit.grading.marks import Marks
 from labkit.grading.results import Learner, Outcome, remove_result
 from labkit.grading.scores import score_folder
 from labkit.review import open_review, widgets
+from tests import released
 from tests.grading.handing_in import grades, rows
 from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in, written
+from tests.review.clicking import shown
 
 MARKUP = "=1+1<img src=x onerror=alert(1)>"
 
@@ -121,11 +127,200 @@ def test_an_override_needs_possible_points_and_a_reason(tmp_path, points, reason
     assert standing(tmp_path) == ("17", "3")
 
 
-def test_a_damaged_mark_is_named_not_skipped(tmp_path):
-    (graded(tmp_path, handed_in("ann")) / "marks").mkdir()
-    (tmp_path / "marks" / "2.1-a.json").write_text("{", encoding="utf-8")
-    with pytest.raises(LabkitError, match=r"2\.1-a\.json is damaged"):
-        open_review(tmp_path)
+def test_an_override_lies_over_the_mark_and_neither_erases_the_other(tmp_path):
+    review = open_review(graded(tmp_path, handed_in("ann")))
+    review.mark(work(review, "ann", "2.1"), RUBRIC[:1])
+    review.override(work(review, "ann", "2.1"), 0.5, "Copied.")
+    review.mark(work(review, "ann", "2.1"), RUBRIC[:2])
+    assert standing(tmp_path) == ("17.5", "0")
+    for _ in range(2):
+        review.clear(work(review, "ann", "2.1"))
+        assert standing(tmp_path) == ("19", "0")
+    review.unmark(work(review, "ann", "2.1"))
+    assert standing(tmp_path) == ("17", "3")
+    assert len(Marks.load(tmp_path).history("ann", "2.1")) == 5
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda review, seen: review.mark(seen, []),
+        lambda review, seen: review.override(seen, 0, "Why."),
+        lambda review, seen: review.unmark(seen),
+    ],
+)
+def test_a_mark_that_was_not_seen_is_not_replaced(tmp_path, change):
+    kim = open_review(graded(tmp_path, handed_in("ann")), reviewer="Kim")
+    kim.mark(work(kim, "ann", "2.1"), RUBRIC[:1])
+    lee = open_review(tmp_path, reviewer="Lee")
+    kim.mark(work(kim, "ann", "2.1"), RUBRIC[:2])
+    with pytest.raises(LabkitError, match="Kim changed this score"):
+        change(lee, work(lee, "ann", "2.1"))
+    assert standing(tmp_path) == ("19", "0")
+    change(lee, work(lee, "ann", "2.1"))
+    assert standing(tmp_path)[0] == "17"
+    assert [entry.reviewer for entry in work(lee, "ann", "2.1").history] == ["Kim", "Kim", "Lee"]
+
+
+def sync(source, target):
+    for path in (source / "marks").glob("*.json"):
+        shutil.copy(path, target / "marks")
+
+
+@pytest.mark.parametrize(("met", "expected"), [(RUBRIC[:2], ("19", "0")), (RUBRIC[:1], ("17", "3"))])
+def test_marks_given_on_two_machines_count_only_if_they_agree(tmp_path, met, expected):
+    kim, lee = (open_review(graded(tmp_path / name, handed_in("ann")), reviewer=name) for name in ("Kim", "Lee"))
+    kim.mark(work(kim, "ann", "2.1"), RUBRIC[:2], "Good.")
+    lee.mark(work(lee, "ann", "2.1"), met, "Say more.")
+    sync(lee.folder, kim.folder)
+    assert standing(kim.folder) == expected
+    kim.catch_up()
+    if met == RUBRIC[:2]:
+        assert work(kim, "ann", "2.1").scored.mark.comment == "Good.\nSay more."
+    kim.mark(work(kim, "ann", "2.1"), RUBRIC)
+    sync(kim.folder, lee.folder)
+    assert standing(kim.folder) == standing(lee.folder) == ("20", "0")
+
+
+def test_the_last_word_counts_whatever_the_clocks_copies_and_order_of_arrival(tmp_path, monkeypatch):
+    review = open_review(graded(tmp_path / "here", handed_in("ann")))
+    clock = iter(range(10**9, 0, -1))
+    with monkeypatch.context() as patch:
+        patch.setattr("time.time", lambda: next(clock))
+        for lines in (3, 0, 1, 2):
+            review.mark(work(review, "ann", "2.1"), RUBRIC[:lines])
+    paths = sorted((review.folder / "marks").glob("*.json"))
+    verdict = work(review, "ann", "2.1").scored.step.verdict
+    for seed in range(10):
+        (folder := tmp_path / str(seed) / "marks").mkdir(parents=True)
+        (folder / "._2.1-finder.json").write_bytes(b"\0\5\26\7")
+        marks = Marks()
+        for number, path in enumerate(random.Random(seed).sample(paths * 2, 8)):
+            shutil.copy(path, folder / f"{path.stem} (conflicted copy {number}).json")
+            marks.read_new(folder.parent)
+            assert marks.find("ann", "2.1", verdict)[0]
+        assert marks.find("ann", "2.1", verdict)[0].share == 2 / 3
+        assert len(marks.history("ann", "2.1")) == 4
+
+
+def test_nothing_for_learners_says_who_marked(tmp_path):
+    review = open_review(graded(tmp_path, handed_in("ann")), reviewer="Quillon")
+    review.mark(work(review, "ann", "2.1"), RUBRIC, "Good.")
+    review.override(work(review, "ann", "2.5"), 1, "Copied.")
+    review.reports.wait()
+    naming = [path for path in tmp_path.rglob("*") if path.is_file() and b"Quillon" in path.read_bytes()]
+    assert [path.parent.name for path in naming] == ["marks", "marks"]
+    assert "Quillon" not in repr(score_folder(tmp_path))
+
+
+MARKED_BY_THE_RELEASE = """
+import shutil
+from pathlib import Path
+from labkit.course.notebooks import NOTEBOOKS
+from labkit.grading.marks import Marks
+from labkit.review import open_review
+from tests.review.classes import *
+
+def work(learner, step):
+    return next(each for each in review.work(learner) if each.step == step)
+
+here = Path()
+names = "ann", "bo", "cy", "dee", "eve"
+review = open_review(graded(here, *(handed_in(name, {"2.5": FAN_OUT}) for name in names)))
+review.mark(work("ann", "2.1"), RUBRIC[:1], "At first.")
+shutil.copy(next(here.glob("marks/*.json")), "earlier.txt")
+review.mark(work("ann", "2.1"), RUBRIC[:2], "Größer.")
+review.mark(work("bo", "2.1"), RUBRIC)
+review.override(work("bo", "2.1"), 0.5, "Copied.")
+review.override(work("cy", "2.5"), 4.5, "One slip.")
+review.mark(work("dee", "2.1"), RUBRIC)
+review.override(work("eve", "2.5"), 2, "Close.")
+review.reports.wait()
+Marks.load(here).save_lateness(here, 2, {"cy": True})
+changed = handed_in("dee", {"2.1": written("Another answer altogether.")}), handed_in("eve")
+graded(here, *changed, course_toml="late.penalty_percent = 10")
+shutil.copy(NOTEBOOKS / "instructor" / "review.ipynb", here)
+"""
+
+
+@pytest.fixture(scope="module")
+def marked_by_the_release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    released.python("-c", MARKED_BY_THE_RELEASE, cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def old(marked_by_the_release, tmp_path):
+    return shutil.copytree(marked_by_the_release, tmp_path / "grades")
+
+
+def test_the_releases_marks_mean_what_they_did_and_can_be_changed(old):
+    def steps():
+        return [(row["learner"], row["step"], row["points"], row["message"]) for row in rows(old / "steps.csv")]
+
+    before, files = steps(), {path: path.read_bytes() for path in (old / "marks").iterdir()}
+    assert [(each.points, each.awaits_review) for each in score_folder(old)] == [
+        (13, []),
+        (11.5, []),
+        (13.95, ["2.1"]),
+        (17, ["2.1"]),
+        (17, ["2.1", "2.5"]),
+    ]
+    review = open_review(old)
+    review.reports.request()
+    review.reports.wait()
+    assert steps() == before
+    review.mark(work(review, "ann", "2.1"), RUBRIC)
+    review.clear(work(review, "bo", "2.1"))
+    assert [(each.points, each.pending) for each in score_folder(old)[:2]] == [(14, 0), (11, 3)]
+    assert files == {path: path.read_bytes() for path in files}
+
+
+def test_the_releases_notebook_still_runs(old, monkeypatch):
+    monkeypatch.chdir(old)
+    cells = json.loads((old / "review.ipynb").read_bytes())["cells"]
+    first, *others = ("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+    exec(first, names := {})
+    marking, overrides, whole_class = (shown(eval(source, names).widget) for source in others)
+    assert "2 marked, 3 to go" in marking
+    assert "One slip." in overrides
+    assert FAN_OUT.mistake in whole_class
+
+
+@pytest.mark.parametrize("name", ["2.1-0 (conflicted copy 2026-03-01).json", "2.1-z.sync-conflict-20260301-ABC.json"])
+def test_a_conflicted_copy_that_disagrees_awaits_review(old, name):
+    (old / "earlier.txt").rename(old / "marks" / name)
+    review = open_review(old)
+    assert review.scores()[0].awaits_review == ["2.1"]
+    assert [entry.mark.comment for entry in work(review, "ann", "2.1").standing] == ["At first.", "Größer."]
+    review.mark(work(review, "ann", "2.1"), RUBRIC[:2])
+    assert (score_folder(old)[0].points, score_folder(old)[0].awaits_review) == (13, [])
+
+
+def damaged(stored):
+    """With each key missing in turn, and with each value of the wrong type, at every depth but the rubric's."""
+    for key, value in stored.items():
+        yield {other: stored[other] for other in stored if other != key}
+        yield stored | {key: None}
+        if key == "share":
+            yield from (stored | {key: share} for share in (-1, 1.5, float("nan")))
+        if key == "mark":
+            yield from (stored | {key: mark} for mark in damaged(value))
+
+
+def test_a_damaged_file_is_named_not_skipped(old):
+    review = open_review(old)
+    review.mark(work(review, "cy", "2.1"), RUBRIC)
+    review.reports.wait()
+    by_format = {json.loads(path.read_bytes())["format"]: path for path in (old / "marks").glob("*.json")}
+    for path in (by_format[1], by_format[2], old / "late.json"):
+        whole = path.read_bytes()
+        for text in ("", "{", "[]", "7", *map(json.dumps, damaged(json.loads(whole)))):
+            path.write_text(text, encoding="utf-8")
+            with pytest.raises(LabkitError, match=f"{path.name} (is damaged|was written by another version)"):
+                Marks.load(old)
+        path.write_bytes(whole)
 
 
 def test_points_and_the_penalty_apply_to_marks_too(tmp_path):
@@ -184,14 +379,11 @@ def test_the_class_view_counts_each_learner_once(tmp_path):
     assert "cyd" not in page
 
 
-def shown(widget):
-    return " ".join([str(getattr(widget, "value", "")), *map(shown, getattr(widget, "children", ()))])
-
-
 def test_marking_shows_no_name_and_words_stay_text(tmp_path):
     verdicts = {"2.1": written(MARKUP, MARKUP), "2.5": failed("No.", mistake=MARKUP)}
-    review = open_review(graded(tmp_path, handed_in("Zelda", verdicts, file="zelda.ipynb")))
-    review.mark(work(review, "Zelda", "2.1"), RUBRIC)
+    review = open_review(graded(tmp_path, handed_in("Zelda", verdicts, file="zelda.ipynb")), reviewer=MARKUP)
+    review.mark(work(review, "Zelda", "2.1"), RUBRIC, MARKUP)
+    review.override(work(review, "Zelda", "2.1"), 1, "Zelda, see me.")
     review.override(work(review, "Zelda", "2.5"), 1, MARKUP)
     assert "zelda" not in shown(widgets.marking(review).widget).lower()
     pages = [shown(view(review).widget) for view in (widgets.marking, widgets.overrides, widgets.class_view)]
