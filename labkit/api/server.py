@@ -1,8 +1,8 @@
 """A workspace on a loopback port, with its scheduler on the real clock."""
 
 import logging
-import os
 import threading
+import time
 from contextlib import suppress
 
 from waitress import create_server
@@ -11,6 +11,7 @@ from labkit.api import create_app
 from labkit.errors import LabkitError
 from labkit.workspace import Workspace
 from labkit.workspace.activity import follow_jobs
+from labkit.workspace.workers import Workers
 
 HOST = "127.0.0.1"
 TICK_SECONDS = 0.1
@@ -30,8 +31,10 @@ logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns of every
 
 
 class Server:
-    def __init__(self, workspace: Workspace, token: str, port: int, *, lab_routes: bool) -> None:
-        self.workspace, self._stopping = workspace, threading.Event()
+    def __init__(self, workspace: Workspace, token: str, port: int, *, lab_routes: bool, jobs: int) -> None:
+        self.workspace = workspace
+        self._stopping = threading.Event()
+        self._workers = Workers(workspace.scheduler.runner, limit=jobs)
         app = create_app(workspace, token, lab_routes=lab_routes)
         try:
             self._http = create_server(app, host=HOST, port=port, **WAITRESS)
@@ -40,29 +43,33 @@ class Server:
         self.url = f"http://{HOST}:{self._http.effective_port}"
 
     def run(self) -> None:
-        """Until it is interrupted. A job in progress then has a few seconds to finish."""
+        """Until it is interrupted. Jobs in progress then have a few seconds to finish."""
         scheduler = threading.Thread(target=self._keep_time, name="scheduler", daemon=True)
         scheduler.start()
         self._http.run()
         self._stopping.set()
+        scheduler.join()
+        deadline = time.monotonic() + GRACE_SECONDS
         with suppress(KeyboardInterrupt):
-            scheduler.join(GRACE_SECONDS)
-            if not scheduler.is_alive():
-                return
-        log.warning("Stopped during a job. It committed nothing, and the next build reads the same input.")
-        os._exit(0)  # Python cannot stop the thread, and is not safe to shut down around it
+            while self._workers.jobs() and time.monotonic() < deadline:
+                time.sleep(TICK_SECONDS)
+                self._workers.clear_away()
+        if self._workers.jobs():
+            log.warning("Stopped during a job. It committed nothing, and the next build reads the same input.")
+        self._workers.close()
 
     def _keep_time(self) -> None:
         finished_jobs, last_error = None, None
         while not self._stopping.is_set():
+            self._workers.changed.clear()
             try:
                 finished_jobs = finished_jobs or follow_jobs(self.workspace.builds)
                 for job in next(finished_jobs):
                     log.info("%r", job)
-                self.workspace.scheduler.tick()
+                self.workspace.scheduler.tick(self._workers.step)
                 last_error = None
             except BaseException as error:  # a full disk or a locked catalog may pass
                 if repr(error) != last_error:
                     log.exception("The scheduler met an error, and will keep trying.")
                 finished_jobs, last_error = None, repr(error)
-            self._stopping.wait(TICK_SECONDS)
+            self._workers.changed.wait(TICK_SECONDS)

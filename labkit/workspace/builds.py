@@ -237,6 +237,11 @@ class Builds:
         outline = self.outline(rid)
         return Build(**vars(outline), jobs=self._jobs("SELECT * FROM jobs WHERE build = ? ORDER BY id", rid))
 
+    def summaries(self) -> list[Row]:
+        """Every build's RID, the UUID of its user, its status and its times, newest first."""
+        query = "SELECT rid, uuid, status, created, finished FROM builds JOIN users ON name = user ORDER BY id DESC"
+        return self.catalog.rows(query)
+
     def collect_ended(self) -> list[BuildOutline]:
         """The schedules' builds that have ended, oldest first. Each is given out once, so call it within `atomic`."""
         rows = self.catalog.rows(f"UPDATE builds SET collected = 1 WHERE {UNCOLLECTED} RETURNING id, rid")
@@ -257,6 +262,16 @@ class Builds:
 
     def unfinished_jobs(self) -> list[Job]:
         return self._jobs("SELECT * FROM jobs WHERE finished IS NULL ORDER BY id")
+
+    def newest_job_id(self) -> int:
+        return int(self.catalog.value("SELECT max(id) FROM jobs") or 0)
+
+    def unfinished_job_ids(self) -> set[int]:
+        return set(json.loads(self.catalog.value("SELECT json_group_array(id) FROM jobs WHERE finished IS NULL")))
+
+    def jobs_with_ids(self, ids: set[int]) -> list[Job]:
+        query = "SELECT * FROM jobs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+        return self._jobs(query, json.dumps(list(ids)))
 
     def jobs_running_elsewhere(self, owner: str) -> list[Job]:
         return self._jobs("SELECT * FROM jobs WHERE status = 'RUNNING' AND owner != ?", owner)

@@ -46,6 +46,11 @@ class Runner:
         yield from (job for job in self.builds.due_jobs() if job.spec and self._is_due(job))
         yield from self.builds.ready_jobs(other_than)
 
+    def is_free(self, job: Job) -> bool:
+        """Whether no thread or process is starting or computing the job."""
+        with self.catalog.try_lock(job.rid) as is_free:
+            return is_free
+
     def next_due(self) -> datetime | None:
         return self.builds.next_due(self.owner)
 

@@ -1,15 +1,19 @@
 """`labkit serve` as a process: its token, its port, its clock and its restarts."""
 
 import os
+import re
 import subprocess
 import sys
+import time
 from datetime import timedelta
 
 import httpx
 import polars as pl
+import psutil
 import pytest
 
 from labkit import Workspace
+from labkit.transforms import Output, StringParam, transform_polars
 from labkit.triggers import cron
 from tests.api.serving import TOKEN, eventually, serving
 
@@ -93,6 +97,44 @@ def test_the_scheduler_outlives_failing_jobs_and_its_own_errors(left_behind):
             earlier.create_schedule("yearly", "backbone", cron("0 0 1 1 *"))
         yearly = left_behind.schedule("yearly")
         assert [run.result for run in eventually(yearly.runs)] == ["Ignored"]
+
+
+def publish_unruly(workspace):
+    @transform_polars(Output("unruly"), way=StringParam("hang"))
+    def unruly(way):
+        print(f"{way.value} \u2713 in process {os.getpid()}.")
+        if way.value == "crash":
+            os._exit(7)
+        if way.value == "ask":
+            input()
+        time.sleep(600)
+
+    workspace.publish(unruly)
+    return workspace.create_schedule("unruly", "unruly", parameters={"way": None}, parallel_by="way")
+
+
+def process_of(served, way):
+    printed = rf"unruly_setups/{way} \| {way} .* in process (\d+)\."
+    return psutil.Process(int(eventually(lambda: re.search(printed, served.log.read_text(encoding="utf-8")))[1]))
+
+
+def test_jobs_that_hang_or_crash_stop_no_other_and_a_cancel_ends_them(left_behind):
+    schedule = publish_unruly(left_behind)
+    with serving(left_behind.path, "--jobs", "2") as served:
+        hanging, crashing, asking, last = (schedule.start(way=way).build for way in ("hang", "crash", "ask", "stay"))
+        hung = process_of(served, "hang")
+        ship(left_behind, 2)
+        reaches(left_behind, 100, 200)
+        assert left_behind.builds.get(crashing).jobs[0].status == "WAITING"  # one schedule never has every process
+        served.http.post(f"/api/v2/orchestration/builds/{hanging}/cancel").raise_for_status()
+        eventually(lambda: not hung.is_running())
+        orphan = process_of(served, "stay")
+        assert "exit code 7" in left_behind.builds.get(crashing).error
+        assert "EOFError" in left_behind.builds.get(asking).error
+        eventually(lambda: "unruly_setups/hang: CANCELED" in served.log.read_text(encoding="utf-8"))
+    eventually(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE)
+    with Workspace(left_behind.path) as reopened:
+        assert reopened.builds.get(last).status == "FAILED"
 
 
 def test_a_token_is_made_and_the_lab_routes_can_be_switched_off(tmp_path, server):

@@ -9,7 +9,6 @@ from labkit.api.filters import Filter, Record, search
 from labkit.api.routes.datasets import history_of
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import NotFound, Refused
-from labkit.workspace.activity import build_outlines
 from labkit.workspace.builds import Job
 from labkit.workspace.history import BRANCH
 
@@ -107,7 +106,7 @@ def search_builds(call: Call) -> Json:
     body, fields = call.body(BuildSearch), ("RID", "CREATED_BY", "STATUS", "STARTED_TIME", "FINISHED_TIME")
     call.request.params.update(present(pageSize=body.page_size, pageToken=body.page_token))  # type: ignore[attr-defined]
     builds: list[Record] = [
-        dict(zip(fields, row, strict=True), BRANCH_NAME=BRANCH) for row in build_outlines(call.workspace.catalog)
+        dict(zip(fields, row, strict=True), BRANCH_NAME=BRANCH) for row in call.workspace.builds.summaries()
     ]
     order = [(one.field, one.direction == "DESC") for one in (body.order_by or {}).get("fields", [])]
     return call.page(search(builds, body.where, order), lambda build: get_build(call, build["RID"]))
@@ -126,11 +125,10 @@ def get_jobs(call: Call) -> Json:
 @routes("POST", "/datasets/{rid}/jobs", preview=True)
 def list_dataset_jobs(call: Call, rid: str) -> Json:
     dataset, body = history_of(call, rid).dataset, call.body(JobSearch)
-    submitted = {row["rid"]: row["created"] for row in build_outlines(call.workspace.catalog)}
     jobs: list[Record] = [
         {
             "RID": job.rid,
-            "SUBMITTED_TIME": submitted.get(job.build),
+            "SUBMITTED_TIME": call.workspace.builds.outline(job.build).created.timestamp(),
             "STARTED_TIME": job.started and job.started.timestamp(),
             "FINISHED_TIME": job.finished and job.finished.timestamp(),
         }
