@@ -69,6 +69,7 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     failed_check: str | None = None
     error: str | None = None
+    error_type: str | None = None
     note: str | None = None
 
 

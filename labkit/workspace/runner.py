@@ -17,7 +17,7 @@ from labkit.errors import Conflict, LabkitError, NotFound
 from labkit.transforms import Output, Transform, transform_polars
 from labkit.workspace.builds import BuildRequest, Builds, Job, JobStatus
 from labkit.workspace.execution import Execution, JobAborted, Report
-from labkit.workspace.logic import explain
+from labkit.workspace.failures import explain
 from labkit.workspace.ports import JobOutput
 from labkit.workspace.progress import Progress
 from labkit.workspace.specs import Spec
@@ -198,7 +198,9 @@ class Runner:
             if job.attempts <= request.retries and not isinstance(error, LabkitError):
                 self._begin_attempt(job, spec, after=request.backoff_seconds)
             else:
-                report.error, report.rows_written = explain(error, spec.sources), {}
+                report.error = explain(error, spec.sources)
+                report.error_type = type(error).__name__
+                report.rows_written = {}
                 self.builds.finish(job, JobStatus.FAILED, report)
         finally:
             if execution and not self.builds.job(job.rid).rows_written:

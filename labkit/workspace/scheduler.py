@@ -14,8 +14,8 @@ from labkit.errors import Conflict, Denied, Refused
 from labkit.triggers import Event, Time, Trigger
 from labkit.workspace.builds import BuildOutline, BuildRequest, BuildStatus
 from labkit.workspace.clock import moment
+from labkit.workspace.failures import explain
 from labkit.workspace.interrupts import block
-from labkit.workspace.logic import explain
 from labkit.workspace.resources import MAX_NAME_LENGTH, project_of
 from labkit.workspace.runner import Runner
 from labkit.workspace.schedules import Definition, Run, RunResult, Schedules, Version

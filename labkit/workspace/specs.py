@@ -15,7 +15,7 @@ from labkit.transforms import Transform
 from labkit.transforms.definition import NO_SPARK, Incremental
 from labkit.workspace.catalog import Catalog
 from labkit.workspace.history import BRANCH
-from labkit.workspace.logic import Source, freeze, thaw
+from labkit.workspace.logic import Frozen, Source, fingerprint_after, freeze, thaw
 from labkit.workspace.resources import Resources
 
 PARAMETER_TYPES: dict[str, tuple[type, ...]] = {
@@ -120,6 +120,9 @@ class Specs:
         outputs = {name: self.resources.canonical(port.alias) for name, port in transform.outputs.items()}
         _validate(transform, inputs, outputs)
         frozen = freeze(transform)
+        if old := self.producer(min(outputs.values())):
+            earlier = Frozen(self.code(old), old.fingerprint, old.sources)
+            frozen = replace(frozen, fingerprint=fingerprint_after(frozen, earlier))
         checks = [
             {"dataset": dataset, "name": check.name, "expectation": check.expectation.text, "on_error": check.on_error}
             for name, dataset in (inputs | outputs).items()

@@ -21,6 +21,8 @@ INSERT OR IGNORE INTO job_waits
     WHERE status = 'WAITING' AND value IN (SELECT rid FROM jobs WHERE finished IS NULL);
 UPDATE jobs SET blockers = waits.count
     FROM (SELECT job, count(*) AS count FROM job_waits GROUP BY job) AS waits WHERE waits.job = rid;
+UPDATE jobs SET report = json_set(report, '$.error_type', 'LostRequest')
+    WHERE json_extract(report, '$.error') = 'The commit never reached the destination (a simulated fault).';
 
 CREATE INDEX schedules_by_name ON schedules (name);
 CREATE INDEX versions_by_schedule ON schedule_versions (schedule);
