@@ -22,6 +22,7 @@ from labkit.workspace.progress import last_commit
 from labkit.workspace.tables import extend_schema
 from labkit.workspace.workloads.config import WINDOW_VALUES, Window, instant
 from labkit.workspace.workloads.engine import Query, evaluate
+from labkit.workspace.workloads.statement import parse
 
 FAULT = "(fault)"  # travels with a run's parameters, under a name that none of them can have
 NEVER_ARRIVED = "The commit never reached the destination (a simulated fault)."
@@ -71,12 +72,28 @@ def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInp
     given = json.loads(job["request"])["parameters"]
     values = _values(work, given, job["run"] or job["build"], moment(job["created"]))
     tables = {port.history.dataset.name: port for port in inputs.values()}
-    rows = evaluate(work["query"], lambda dataset: tables[dataset].polars(lazy=True).lazy(), values)
-    _publish(work, rows, values, destination, starts_over=bool(work["source"]) and not ctx.is_incremental)
+
+    def result(source_mode: str) -> pl.DataFrame:
+        modes = {work["source"]: source_mode}
+        return evaluate(work["query"], lambda dataset: _scan(tables[dataset], modes.get(dataset)), values)
+
+    rows = result("added")
+    _require_key(work, rows)
+    keys = rows.select(work["key"])
+    if ctx.is_incremental and _compares_rows(work):
+        rows, keys = _revise(keys, before=result("previous"), now=result("current"))
+    _publish(work, rows, keys, values, destination, starts_over=bool(work["source"]) and not ctx.is_incremental)
     if given.get(FAULT) == Fault.REJECTED:
         raise LabkitError("The destination rejected the commit (a simulated fault). Nothing was published; run again.")
     if given.get(FAULT) == Fault.LOST_REQUEST:
         raise LabkitError(NEVER_ARRIVED)
+
+
+def _scan(table: JobInput, mode: str | None) -> pl.LazyFrame:
+    rows = table.polars(lazy=True, mode=mode).lazy()
+    if mode == "previous":  # the SQL may use a column that came with the newest rows
+        return pl.concat([table.polars(lazy=True).lazy().clear(), rows], how="diagonal_relaxed")
+    return rows
 
 
 def _own_job(destination: JobOutput) -> Row:
@@ -115,9 +132,32 @@ def _values(work: Work, given: dict[str, Any], run: str, time: datetime) -> dict
     return values | {"run_id": run, "run_date": time.date(), "run_time": instant(time)}
 
 
-def _publish(work: Work, rows: pl.DataFrame, values: dict[str, Any], to: JobOutput, *, starts_over: bool) -> None:
+def _require_key(work: Work, rows: pl.DataFrame) -> None:
     if absent := [name for name in work["key"] if name not in rows.columns]:
         raise LabkitError(f"The SQL gives no column {absent[0]}, which `key` names. Select it.")
+
+
+def _compares_rows(work: Work) -> bool:
+    """Whether a QUALIFY chooses among the source's rows, so that the new ones alone cannot give the answer."""
+    query = work["query"]
+    source = {tuple(path) for path, table in query["tables"] if table == work["source"]}
+    return work["rule"] == "merge" and parse(query["sql"]).across_rows(source, may_qualify=False) is not None
+
+
+def _revise(arrived: pl.DataFrame, *, before: pl.DataFrame, now: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows to merge and the keys to replace, from the results for the whole source without and with the batch.
+
+    `arrived` holds the keys that the batch gives by itself. Other keys whose result is the same keep their rows.
+    """
+    both = pl.concat([before.unique(), now.unique()], how="vertical_relaxed")
+    keys = pl.concat([arrived, both.unique(keep="none").select(arrived.columns)], how="vertical_relaxed")
+    return now.join(keys, on=keys.columns, how="semi", nulls_equal=True, maintain_order="left"), keys
+
+
+def _publish(
+    work: Work, rows: pl.DataFrame, keys: pl.DataFrame, values: dict[str, Any], to: JobOutput, *, starts_over: bool
+) -> None:
+    """A merge first takes out the destination's rows with these `keys`."""
     in_window = _window_test(rows, work["window"]["column"], values) if work["window"] else None
     if work["rule"] == "append":
         if not starts_over:
@@ -132,7 +172,7 @@ def _publish(work: Work, rows: pl.DataFrame, values: dict[str, Any], to: JobOutp
     kept = []
     if to.before.end and not starts_over:
         if work["rule"] == "merge":
-            kept = [to.before.scan().join(rows.lazy(), on=work["key"], how="anti", nulls_equal=True)]
+            kept = [to.before.scan().join(keys.lazy(), on=work["key"], how="anti", nulls_equal=True)]
         elif in_window is not None:
             kept = [to.before.scan().filter(~in_window)]
     for old in kept:

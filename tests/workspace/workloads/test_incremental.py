@@ -197,6 +197,39 @@ def test_a_merge_keeps_one_row_a_key_and_does_not_guess(ws):
     assert ws.read(DESTINATION).sort("id").rows() == [(1, 1), (2, 3)]
 
 
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "FROM dock QUALIFY row_number() OVER (PARTITION BY id ORDER BY t DESC) = 1",
+        "SELECT id, [t] AS times FROM dock QUALIFY row_number() OVER (PARTITION BY id ORDER BY t) = 2",
+        "FROM dock QUALIFY count(*) OVER (PARTITION BY id) = 1",
+        "WITH last AS (FROM dock QUALIFY t = max(t) OVER (PARTITION BY id)) FROM last WHERE t % 2 = 0",
+        "FROM dock QUALIFY t = max(t) OVER ()",
+    ],
+)
+def test_a_merge_that_chooses_among_rows_equals_one_batch_however_they_arrive(ws, sql):
+    for number, arrival in enumerate([[(1, 4), (2, 2), (None, 6)], [(1, 3), (3, 8), (None, 1)], [(2, 9), (1, 0)]]):
+        ws.write(SOURCE, pl.DataFrame(arrival, ["id", "t"], orient="row"), "APPEND")
+        if not number:
+            workload = ws.workloads.save("w", incremental(tasks=[task(sql, publish="merge", key=["id"])]))
+            whole = ws.workloads.save("whole", {"tasks": [task(sql, tables=[SOURCE], destination="whole")]})
+        assert (workload.run().status, whole.run().status) == ("Succeeded", "Succeeded")
+        assert ws.read(DESTINATION).sort("id").equals(ws.read("whole").sort("id"))
+
+
+def test_a_merge_that_chooses_among_rows_keeps_the_other_keys_rows_through_a_migration(ws):
+    def save(label):
+        sql = f"SELECT *, '{label}' AS label FROM dock QUALIFY t = max(t) OVER (PARTITION BY id)"
+        return ws.workloads.save("w", incremental(tasks=[task(sql, publish="merge", key=["id"])]))
+
+    ws.write(SOURCE, pl.DataFrame({"id": [1, 2], "t": [5, 5]}))
+    save("old").run()
+    ws.write(SOURCE, pl.DataFrame({"id": [2], "t": [4], "added": [0]}), "APPEND")
+    (workload := save("new")).migrate("keep")
+    workload.run()
+    assert ws.read(DESTINATION).sort("id").select("id", "t", "label").rows() == [(1, 5, "old"), (2, 5, "new")]
+
+
 def test_only_an_editor_migrates(ws, workload):
     ws.users.add("guest")
     with pytest.raises(Refused, match="guest has no access"):
