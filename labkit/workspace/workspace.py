@@ -14,7 +14,7 @@ import polars as pl
 
 from labkit.errors import BuildFailed, LabkitError, NotFound
 from labkit.transforms import Transform
-from labkit.triggers import Trigger, manual
+from labkit.triggers import Trigger
 from labkit.workspace.access import FIRST_USER, Users
 from labkit.workspace.builds import Build, BuildRequest, Builds, BuildStatus, Job
 from labkit.workspace.catalog import Catalog
@@ -47,7 +47,9 @@ class Workspace:
     """
 
     def __init__(self, path: str | Path, now: datetime | None = None, *, scratch: str | None = None) -> None:
-        self.path, self.user, self.clock = Path(path).expanduser().resolve(), FIRST_USER, Clock(now)
+        self.path = Path(path).expanduser().resolve()
+        self.user = FIRST_USER
+        self.clock = Clock(now)
         try:
             self.catalog = Catalog(self.path, self.clock, scratch)
         except OSError as error:
@@ -62,7 +64,7 @@ class Workspace:
             with self.catalog.atomic():
                 self.users.add(FIRST_USER)
                 self.resources.ensure(HOME, Kind.FOLDER, FIRST_USER)
-        self.scheduler.runner.fail_abandoned(self.builds.unfinished_jobs())
+        self.scheduler.runner.fail_abandoned()
         self.datasets.abort_abandoned()
 
     def __repr__(self) -> str:
@@ -190,7 +192,7 @@ class Workspace:
                 return None
             if not wait:
                 return self.builds.get(rid)
-            self.scheduler.wait(lambda: self.builds.get(rid).finished is not None)
+            self.scheduler.wait(lambda: self.builds.outline(rid).finished is not None)
         except KeyboardInterrupt:
             if rid:
                 with suppress(NotFound):  # submitting it was rolled back
@@ -240,15 +242,22 @@ class Workspace:
         It builds just the `targets`; with `upstream`, their ancestors too; with `inputs`, what connects those to them.
         It runs as its last editor unless it is scoped to `projects`.
         """
-        if not isinstance(parameters or {}, Mapping):
-            raise LabkitError('A schedule\'s parameters are a dict of names and defaults: parameters={"name": 1}.')
-        request = BuildRequest(
-            *(listed(targets), upstream, listed(inputs), listed(ignored), force),
-            *(retries, backoff.total_seconds(), abort_on_failure, dict(parameters or {})),
-        )
-        scope = None if projects is None else listed(projects)
-        definition = Definition(
-            name, request, manual() if trigger is None else trigger, retrigger, scope, parallel_by, description
+        definition = Definition.of(
+            name,
+            targets,
+            trigger=trigger,
+            retrigger=retrigger,
+            upstream=upstream,
+            inputs=inputs,
+            ignored=ignored,
+            projects=projects,
+            force=force,
+            retries=retries,
+            backoff=backoff,
+            abort_on_failure=abort_on_failure,
+            parameters=parameters,
+            parallel_by=parallel_by,
+            description=description,
         )
         schedules = self.scheduler.schedules
         with self.catalog.atomic():

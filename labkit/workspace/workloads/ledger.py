@@ -139,8 +139,7 @@ class Ledger:
 
     def runs(self, limit: int, *, before: int = 2**62) -> list[Run]:
         """Newest first, from the one before that number."""
-        oldest = "id IN (SELECT id FROM runs WHERE schedule = ? ORDER BY id LIMIT ?)"
-        runs = self.schedules.runs(oldest, self.workload, before - 1, limit=limit)
+        runs = self.schedules.first_runs(self.workload, before - 1, limit)
         newest = self._ordinal(runs[0].rid) if runs else 0
         return [self._described(run, newest - index) for index, run in enumerate(runs)]
 

@@ -145,7 +145,7 @@ class SavedWorkload:
         """A job in progress would commit under the old terms."""
         self.workspace.users.require_editor(self.workspace.user, map(project_of, self.destinations), "PermissionDenied")
         builds = self.workspace.builds
-        self.workspace.scheduler.runner.fail_abandoned(builds.unfinished_jobs())
+        self.workspace.scheduler.runner.fail_abandoned()
         if any(name in self.destinations for job in builds.unfinished_jobs() for name in job.outputs):
             raise Conflict(f"A run of {self.name} is in progress. Let it end, then try again.", "WorkloadIsRunning")
 

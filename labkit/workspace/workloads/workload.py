@@ -73,7 +73,7 @@ class Workload(SavedWorkload):
                     f"{destination} was trashed, or something else was published for it. Save {self.name} again."
                 )
         scheduler = self.workspace.scheduler
-        scheduler.runner.fail_abandoned(self.workspace.builds.unfinished_jobs())  # a dead run is none to wait for
+        scheduler.runner.fail_abandoned()  # a dead run is none to wait for
         scheduler.dispatch()
         rid = self.schedule.start(**given).rid
         if self.workspace.clock.is_simulated:
