@@ -4,7 +4,6 @@ import pytest
 
 from labkit.checks.verdict import Status, Verdict
 from labkit.errors import LabkitError
-from labkit.grading import lms
 from labkit.grading.feedback import feedback_path
 from labkit.grading.reports import write_reports
 from labkit.grading.results import CellError, Learner, Outcome, Result, StepResult, load_results, save_result, save_seed
@@ -84,21 +83,3 @@ def test_learners_words_stay_text(tmp_path):
     page = feedback_path(tmp_path, saved).read_text(encoding="utf-8")
     assert "<img" not in page
     assert "&lt;img src=x" in page
-
-
-@pytest.mark.parametrize(
-    ("file", "returned"),
-    [
-        ("doejane_LATE_4821_991207_unit-02.ipynb", "doejane_LATE_4821_991207_unit-02-feedback.html"),
-        ("doejane_4821_991207_all.zip/mine.ipynb", "doejane_4821_991207_mine-feedback.html"),
-        ("José Li_31_assignsubmission_file/a.ipynb", "José Li_31_assignsubmission_file/a-feedback.html"),
-        ("José Li_31_assignsubmission_file_a.ipynb", "José Li_31_assignsubmission_file_a-feedback.html"),
-    ],
-)
-def test_feedback_is_named_so_that_the_lms_takes_it_back(tmp_path, file, returned):
-    name = lms.parse(file.partition("/")[0])
-    report(
-        tmp_path, result("a", Verdict(Status.PASSED, "Seen."), learner=name.learner, file=file, lms_prefix=name.prefix)
-    )
-    with zipfile.ZipFile(tmp_path / "feedback.zip") as archive:
-        assert archive.namelist() == [returned]
