@@ -15,7 +15,7 @@ from labkit.workspace.catalog import Catalog
 from labkit.workspace.clock import in_utc, moment, optional_moment
 from labkit.workspace.resources import Resource
 from labkit.workspace.tables import decode_schema
-from labkit.workspace.uploads import as_parquet
+from labkit.workspace.uploads import parquet_paths
 
 BRANCH = "master"
 
@@ -201,10 +201,8 @@ class View:
         self.history.catalog.execute(replace, self.end.view_start, json.dumps(names))
 
     def scan(self, files: list[File] | None = None) -> pl.LazyFrame:
-        schema, paths = self.schema, []
-        for file in self.files() if files is None else files:
-            blob = self.history.blobs.path(file.blob)
-            paths.append(as_parquet(blob, file.path, schema) if file.rows is None else blob)
+        schema = self.schema
+        paths = parquet_paths(self.history.blobs, self.files() if files is None else files, schema)
         if not paths:
             return pl.LazyFrame(schema=schema)
         return pl.scan_parquet(paths, schema=schema, missing_columns="insert", glob=False)

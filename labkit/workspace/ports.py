@@ -57,6 +57,14 @@ class Readable:
 
     path = filesystem
 
+    def __getitem__(self, _: object = None) -> NoReturn:
+        raise LabkitError("An input or output is not a frame: read it with .polars(lazy=True).")
+
+    __len__ = __getitem__
+
+    def __bool__(self) -> bool:
+        return True
+
 
 class JobInput(Readable, LightweightInput):
     default_mode = "added"
