@@ -102,9 +102,3 @@ class Reach:
         from labkit.workspace.blanks import has_blank
 
         self.has_blank = has_blank(value)
-
-
-def explain(error: BaseException, sources: list[Source]) -> str:
-    from labkit.workspace import failures
-
-    return failures.explain(error, sources)

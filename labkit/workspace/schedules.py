@@ -148,11 +148,6 @@ class Schedules:
             return run
         raise NotFound(f"There is no schedule run {rid}.", "ScheduleRunNotFound", runRid=rid)
 
-    def runs(self, condition: str, *values: object, limit: int = -1) -> list[Run]:
-        """Newest first."""
-        rows = self.catalog.rows(f"SELECT * FROM runs WHERE {condition} ORDER BY id DESC LIMIT ?", *values, limit)
-        return [Run.from_row(row) for row in rows]
-
     def started_runs(self, schedule: str, limit: int = -1) -> list[Run]:
         """Newest first."""
         query = "SELECT * FROM runs WHERE schedule = ? AND result NOT NULL ORDER BY id DESC LIMIT ?"

@@ -25,7 +25,10 @@ from labkit.workspace.workloads.engine import Query, evaluate
 from labkit.workspace.workloads.statement import parse
 
 FAULT = "(fault)"  # travels with a run's parameters, under a name that none of them can have
-NEVER_ARRIVED = "The commit never reached the destination (a simulated fault)."
+
+
+class LostRequest(LabkitError):
+    """A job's report keeps this class's name, by which the ledger knows an uncertain run."""
 
 
 class Fault(StrEnum):
@@ -86,7 +89,7 @@ def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInp
     if given.get(FAULT) == Fault.REJECTED:
         raise LabkitError("The destination rejected the commit (a simulated fault). Nothing was published; run again.")
     if given.get(FAULT) == Fault.LOST_REQUEST:
-        raise LabkitError(NEVER_ARRIVED)
+        raise LostRequest("The commit never reached the destination (a simulated fault).")
 
 
 def _scan(table: JobInput, mode: str | None) -> pl.LazyFrame:

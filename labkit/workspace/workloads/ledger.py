@@ -10,7 +10,7 @@ from labkit.workspace.clock import moment
 from labkit.workspace.history import TransactionType
 from labkit.workspace.schedules import Run as ScheduleRun
 from labkit.workspace.schedules import RunResult, Schedules
-from labkit.workspace.workloads.job import FAULT, NEVER_ARRIVED, Fault
+from labkit.workspace.workloads.job import FAULT, Fault, LostRequest
 
 
 class RunStatus(StrEnum):
@@ -199,4 +199,6 @@ def _status(run: ScheduleRun, build: Build | None) -> RunStatus:
             return RunStatus.UP_TO_DATE
         if run.parameters.get(FAULT) == Fault.LOST_REPLY:
             return RunStatus.UNCERTAIN
-    return RunStatus.UNCERTAIN if NEVER_ARRIVED in (job.report.error for job in build.jobs) else RunStatus[build.status]
+    if any(job.report.error_type == LostRequest.__name__ for job in build.jobs):
+        return RunStatus.UNCERTAIN
+    return RunStatus[build.status]
