@@ -86,6 +86,7 @@ def gradebook(path: Path, column: str | None) -> Gradebook:
         assignment=sheet.header[grades],
         column=grades,
         sent_columns=[*identity, grades],
+        sent_rows=limits[:1],
         entries=entries,
         entries_of=lambda _, user: by_id[user],
         advice=ADVICE,

@@ -63,6 +63,7 @@ def gradebook(path: Path, column: str | None) -> Gradebook:
         assignment=path.stem,  # Moodle names the worksheet after it
         column=grades,
         sent_columns=[n for n in range(len(sheet.header.cells)) if n != comments],
+        sent_rows=[],
         entries=entries,
         entries_of=roster.entries_of,
         advice=ADVICE,
@@ -96,7 +97,9 @@ class _Roster:
         """Some sites put a username before the name. Blind marking has the identifier's word in its place."""
         full_name = _as_in_a_file_name(entry.row[self._names])
         blind_name = _as_in_a_file_name(entry.row[self._ids].removesuffix(entry.id))
-        return any(known and re.search(rf"(^|[ -]){re.escape(known)}$", name) for known in (full_name, blind_name))
+        known = "|".join(map(re.escape, filter(None, (full_name, blind_name))))
+        known = re.sub("[\udc80-\udcff]", ".", known)  # a byte that is not UTF-8 may be any letter
+        return re.search(rf"(^|[ -])({known})$", name) is not None
 
 
 def _as_in_a_file_name(name: str) -> str:

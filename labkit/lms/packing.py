@@ -55,8 +55,8 @@ def _notebook(pages: list[Page]) -> bytes:
 
 
 def _body(page: Page) -> str:
-    """Without the styles in its head, which would apply to all of JupyterLab."""
-    return re.sub(r"(?s)^.*?<body[^>]*>|</body>.*", "", page.html)
+    """Without the styles in its head, which would apply to all of JupyterLab. Rules part the sections instead."""
+    return re.sub(r"(?s)^.*?<body[^>]*>|</body>.*", "", page.html).replace("<section", "<hr><section")
 
 
 def _zip(pages: list[Page]) -> bytes:

@@ -41,6 +41,7 @@ class Gradebook:
     assignment: str  # its title, as far as the file tells it
     column: int  # of the grades
     sent_columns: list[int]  # those that go back to the LMS
+    sent_rows: list[Row]  # those that go back between the header and the learners
     entries: list[Entry]
     entries_of: Callable[[str, str], list[Entry]]  # given an upload's name and id; none if there is doubt
     advice: str  # on uploading the filled-in copy
@@ -49,8 +50,8 @@ class Gradebook:
     def filled_in(self, grades: Mapping[Entry, str]) -> bytes:
         """A file of these grades alone. Any other grade, even a blank, would undo what was entered since the export."""
         return self.sheet.copy(
+            rows=[*self.sent_rows, *(entry.row for entry in self.entries if entry in grades)],
             columns=self.sent_columns,
-            without={entry.row for entry in self.entries if entry not in grades},
             changes={(entry.row, self.column): grade for entry, grade in grades.items()},
         )
 

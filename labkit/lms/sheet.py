@@ -4,7 +4,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -62,14 +62,13 @@ class Sheet:
             )
         return cell
 
-    def copy(self, *, columns: list[int], without: Set[Row], changes: Mapping[tuple[Row, int], str]) -> bytes:
-        """The header and the rows below it, in the file's own encoding, separator and line ends."""
+    def copy(self, *, rows: list[Row], columns: list[int], changes: Mapping[tuple[Row, int], str]) -> bytes:
+        """The header and these rows, in the file's own encoding, separator and line ends."""
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self._separator, lineterminator=self._line_end)
-        for row in (self.header, *self.rows):
-            if row not in without:
-                cells = dict(enumerate(row.cells))
-                writer.writerow(changes.get((row, column), cells.get(column, "")) for column in columns)
+        for row in (self.header, *rows):
+            cells = dict(enumerate(row.cells))
+            writer.writerow(changes.get((row, column), cells.get(column, "")) for column in columns)
         return text.getvalue().encode(self._encoding, "surrogateescape")
 
     def _find_header(self, is_header: Callable[[list[str]], bool], expected: str) -> tuple[str, int]:

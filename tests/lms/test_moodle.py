@@ -45,6 +45,13 @@ def test_an_upload_reaches_its_own_rows_or_none(tmp_path, worksheet, folder, par
     assert [entry.id for entry in book.entries_of(upload.name, upload.id)] == participants
 
 
+def test_a_name_matches_in_a_worksheet_that_excel_saved_in_a_one_byte_encoding(tmp_path):
+    (tmp_path / "sheet.csv").write_text(INDIVIDUALS.replace("Cy O'Neil_Roe", "José Núñez"), encoding="cp1252")
+    book = moodle.gradebook(tmp_path / "sheet.csv", None)
+    assert book.entries_of("José Núñez", "7") == book.entries
+    assert book.entries_of("Blue", "7") == []
+
+
 @pytest.mark.parametrize("prefix", ["José Li_31_assignsubmission_file/", "José Li_31_assignsubmission_file_"])
 def test_feedback_is_named_so_that_moodle_takes_it_back(prefix):
     pages = [Page(name, f"{prefix}a.ipynb", html=f"<p>{name}", text=name) for name in ("one", "two")]

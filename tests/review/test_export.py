@@ -59,7 +59,6 @@ def test_from_a_canvas_download_to_the_filled_gradebook(tmp_path):
     said = labkit("export", "grades", "--canvas", "book.csv", "--column", "Unit 2", "--out", "up.csv", cwd=tmp_path)
     assert (tmp_path / "up.csv").read_bytes() == as_excel_saves(
         "Student;ID;SIS User ID;SIS Login ID;Section;Unit 2 (55012)\n"
-        ";;;;;Manual Posting\n"
         "    Points Possible;;;;;50,00\n"
         'Müller, Zoë;4821;007;zoe;"A; evening";42,50\n'
         "Doe, Jane;4822;008;jdoe;A;45,00\n"
@@ -122,7 +121,7 @@ def test_a_gradebook_comes_back_as_it_was_saved(tmp_path, saved):
 
 
 def test_what_stands_around_the_table_is_left_out(tmp_path):
-    book = f"Gradebook, spring\n\n{SMALL.format('', '')}\n,,,,"
+    book = f"Gradebook, spring\n\n{SMALL.format('', '')}\n,,,,\nMean,,,,12"
     assert fill(tmp_path, book, handed_in(JANE), handed_in(BO))[0].decode() == SMALL.format("34.00", "34.00")
 
 
