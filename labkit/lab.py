@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from polars.exceptions import PanicException
 
+from labkit import faults
 from labkit.checks.attempt import Attempt, written_answer
-from labkit.checks.verdict import Status, Verdict, plural, unknown
+from labkit.checks.verdict import Status, Verdict, labkit_failed, plural, unknown
 from labkit.client import Client
-from labkit.course import attempts, find_unit, progress
+from labkit.course import attempts, find_unit, progress, stories
 from labkit.course.judging import Judge, local_client, rehearse
 from labkit.course.scenario import DEFAULT_SEED, Scenario
 from labkit.course.unit import Evidence, Step, Unit
@@ -29,6 +31,7 @@ from labkit.workspace.schedule import Schedule
 
 MAX_ANSWER_LENGTH = 20_000
 _newest: dict[int, "Lab"] = {}  # by unit, so that a card left from an earlier attempt checks the current one
+_newest_practice: dict[int, "Lab"] = {}  # apart, so that practising closes no attempt that counts
 
 
 def open_unit(
@@ -42,8 +45,8 @@ def open_unit(
 ) -> "Lab":
     """Starts a new attempt from the unit's starting state.
 
-    `scale` multiplies the size of the feeds, and `practice` saves no progress. With `foundry` and `folder`, the
-    cards read that instance instead.
+    `scale` multiplies the size of the feeds, and a `practice` attempt is never graded and saves no progress. With
+    `foundry` and `folder`, the cards read that instance instead.
     """
     unit = find_unit(number)
     try:
@@ -57,9 +60,11 @@ def open_unit(
         from labkit.client.remote import connect
 
         remote = connect(foundry, folder)
-    if number in _newest:
-        _newest.pop(number).close()
-    lab = _newest[number] = Lab(unit, Attempt(seed, scale), remote, practice)
+    newest = _newest_of_kind(practice)
+    if number in newest:
+        newest.pop(number).close()
+    with faults.labkits_own():
+        lab = newest[number] = Lab(unit, Attempt(seed, scale), remote, practice)
     if someone_is_watching():  # load now what the first card needs, so that it is as quick as the rest
         import_module("ipywidgets")
         local_client(lab.workspace).resource("raw")
@@ -71,17 +76,25 @@ def open_unit(
     return lab
 
 
+def _newest_of_kind(practice: bool) -> dict[int, "Lab"]:
+    return _newest_practice if practice else _newest
+
+
 def _is_being_graded() -> bool:
     return bool(os.environ.get("LABKIT_GRADING"))
 
 
 class Lab:
     def __init__(self, unit: Unit, attempt: Attempt, remote: Callable[[], Client] | None, practice: bool) -> None:
-        self._unit, self._attempt, self._remote, self._practice = unit, attempt, remote, practice
-        self._scenario, self._notebooks = Scenario(attempt.seed, attempt.scale), Path.cwd()
+        self._unit = unit
+        self._attempt = attempt
+        self._remote = remote
+        self._practice = practice
+        self._scenario = Scenario(attempt.seed, attempt.scale)
+        self._notebooks = Path.cwd()
         self._scratch = None
         if home := os.environ.get("LABKIT_HOME"):
-            self._folder = attempts.next_attempt(Path(home).resolve(), unit)
+            self._folder = attempts.next_attempt(Path(home).resolve(), unit, practice=practice)
         else:
             self._scratch = tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True)
             self._folder = Path(self._scratch.name)
@@ -104,7 +117,8 @@ class Lab:
     @cached_property
     def data(self) -> Path:
         """The folder with this seed's files."""
-        attempts.write_files(self._folder / "data", attempts.files_of(self._unit, self._scenario))
+        with faults.labkits_own():
+            attempts.write_files(self._folder / "data", attempts.files_of(self._unit, self._scenario))
         return self._folder / "data"
 
     def read(self, dataset: str) -> pl.DataFrame:
@@ -128,13 +142,10 @@ class Lab:
 
     def play(self, story: str) -> None:
         """Lets the next thing happen in the unit's world. Playing a story again changes nothing."""
-        if story not in self._unit.stories:
-            raise LabkitError(f"This unit has no story {story!r}. It has: {', '.join(self._unit.stories) or 'none'}.")
-        if story in self._attempt.played:
+        if not stories.play(self._unit, story, self.workspace, self._scenario):
             print(f"{story!r} has already happened in this attempt.")
-            return
-        self._unit.stories[story](self.workspace, self._scenario)
-        self._record(played=[*self._attempt.played, story])
+        # Also when it had happened: Ctrl+C may have come between the story and this record.
+        self._record(played=list(dict.fromkeys([*self._attempt.played, story])))
 
     def declare_grain(self, sentence: str, key: str | Iterable[str]) -> None:
         """What one row stands for, and the columns that tell rows apart. The checks hold you to it."""
@@ -205,18 +216,22 @@ class Lab:
         except BuildFailed as failure:
             print(f"The build FAILED. {failure}")
 
+    @property
+    def _current(self) -> "Lab":
+        return _newest_of_kind(self._practice)[self._unit.number]
+
     def step(self, number: str) -> View:
         """The step's card, with its check run."""
         step, unit = self._unit.step(number), self._unit
         if _is_being_graded():
             return View(f"Step {step.number} is judged after the run: see the feedback page.")
-        return step_card(unit, step, lambda: _newest[unit.number].verdicts([step.number])[step.number], self._notebooks)
+        return step_card(unit, step, lambda: self._current.verdicts([step.number])[step.number], self._notebooks)
 
     def summary(self) -> View:
         """Every step of the unit, checked again."""
         if _is_being_graded():
             return View(f"{plural(len(self._unit.steps), 'step')} are judged after the run: see the feedback page.")
-        return unit_summary(self._unit, lambda: _newest[self._unit.number].verdicts(), self._notebooks)
+        return unit_summary(self._unit, lambda: self._current.verdicts(), self._notebooks)
 
     def verdicts(self, numbers: Iterable[str] | None = None) -> dict[str, Verdict]:
         """Runs the drills and checks of these steps, by default all, and saves progress."""
@@ -234,6 +249,9 @@ class Lab:
             next_step = f'Say how you did it on Foundry: lab.attest("{step.number}", why="…").'
             needs_local = unknown("This step needs the local platform, so Foundry's API cannot show it.", next_step)
             return written if written.status is Status.ATTESTED else needs_local
-        if step.drill:
-            rehearse(self._unit, step, self.workspace, self._attempt, judge.drills)
-        return judge.verdict(step)
+        try:
+            if step.drill:
+                rehearse(self._unit, step, self.workspace, self._attempt, judge.drills)
+            return judge.verdict(step)
+        except (Exception, PanicException) as error:
+            return labkit_failed(error)

@@ -1,4 +1,5 @@
 import json
+from unittest import mock
 
 import nbformat
 import pandas as pd
@@ -73,7 +74,7 @@ def test_this_seeds_files_match_the_shipped_data(lab):
         (lambda lab: lab.declare_grain("One row", key=[1]), "column names"),
         (lambda lab: lab.declare_grain("One row", key="po_id, shipment_id"), "is a list"),
         (lambda lab: lab.deploy("orders", to="x"), "DataFrame comes first"),
-        (lambda lab: lab.deploy(pd.DataFrame({"tier": ["low", 0]}), to="x"), "one type"),
+        (lambda lab: lab.deploy(pd.DataFrame({"tier": ["low", 0]}), to="x"), "one plain type"),
         (lambda lab: lab.build(COPY), "copy builds 'x'"),
         (lambda lab: lab.create_schedule("daily", targets=COPY), "copy builds 'x'"),
         (lambda lab: Output("x", checks=[E.primary_key("id")]), "is a Check"),
@@ -99,3 +100,15 @@ def test_plain_papermill_takes_a_seed_and_leaves_results_in_the_notebook(tmp_pat
     assert "with seed 7" in json.dumps(outputs)
     summary = [output.data[RESULTS_TYPE] for output in outputs if RESULTS_TYPE in output.get("data", {})][-1]
     assert sum(step["points"] for step in summary["steps"].values()) == 17
+
+
+@pytest.mark.parametrize(
+    "broken", ["labkit.client.client.Client.table", "labkit.workspace.history.View.scan"], ids=["check", "API"]
+)
+def test_a_card_says_that_labkit_failed_and_keeps_the_traceback(lab, tmp_path, broken):
+    lab.deploy(lab.read("raw/orders"), to="trusted_supply_chain")
+    with mock.patch(broken, side_effect=KeyError("<injected>")):
+        card = lab.step("2.2")
+    assert all(words in repr(card) for words in ("unknown", "labkit itself failed", "Traceback", "<injected>"))
+    assert "&lt;injected&gt;" in card.widget.children[1].value
+    assert progress.load(tmp_path) == {}

@@ -1,5 +1,6 @@
 """What a check concludes. The card, the terminal and the gradebook all show this one record."""
 
+import traceback
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 MAX_ROWS = 5
 MAX_CELL_LENGTH = 120
+TRACEBACK = "traceback"  # the fact that a card shows after a fault of labkit's
 
 
 class Status(StrEnum):
@@ -42,6 +44,11 @@ class Verdict:
         faults = [f"{name}: {part.message}" for name, part in self.parts.items() if part.status is not Status.PASSED]
         return " ".join(filter(None, [self.seen, self.cause, *faults]))
 
+    @property
+    def is_done(self) -> bool:
+        """Whether the step leaves nothing more for the learner to do."""
+        return self.status in (Status.PASSED, Status.ATTESTED)
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -73,6 +80,13 @@ def not_started(seen: str, next_step: str = "") -> Verdict:
 
 def unknown(seen: str, next_step: str = "") -> Verdict:
     return Verdict(Status.UNKNOWN, seen, next_step)
+
+
+def labkit_failed(error: BaseException) -> Verdict:
+    """What a card says after a fault. The grader gives no score instead."""
+    seen = "labkit itself failed while it checked this step, which says nothing about your work."
+    next_step = "Run the check again. If that fails and your disk has room, send your instructor the traceback."
+    return Verdict(Status.UNKNOWN, seen, next_step, facts={TRACEBACK: "".join(traceback.format_exception(error))})
 
 
 def of_parts(parts: dict[str, Verdict], noun: str) -> Verdict:

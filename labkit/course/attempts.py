@@ -19,22 +19,27 @@ MAX_RECORD_BYTES = 4_000_000
 WORKSPACE, RECORD = "workspace", "attempt.json"
 
 
-def _numbered(home: Path, unit: Unit) -> list[Path]:
-    return sorted((home / f"unit-{unit.number:02}").glob("attempt-" + "[0-9]" * 6))
+def opened(home: Path, unit: Unit, *, practice: bool = False) -> list[Path]:
+    """The folders of a unit's attempts, oldest first. It reads only names, so it is safe on what a learner left."""
+    return sorted(home.glob(_name(unit, practice) + "[0-9]" * 6))
 
 
 def last_attempt(home: Path, unit: Unit) -> Path | None:
-    return next(reversed(_numbered(home, unit)), None)
+    return next(reversed(opened(home, unit)), None)
 
 
-def next_attempt(home: Path, unit: Unit) -> Path:
+def next_attempt(home: Path, unit: Unit, *, practice: bool) -> Path:
     while True:
-        last = last_attempt(home, unit)
-        folder = home / f"unit-{unit.number:02}" / f"attempt-{int(last.name[-6:]) + 1 if last else 1:06}"
+        number = max((int(folder.name[-6:]) for folder in opened(home, unit, practice=practice)), default=0) + 1
+        folder = home / f"{_name(unit, practice)}{number:06}"
         folder.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):  # another notebook with the same home was quicker
             folder.mkdir()
             return folder
+
+
+def _name(unit: Unit, practice: bool) -> str:
+    return f"unit-{unit.number:02}/{'practice' if practice else 'attempt'}-"
 
 
 def start(folder: Path, unit: Unit, scenario: Scenario, handout: Mapping[str, pl.DataFrame]) -> Workspace:
@@ -60,7 +65,9 @@ def write_files(folder: Path, files: Mapping[str, pl.DataFrame | bytes]) -> None
 
 
 def save(folder: Path, attempt: Attempt) -> None:
-    (folder / RECORD).write_text(json.dumps({"format": FORMAT, **asdict(attempt)}), encoding="utf-8")
+    draft = folder / f"{RECORD}.part"  # so that a kernel that is stopped here keeps its earlier answers
+    draft.write_text(json.dumps({"format": FORMAT, **asdict(attempt)}), encoding="utf-8")
+    draft.replace(folder / RECORD)
 
 
 def load(folder: Path, seed: int) -> Attempt:

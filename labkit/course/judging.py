@@ -1,18 +1,22 @@
-"""Running drills and checks: the same code behind a card, `labkit check` and the grader."""
+"""Running drills and checks: the same code behind a card, `labkit check` and the grader.
+
+What is wrong with the work comes back as a verdict. Whatever these functions raise is a fault of labkit's.
+"""
 
 import io
 import shutil
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout, suppress
 from functools import cached_property
 from pathlib import Path
 
 import httpx
 import polars as pl
 
+from labkit import faults
 from labkit.api import create_app
 from labkit.checks.attempt import Attempt
-from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, unknown
+from labkit.checks.verdict import Halt, Verdict, failed, not_started, unknown
 from labkit.client import Client, Missing, Unavailable
 from labkit.course import attempts
 from labkit.course.attempts import last_attempt
@@ -20,6 +24,7 @@ from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Evidence, Step, Unit
 from labkit.errors import LabkitError
+from labkit.faults import Fault
 from labkit.workspace import Workspace
 from labkit.workspace.resources import HOME
 
@@ -27,10 +32,20 @@ __all__ = ["Judge", "judge_unit", "last_attempt", "local_client", "rehearse", "r
 
 
 def local_client(workspace: Workspace) -> Client:
-    """Speaks HTTP to the workspace's API, with no port or thread."""
-    transport = httpx.WSGITransport(create_app(workspace, "local"))
+    """Speaks HTTP to the workspace's API, with no port or thread. It raises `Fault` if the API itself fails."""
+    log = io.StringIO()
+
+    def require_no_crash(response: httpx.Response) -> None:
+        if response.is_server_error:
+            said = response.read().decode()
+            raise Fault(f"the API answered {response.status_code}") from Fault(log.getvalue() or said)
+
     http = httpx.Client(
-        transport=transport, base_url="http://labkit", headers={"Authorization": "Bearer local"}, trust_env=False
+        transport=httpx.WSGITransport(create_app(workspace, "local"), wsgi_errors=log),
+        base_url="http://labkit",
+        headers={"Authorization": "Bearer local"},
+        event_hooks={"response": [require_no_crash]},
+        trust_env=False,
     )
     return Client(http, HOME, lab_routes=True)
 
@@ -40,17 +55,28 @@ def rehearse(unit: Unit, step: Step, learner: Workspace, attempt: Attempt, drill
     assert step.drill
     shutil.rmtree(drills / step.number, ignore_errors=True)
     with Workspace(drills / step.number, unit.starts, scratch=f"drill/{step.number}/{attempt.seed}") as stage:
-        drill, stopped = Drill(learner, stage, Scenario(attempt.seed, attempt.scale), attempt), None
-        try:
-            with redirect_stdout(io.StringIO()):  # or a print in the transform would bury the card
+        drill = Drill(learner, stage, Scenario(attempt.seed, attempt.scale), attempt)
+        stopped = None
+        # Without the redirection, a print in the transform would bury the card.
+        with _raising_faults(), redirect_stdout(io.StringIO()):
+            try:
                 step.drill(drill)
-        except Halt as halt:
-            stopped = halt.verdict
-        except LabkitError as error:
-            stopped = failed(
-                "The drill could not use what you published.", str(error), mistake="the drill could not run"
-            )
+            except Halt as halt:
+                stopped = halt.verdict
+            except LabkitError as error:
+                faults.note(error)
+                seen = "The drill could not use what you published."
+                stopped = failed(seen, str(error), mistake="the drill could not run")
         drill.finish(stopped)
+
+
+@contextmanager
+def _raising_faults() -> Iterator[None]:
+    """Raises at the end of the block if a fault was noted in it, though it passed for a failed build or a refusal."""
+    with faults.watching() as noted:
+        yield
+    if noted:
+        raise noted[0]
 
 
 class Judge:
@@ -81,9 +107,6 @@ class Judge:
             return unknown(str(error), "This says nothing about your work. Run the check again once that is put right.")
         except Missing as error:
             return unknown(str(error), "The check needs it. On a real instance, upload the feeds from lab.data first.")
-        except Exception as error:  # what a learner can leave in a workspace has no bounds
-            problem = str(error).partition("\n")[0][:300]
-            return unknown("The check could not read what is in the workspace.", f"{type(error).__name__}: {problem}")
 
     @cached_property
     def _objection(self) -> Verdict | None:
@@ -113,23 +136,32 @@ class Judge:
 
 
 def run_drill(unit: Unit, step: Step, attempt_folder: Path, drills_folder: Path, seed: int) -> None:
-    with Workspace(attempt_folder / attempts.WORKSPACE, scratch="judged") as learner:
-        rehearse(unit, step, learner, attempts.load(attempt_folder, seed), drills_folder)
+    with suppress(Halt):  # the judge will say why the attempt does not open
+        attempt, learner = _open(unit, attempt_folder, seed)
+        with learner:
+            rehearse(unit, step, learner, attempt, drills_folder)
 
 
 def judge_unit(unit: Unit, attempt_folder: Path | None, drills_folder: Path, seed: int) -> dict[str, Verdict]:
     """Every step's verdict, from what the notebook and the drills left on disk."""
-    if attempt_folder is None:
-        blank = not_started(f"The notebook never opened unit {unit.number}.", "Keep the cell with labkit.open_unit.")
-        return {step.number: blank for step in unit.steps}
     try:
-        attempt = attempts.load(attempt_folder, seed)
-        workspace = Workspace(attempt_folder / attempts.WORKSPACE, scratch="judged")
-    except Exception as error:  # the notebook could have left anything there
-        damaged = Verdict(
-            Status.FAILED, "The attempt's files are damaged.", type(error).__name__, mistake="damaged attempt"
-        )
-        return {step.number: damaged for step in unit.steps}
+        attempt, workspace = _open(unit, attempt_folder, seed)
+    except Halt as halt:
+        return {step.number: halt.verdict for step in unit.steps}
     with workspace:
         judge = Judge(unit, attempt, local_client(workspace), drills_folder)
         return {step.number: judge.verdict(step) for step in unit.steps}
+
+
+def _open(unit: Unit, folder: Path | None, seed: int) -> tuple[Attempt, Workspace]:
+    """An attempt's record and workspace; or halts, with the verdict for all of its steps."""
+    if folder is None or not (folder / attempts.RECORD).is_file():
+        seen = f"The notebook never opened unit {unit.number}."
+        raise Halt(not_started(seen, "Keep the cell with labkit.open_unit."))
+    with _raising_faults():
+        try:
+            return attempts.load(folder, seed), Workspace(folder / attempts.WORKSPACE, scratch="judged")
+        except Exception as error:  # the notebook could have left anything there
+            faults.note(error)
+            damage = type(error).__name__
+    raise Halt(failed("The attempt's files are damaged.", damage, mistake="damaged attempt"))

@@ -5,7 +5,7 @@ from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from labkit.checks.verdict import Status, Verdict
+from labkit.checks.verdict import TRACEBACK, Status, Verdict
 from labkit.course import policy
 from labkit.course.notebooks import solution_of
 from labkit.course.unit import Evidence, Step, Unit
@@ -33,7 +33,8 @@ def verdict_text(verdict: Verdict) -> str:
         f"{ICONS[part.status]} {name}: {verdict_text(part)}".replace("\n", "\n  ")
         for name, part in verdict.parts.items()
     ]
-    return "\n".join(filter(None, [verdict.seen, verdict.cause, text_table(verdict.rows), *parts]))
+    lines = [verdict.seen, verdict.cause, text_table(verdict.rows), *parts, verdict.facts.get(TRACEBACK)]
+    return "\n".join(filter(None, lines))
 
 
 def step_card(unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path) -> View:
