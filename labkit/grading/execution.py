@@ -1,7 +1,6 @@
-"""Run a notebook with papermill on a stage's kernel, past every cell that fails."""
+"""Run a notebook with papermill on a stage's kernel, past every statement that fails."""
 
 import json
-import time
 from concurrent import futures
 from contextlib import chdir
 from typing import Any
@@ -15,11 +14,13 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, NotebookExecutionManager
 from papermill.parameterize import parameterize_notebook
 
-from labkit.grading.kernel import CONNECTION_FILE, CUT, ERROR_CHARACTERS
-from labkit.grading.processes import GraderFault, Running
+from labkit.grading.kernel import CONNECTION_FILE, CUT
+from labkit.grading.processes import LOG_BYTES, GraderFault, Running
 from labkit.grading.results import CellError
+from labkit.grading.statements import ERROR_CHARACTERS, FAILURE, FAULT
 
 INTERRUPTS = 3  # a second apart, before a cell that ignores them is killed
+ERRORS_A_CELL = 5  # that are named; one failure often causes the next
 NO_INPUT = "This cell calls input(), and nobody is there to answer it. Put the value in the code."
 
 
@@ -32,6 +33,8 @@ class Execution:
         self.output_was_cut = False
         self.hit_a_limit = False
         self.died = False
+        self.timed_out = False
+        self.fault = ""  # the traceback of the first fault of labkit's, or of the machine's, that the notebook met
         self._numbers = {cell.id: number for number, cell in enumerate(notebook.cells, 1)}
         self.notebook = parameterize_notebook(notebook, {"seed": kernel.stage.seed})
 
@@ -41,9 +44,12 @@ class Execution:
                 self.notebook, "python3", progress_bar=False, autosave_cell_every=0, execution=self
             )
 
-    def fail(self, cell: NotebookNode, name: object, message: object) -> None:
-        first_line = cell.source.strip().partition("\n")[0][:100]
+    def fail(self, cell: NotebookNode, name: object, message: object, line: str = "") -> None:
+        """Records an error. `line` begins the statement that failed, if that is known."""
+        first_line = (line or cell.source).strip().partition("\n")[0][:100]
         number = self._numbers.get(cell.id, 0)
+        if name == "StdinNotImplementedError":
+            message = NO_INPUT
         self.errors.append(CellError(number, first_line, str(name)[:100], str(message)[:ERROR_CHARACTERS]))
 
 
@@ -65,7 +71,6 @@ class GradingClient(PapermillNotebookClient):
         self._received = 0
         self._request = ""
         self._awaited: set[str] = set()
-        self._error: tuple[object, object] | None = None
 
     def execute(self, **kwargs: Any) -> None:
         context: zmq.Context[Any] = zmq.Context()
@@ -105,30 +110,32 @@ class GradingClient(PapermillNotebookClient):
         """Whether the kernel is still there afterwards."""
         self.nb_man.cell_start(cell, index)
         self._request = self._client.execute(cell.source, allow_stdin=False, stop_on_error=False)
-        self._awaited, self._error, self.clear_before_next_output = {"reply", "outputs"}, None, False
+        self._awaited = {"reply", "outputs"}
+        self.clear_before_next_output = False
+        errors_before = len(self.execution.errors)
         seconds = self.limits.cell_seconds
-        if not self._follow(cell, index, seconds):
-            self.execution.hit_a_limit = True
+        if timed_out := not self._follow(cell, index, seconds):
+            self.execution.hit_a_limit = self.execution.timed_out = True
             for _ in range(INTERRUPTS):
                 self.kernel.interrupt()
                 if self._follow(cell, index, 1):
                     break
             else:
                 self.kernel.stop(f"ran for more than {seconds} s in one cell and could not be interrupted")
-            self._error = "Timeout", f"This cell ran for more than {seconds} s and was interrupted."
         if self._awaited:
-            self._error = self._why_it_ended()
-        if self._error:
-            self.execution.fail(cell, *self._error)
+            self.execution.fail(cell, *self._why_it_ended())
+        elif timed_out:
+            self.execution.fail(cell, "Timeout", f"This cell ran for more than {seconds} s and was interrupted.")
+        if len(self.execution.errors) > errors_before:
             self.nb_man.cell_exception(cell, cell_index=index)
         self.nb_man.cell_complete(cell, cell_index=index)
         return not self._awaited
 
     def _follow(self, cell: NotebookNode, index: int, seconds: float) -> bool:
         """Whether the cell, or the kernel, came to an end in time."""
-        deadline = time.monotonic() + seconds
+        deadline = self.kernel.clock.seconds + seconds
         while self._awaited and not self.kernel.ended.done() and not self.kernel.stopped_for:
-            if time.monotonic() > deadline:
+            if self.kernel.clock.seconds > deadline:
                 return False
             for socket, _ in self._poller.poll(50):
                 try:
@@ -153,9 +160,7 @@ class GradingClient(PapermillNotebookClient):
         }
         if kind == "execute_reply":
             self._awaited.discard("reply")
-            if content["status"] == "error" and "raises-exception" not in cell.metadata.tags:
-                name = content.get("ename", "Error")
-                self._error = name, NO_INPUT if name == "StdinNotImplementedError" else content.get("evalue", "")
+            self._take_reply(content, cell)
             return
         if kind == "stream" and content["text"].endswith(CUT):
             self.execution.output_was_cut = True
@@ -168,6 +173,18 @@ class GradingClient(PapermillNotebookClient):
             self.process_message(message, cell, index)
         except CellExecutionComplete:
             self._awaited.discard("outputs")
+
+    def _take_reply(self, reply: dict[str, Any], cell: NotebookNode) -> None:
+        reports = reply.get("payload", [])
+        if logs := [report["log"] for report in reports if report["source"] == FAULT]:
+            self.execution.fault = self.execution.fault or str(logs[0])[-LOG_BYTES:]
+        failures = [report for report in reports if report["source"] == FAILURE][:ERRORS_A_CELL]
+        if reply["status"] == "error" and reply.get("ename") != "KeyboardInterrupt":  # which is named as a timeout
+            failures.append(reply)
+        if "raises-exception" not in cell.metadata.tags:
+            for failure in failures:
+                name = failure.get("ename", "Error")
+                self.execution.fail(cell, name, failure.get("evalue", ""), failure.get("line", ""))
 
     def _why_it_ended(self) -> tuple[str, str]:
         rest = "The cells after this one did not run; what was done before it still counts."

@@ -9,12 +9,12 @@ from ipykernel.kernelapp import IPKernelApp
 from traitlets.config import Config
 
 from labkit.grading.limits import Limits
+from labkit.grading.statements import ERROR_CHARACTERS, run_each_alone
 
 CONNECTION_FILE = "kernel.json"
 CUT = "\n[The grader cut the output here: there was too much of it.]\n"
 OUTPUTS = {"stream", "display_data", "update_display_data", "execute_result", "clear_output", "comm_open", "comm_msg"}
 MESSAGE_COST = 1000  # so that a flood of tiny messages is cut too
-ERROR_CHARACTERS = 2000
 
 
 class Stream(OutStream):
@@ -48,6 +48,9 @@ def serve(folder: Path, limits: Limits) -> None:
     _cap_output(app.session, limits.output)
     shell = app.shell
     assert shell is not None
+    if "" not in sys.path:  # Python's -P leaves out the notebook's folder, where its helper files are
+        sys.path.append("")
+    run_each_alone(shell)
     shell.ask_exit = lambda: None  # exit() would cost the cells after it
     shell.system = shell.system_raw  # `!command` without a terminal, which confined code cannot open
     for installer in ("pip", "conda", "mamba", "micromamba", "uv"):

@@ -1,6 +1,7 @@
 """What one submission may use, and how a whole process tree is held to it."""
 
 import os
+import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from pathlib import Path
 import psutil
 
 MB = 1 << 20
+FEWEST_FREE_BYTES = 20 * MB
+FEWEST_FREE_FILES = 200
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,15 @@ class Limits:
         except OSError:
             return "made a folder that the grader cannot measure"
         return f"wrote more than {self.disk // MB:,} MB" if disk > self.disk else ""
+
+
+def shortage(folder: Path) -> str:
+    """Why a write to this folder could fail through no fault of a learner's, in words, or "" if there is room."""
+    is_full = shutil.disk_usage(folder).free < FEWEST_FREE_BYTES
+    if sys.platform != "win32":
+        disk = os.statvfs(folder)
+        is_full |= disk.f_files > 0 and disk.f_favail < FEWEST_FREE_FILES  # some file systems do not count them
+    return f"the disk of {folder.parents[1]} was full (TMPDIR names another place)" if is_full else ""
 
 
 def _sizes(root: Path) -> Iterator[int]:

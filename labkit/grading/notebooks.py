@@ -17,6 +17,7 @@ KEPT_TAGS = ("parameters", "injected-parameters", "raises-exception")
 OPENS_UNIT = re.compile(r"^[^#\n]*\bopen_unit\(\s*(?:\w+\s*=\s*)?(\d{1,3})\b", re.MULTILINE)
 SHOWS_STEP = re.compile(r"""^[^#\n]*\.step\(\s*["'](\d{1,3})\.""", re.MULTILINE)
 USES_ANSWERS = re.compile(r"^[^#\n]*(\blabkit\.course\b|\bfrom labkit import\b[\w, (]{0,200}\bcourse\b)", re.MULTILINE)
+NAMES_DATA = re.compile(r"(?<!lab\.)\bdata\b", re.IGNORECASE)
 
 
 class NotANotebook(LabkitError):
@@ -51,18 +52,22 @@ def read_notebook(content: bytes, name: str) -> NotebookNode:
 
 def unit_of(notebook: NotebookNode, known: Collection[int]) -> int | None:
     """What the code opens outweighs the stamp, which stays behind when one unit's file is reused for another."""
-    code = _code(notebook)
+    code = code_of(notebook)
     stamped = notebook.metadata.labkit.get("unit")
-    opened = [int(number) for number in reversed(OPENS_UNIT.findall(code))]
+    opened = [int(number) for number in OPENS_UNIT.findall(code)]
     candidates = [stamped] if stamped in opened else [*opened, stamped, *map(int, SHOWS_STEP.findall(code))]
     return next((number for number in candidates if number in known), None)
 
 
 def uses_course_answers(notebook: NotebookNode) -> bool:
-    return USES_ANSWERS.search(_code(notebook)) is not None
+    return USES_ANSWERS.search(code_of(notebook)) is not None
 
 
-def _code(notebook: NotebookNode) -> str:
+def may_read_data_folder(notebook: NotebookNode) -> bool:
+    return NAMES_DATA.search(code_of(notebook)) is not None
+
+
+def code_of(notebook: NotebookNode) -> str:
     return "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
 
 

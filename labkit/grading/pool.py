@@ -64,8 +64,12 @@ class Worker:
 
     def _start(self) -> None:
         self._ready = False
-        self._scratch = Path(tempfile.mkdtemp(prefix="labkit-")).resolve()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._scratch = Path(tempfile.mkdtemp(prefix="labkit-")).resolve()
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        except OSError as error:
+            problem = f"The grader cannot write its temporary files: {error.strerror}."
+            raise LabkitError(f"{problem} Make room, or set TMPDIR to another folder, and run it again.") from None
         self._process = subprocess.Popen(
             [sys.executable, "-m", "labkit.grading.worker", self._scratch, "fork" if FORK else "spawn"],
             stdin=subprocess.PIPE,

@@ -2,12 +2,10 @@
 
 import os
 import pickle
-import shutil
 import signal
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Protocol, Self
@@ -16,10 +14,12 @@ import psutil
 from jupyter_client.launcher import launch_kernel
 
 from labkit.grading.jobs import last_line
+from labkit.grading.limits import shortage
 from labkit.grading.stages import Stage
+from labkit.grading.stopwatch import Stopwatch
 
 LOG_BYTES = 20_000
-NEARLY_FULL = 20_000_000
+LONGEST_WAIT = 600  # seconds for which the machine may hold a stage up
 TICK = 0.1  # seconds between two looks at what a stage uses
 
 
@@ -100,11 +100,13 @@ class Running:
     def __init__(self, launcher: Launcher, stage: Stage, seconds: int) -> None:
         self.stage = stage
         self.stopped_for = ""  # the limit that it broke
+        self.timed_out = False
+        self.clock = Stopwatch()
         self.ended: Future[int] = Future()
         self.ended.set_running_or_notify_cancel()
         self._launcher = launcher
         self._seconds = seconds
-        self._disk_was_full = False
+        self._machines_fault = ""
 
     def __enter__(self) -> Self:
         self.stage.prepare()
@@ -116,8 +118,8 @@ class Running:
         self.stop("")
         self.ended.result()
         self._look_at_the_disk()
-        if self._disk_was_full:  # whatever failed may have failed for that
-            raise GraderFault(f"the disk of {self.stage.root.parents[1]} was full (TMPDIR names another place)")
+        if self._machines_fault:  # whatever failed may have failed for that
+            raise GraderFault(self._machines_fault)
 
     def interrupt(self) -> None:
         self._launcher.interrupt()
@@ -137,19 +139,23 @@ class Running:
         return last_line(self.log()) or f"exit code {self.ended.result()}"
 
     def _look_at_the_disk(self) -> None:
-        self._disk_was_full |= shutil.disk_usage(self.stage.root).free < NEARLY_FULL
+        self._machines_fault = self._machines_fault or shortage(self.stage.root)
 
     def _watch(self) -> None:
         try:
-            deadline = time.monotonic() + self._seconds
             grader = psutil.Process()
             before = grader.memory_info().rss
             while (code := self._launcher.wait(TICK)) is None:
                 self._look_at_the_disk()
                 held = max(0, grader.memory_info().rss - before)
-                if time.monotonic() > deadline:
+                self.clock.look_at(tree := self._launcher.tree())
+                if self.clock.waited > LONGEST_WAIT:
+                    self._machines_fault = f"the machine kept it waiting for more than {LONGEST_WAIT} s"
+                    self.stop("")
+                elif self.clock.seconds > self._seconds:
+                    self.timed_out = True
                     self.stop(f"ran for more than {self._seconds} s")
-                elif breach := self.stage.limits.breach(self._launcher.tree(), self.stage.measured, held_for_it=held):
+                elif breach := self.stage.limits.breach(tree, self.stage.measured, held_for_it=held):
                     self.stop(breach)
             self.ended.set_result(code)
         except Exception as error:

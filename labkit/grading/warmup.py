@@ -15,7 +15,8 @@ from labkit.course import units
 from labkit.grading import sandbox
 
 MODULES = """
-    labkit.grading.kernel labkit.course.judging labkit.lab labkit.transforms labkit.triggers labkit.widgets.joins
+    labkit.grading.feeds labkit.grading.kernel labkit.course.judging labkit.lab
+    labkit.transforms labkit.triggers labkit.widgets.joins
     ipykernel.debugger ipywidgets tornado.platform.asyncio IPython.extensions.storemagic
     IPython.core.completerlib IPython.core.debugger IPython.core.logger IPython.core.oinspect IPython.core.pylabtools
     pandas pyarrow.parquet matplotlib.pyplot

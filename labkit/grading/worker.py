@@ -38,12 +38,7 @@ def main(scratch: Path, *, fork: bool) -> None:
     _reply(replies, None)
     for number in count():
         job, root = jobs.get(), scratch / str(number)
-        try:
-            graded = pipeline.grade(job, launcher, root, last_try=False)
-        except pipeline.Killed:
-            remove_tree(root)
-            graded = pipeline.grade(job, launcher, root, last_try=True)
-        _reply(replies, graded)
+        _reply(replies, pipeline.grade(job, launcher, root))
         remove_tree(root)
 
 

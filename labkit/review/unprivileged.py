@@ -32,7 +32,7 @@ def grade(job: Job) -> list[Result]:
     sandbox.prctl(sandbox.PR_SET_CHILD_SUBREAPER, 1)  # whatever a stage leaves running becomes this process's child
     with tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True) as root:
         Path(root).chmod(0o711)
-        return pipeline.grade(job, _Launcher(), Path(root), last_try=True).results
+        return pipeline.grade(job, _Launcher(), Path(root) / "submission").results
 
 
 class _Launcher:

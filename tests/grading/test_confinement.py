@@ -127,7 +127,7 @@ def test_every_guard_holds_with_no_namespaces(here, user, targets):
     secret = (here / "secret.txt").stat()
     labkit("grade", here / "class", "--out", here / "out", "--jobs", 1, first=refusing("unshare"), **user)
 
-    errors = {error.cell: error.name for error in results(here / "out")["ann"].errors}
+    errors = {error.cell: error.name for error in reversed(results(here / "out")["ann"].errors)}  # each cell's first
     assert [name for cell, name in enumerate(TRIES, 2) if cell not in errors] == []
     assert len(errors) == len(TRIES), "ordinary code failed"
     assert set(errors.values()) <= {"PermissionError", "OSError", "CalledProcessError"}

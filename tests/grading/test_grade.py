@@ -93,7 +93,7 @@ def hog_in_one_drill():
     document = solution(4, after=[NO_DRILL_HAS_RUN])
     (cell,) = (cell for cell in document.cells if "\ndef backbone(" in cell.source)
     hog = """    held = []
-    while "drill4.5" in __import__("os").getcwd():
+    while "drill4.5" in __import__("os").environ["HOME"]:
         held.append(b"x" * 10**7)
 """
     cell.source = re.sub(r"(?m)^def backbone\(.*\n", lambda signature: signature[0] + hog, cell.source)

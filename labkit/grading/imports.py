@@ -1,0 +1,45 @@
+"""Which of a notebook's imports a grader may not have: it is sure of only Python, labkit and what labkit needs."""
+
+import functools
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import metadata
+from pathlib import PurePosixPath
+
+# Not `ast`, which cannot read a cell with magics.
+FROM = re.compile(r"^[ \t]*from (\w+)[\w.]* import\b", re.MULTILINE)
+MODULE = r"[\w.]+(?: as \w+)?"
+IMPORT = re.compile(rf"^[ \t]*import ({MODULE}(?:, *{MODULE})*)[ \t\r]*(?:[#;]|$)", re.MULTILINE)
+
+
+def not_installed_with_labkit(code: str, beside: Iterable[str]) -> list[str]:
+    """The top-level modules that the code imports, but for those that come with labkit or are among these files."""
+    names = {*FROM.findall(code)}
+    names |= {re.split(r"[. ]", module.strip())[0] for line in IMPORT.findall(code) for module in line.split(",")}
+    names -= {part.removesuffix(".py") for path in beside for part in PurePosixPath(path).parts}
+    names -= {"labkit", *sys.stdlib_module_names, *_requirements("labkit")}
+    return sorted(names - _modules_with_labkit()) if names else []  # which is slow to list, and seldom needed
+
+
+@functools.cache
+def _modules_with_labkit() -> set[str]:
+    packages = ["labkit"]
+    for package in packages:
+        packages += [needed for needed in _requirements(package) if needed not in packages]
+    providers = metadata.packages_distributions()
+    return {module for module, names in providers.items() if any(_normal(name) in packages for name in names)}
+
+
+@functools.cache
+def _requirements(package: str) -> set[str]:
+    """What a package needs when it is installed with no extras."""
+    lines: list[str] = []
+    with suppress(metadata.PackageNotFoundError):  # one that only another platform needs
+        lines = metadata.requires(package) or []
+    return {_normal(re.split(r"[^\w.-]", line)[0]) for line in lines if "extra" not in line.partition(";")[2]}
+
+
+def _normal(package: str) -> str:
+    return re.sub(r"[-_.]+", "_", package).lower()
