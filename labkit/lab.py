@@ -25,8 +25,8 @@ from labkit.transforms import Transform
 from labkit.widgets.cards import step_card, unit_summary
 from labkit.widgets.view import View, someone_is_watching
 from labkit.workspace import Workspace
+from labkit.workspace.blanks import has_blank
 from labkit.workspace.builds import Build
-from labkit.workspace.logic import Reach
 from labkit.workspace.schedule import Schedule
 
 MAX_ANSWER_LENGTH = 20_000
@@ -136,7 +136,7 @@ class Lab:
 
     def filled(self, *values: object) -> bool:
         """Whether no `...` is left in the values, nor in their code. If one is, says so."""
-        if blank := Reach(values, "").has_blank:
+        if blank := has_blank(values):
             print("Not started: replace each ... in this cell and in those that it builds on, then run them again.")
         return not blank
 
