@@ -98,7 +98,7 @@ def test_pandas_keeps_a_named_index_and_drops_a_plain_one(ws):
         (lambda ws: ws.write("raw", rows(1)), "is a folder"),
         (lambda ws: ws.write("raw/orders/x", rows(1)), "is a dataset"),
         (lambda ws: ws.write("../x", rows(1)), "cannot name"),
-        (lambda ws: ws.write("/etc/x", rows(1)), "outside every project"),
+        (lambda ws: ws.write("/Lab/x", rows(1)), "outside every project"),
         (lambda ws: ws.write("x", rows(1), file="../x.parquet"), "not a file path"),
         (lambda ws: ws.write("x", rows(1), "MERGE"), "not a transaction type"),
         (lambda ws: ws.write("x", rows(1), "DELETE"), "only drops files"),
