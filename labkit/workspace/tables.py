@@ -49,7 +49,7 @@ def _from_pandas(table: "pd.DataFrame") -> pl.DataFrame:
     try:
         return pl.from_pandas(table.astype(dict.fromkeys(spans, "string")) if spans else table)
     except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.ComputeError) as error:
-        advice = "Each column needs a name of its own and one plain type; fillna(0) on text mixes two"
+        advice = "Each column needs a name of its own and one type; fillna(0) on text mixes two"
         raise Refused(f"The pandas frame cannot be stored: {str(error).splitlines()[0]}. {advice}.") from None
 
 
