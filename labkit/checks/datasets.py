@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from labkit.checks.verdict import Halt, Verdict, failed, not_started, passed, plural
-from labkit.client import Client, Json
+from labkit.client import Client, Json, Missing
 
 KINDS = {
     "text": {"STRING"},
@@ -40,11 +40,22 @@ def exists(client: Client, name: str, expected: Collection[str] = ()) -> Verdict
     return not_started(f"There is no dataset {name} yet.", "It has never been built.")
 
 
+def is_table(client: Client, name: str) -> bool:
+    """Whether there is a dataset of that name with rows to read, rather than plain files or nothing at all."""
+    try:
+        return bool(client.dataset(name) and next(client.commits(name), None) and client.schema(name))
+    except Missing:
+        return False
+
+
 def require_commit(client: Client, name: str) -> Json:
-    """The newest committed transaction; or halts, saying why there is none."""
+    """The newest committed transaction of a table; or halts, saying why there is none."""
     if not client.dataset(name):
         raise Halt(not_started(f"There is no dataset {name} yet."))
     if commit := next(client.commits(name), None):
+        if not is_table(client, name):
+            cause = "It has plain files, or none. Write a frame to it, or land a file; on Foundry, apply a schema."
+            raise Halt(failed(f"{name} has no schema, so it is not a table.", cause, mistake="not a table"))
         return commit
     require_last_build_sound(client, name)
     if any(transaction["status"] == "ABORTED" for transaction in client.transactions(name)):

@@ -8,7 +8,7 @@ import polars as pl
 from labkit.checks.datasets import Column, require_table
 from labkit.checks.rows import as_text
 from labkit.checks.verdict import Verdict, failed, not_started, passed, plural, unknown
-from labkit.client import Client, Json
+from labkit.client import Client, Json, Missing
 
 PROXY = "This is a proxy: no read API shows @incremental itself, only its effect on transactions."
 
@@ -93,5 +93,8 @@ def trigger_in_words(client: Client, trigger: Json | None) -> str:
     if "triggers" in trigger:
         return f"{trigger['type']}({', '.join(trigger_in_words(client, part) for part in trigger['triggers'])})"
     if "datasetRid" in trigger:
-        return f"{trigger['type']}({client.get('/v2/datasets/' + trigger['datasetRid'])['name']})"
+        try:
+            return f"{trigger['type']}({client.get('/v2/datasets/' + trigger['datasetRid'])['name']})"
+        except Missing:
+            return f"{trigger['type']}(a dataset that is gone)"
     return f"{trigger['type']}({', '.join(str(value) for key, value in trigger.items() if key != 'type')})"

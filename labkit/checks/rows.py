@@ -54,9 +54,10 @@ def _numbers_differ(found: pl.Series, right: pl.Series, rounding: float) -> pl.S
 
 def side_by_side(table: pl.DataFrame, right: pl.DataFrame, key: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows that the two share, in the same order. The key must be unique in `right`."""
-    both = comparable(table, right).join(right, on=key, suffix=" (right)", nulls_equal=True).sort(key)
-    twins = {name: f"{name} (right)" if name in table.columns and name not in key else name for name in right.columns}
-    return both.select(table.columns), both.select(pl.col(twin).alias(name) for name, twin in twins.items())
+    found = comparable(table, right)
+    ours, theirs = (one[list(key)].with_row_index(place) for one, place in ((found, " found"), (right, " right")))
+    pairs = ours.join(theirs, on=key, nulls_equal=True).sort(key)
+    return found[pairs[" found"]], right[pairs[" right"]]
 
 
 def wrong_values(
@@ -82,7 +83,7 @@ def same_rows(
     """
     if absent := [column for column in right.columns if column not in table.columns]:
         return failed(f"The column {absent[0]} is missing.", mistake="missing column")
-    table = comparable(table.select(right.columns), right)
+    table = comparable(table[right.columns], right)
     if odd := [column for column in key if table.schema[column] != right.schema[column]]:
         return failed(f"{odd[0]} is {table.schema[odd[0]]}, not {right.schema[odd[0]]}.", mistake="wrong column type")
     if (repeats := repeated_keys(table, key)).height:

@@ -6,13 +6,14 @@ from unittest import mock
 import polars as pl
 import pytest
 
+from labkit.client import Client
 from labkit.client.remote import connect
 from labkit.course import units
 from labkit.course.judging import Judge, local_client
 from labkit.workspace.resources import HOME
 from tests.api.serving import serving
 from tests.client.gateway import Troubles, gateway
-from tests.course.taking import run_cells, solution_cells
+from tests.course.taking import run_cells, solution_cells, unfinished
 
 PORTABLE = {unit.number: unit for unit in units().values() if any(step.portable for step in unit.steps)}
 
@@ -60,3 +61,29 @@ def test_the_verdicts_agree(number, tmp_path):
         statuses[stage] = {status for status, _ in expected.values()}
     assert statuses["solved"] == {"passed"} != statuses["blank"]
     assert troubles.met.keys() >= {429, 503, 308, "cut off"}
+
+
+def remote_verdicts(lab, tmp_path):
+    """Of the portable steps, read as on Foundry: without /api/lab, and taking the feeds as they were uploaded."""
+    client = Client(local_client(lab.workspace).http, HOME, lab_routes=False)
+    judge = Judge(lab._unit, lab._attempt, client, tmp_path)
+    return {step.number: judge.verdict(step) for step in lab._unit.steps if step.portable}
+
+
+@pytest.mark.parametrize("number", [2, 3])
+def test_an_upload_may_have_typed_the_dates(number, tmp_path, monkeypatch):
+    monkeypatch.setenv("LABKIT_GRADING", "1")
+    opening = f"labkit.open_unit({number}, seed=seed)"
+    upload = 'lab.workspace.land("raw/shipments", lab.data / "shipments.csv")'
+    cells = [cell for cell in solution_cells(number, {opening: f"{opening}\n{upload}"}) if "lab.play" not in cell]
+    run_cells(cells, notebook := {"__name__": "__main__", "display": print})
+    assert notebook["lab"].read("raw/shipments").schema["arrival_date"] == pl.Date
+    assert unfinished(remote_verdicts(notebook["lab"], tmp_path)) == {}
+
+
+def test_a_dataset_of_plain_files_does_not_block_the_capstone(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABKIT_GRADING", "1")
+    run_cells(solution_cells(8), notebook := {"__name__": "__main__", "display": print})
+    with notebook["ws"].transaction("contracts", "SNAPSHOT") as tx:
+        tx.write("terms.pdf", b"%PDF-1.7")
+    assert unfinished(remote_verdicts(notebook["lab"], tmp_path)) == {}

@@ -53,7 +53,7 @@ REPLACE = """scored = score_lines(orders.polars(lazy=True), new, *lookups)
 WATERMARK = 'new = new.filter(pl.col("ship_date") > "2027-03-01")\n        '
 # The five events in order: 1 where the wrong answer survives it.
 WRONG_TRANSFORMS = [
-    ({LOOKUPS: '["suppliers", "inventory", "supplier_map"]'}, "new orders joined only to new shipments", "10011"),
+    ({LOOKUPS: '["suppliers", "inventory", "supplier_map"]'}, "new orders joined only to new shipments", "10111"),
     (
         {LOOKUPS: '["orders", "suppliers", "inventory"]', "feed.polars(lazy=True)": 'feed.polars(True, "current")'},
         "mapping table not a snapshot input",
@@ -150,6 +150,11 @@ LESS_THE_OUTPUT = 'if output.adds:\n        new = new.join(output.polars(lazy=Tr
 def test_an_append_that_is_not_incremental_earns_nothing(edits, mistake):
     verdict = take(4, edits | UNCHECKED, steps=["4.2"])["4.2"]
     assert (verdict.share, verdict.mistake) == (0, mistake)
+
+
+def test_an_error_on_an_empty_batch_is_shown():
+    resent = take(4, on_an_empty_batch("1 / 0"), steps=["4.5"])["4.5"].parts["A batch sent twice"]
+    assert (resent.share, "ZeroDivisionError" in resent.cause) == (1, True)
 
 
 def test_aborting_on_an_empty_batch_is_right_without_a_limit():

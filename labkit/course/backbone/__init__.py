@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from labkit.checks.attempt import Attempt
-from labkit.checks.datasets import Column
+from labkit.checks.datasets import Column, is_table
 from labkit.checks.verdict import Verdict, failed
 from labkit.client import Client
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
@@ -74,9 +74,9 @@ def risk_score() -> pl.Expr:
 
 def rows_from_elsewhere(client: Client, attempt: Attempt) -> Verdict | None:
     """A table that was pasted in exists, has a schema and has rows, but shows nothing of the learner's work."""
-    if not (client.dataset(BACKBONE) and client.dataset(ORDERS) and next(client.commits(BACKBONE), None)):
+    if not (is_table(client, BACKBONE) and is_table(client, ORDERS)):
         return None
-    if client.schema(BACKBONE).get("po_id") != "STRING":
+    if any(client.schema(name).get("po_id") != "STRING" for name in (BACKBONE, ORDERS)):
         return None
     ids = client.table(BACKBONE, limit=1000)["po_id"].drop_nulls().str.strip_chars().str.to_uppercase()
     if ids.is_empty() or client.table(ORDERS)["po_id"].is_in(ids.implode()).any():

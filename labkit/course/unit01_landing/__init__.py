@@ -8,7 +8,7 @@ import polars as pl
 from labkit.checks import datasets
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.datasets import Column
-from labkit.checks.rows import same_rows
+from labkit.checks.rows import as_text, same_rows
 from labkit.checks.verdict import Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client
 from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS, Scenario, file_name
@@ -39,11 +39,12 @@ def _landed(client: Client, name: str, sent: pl.DataFrame) -> Verdict:
         if found.status is Status.FAILED:
             return replace(found, cause=found.cause.replace("built", "landed"))
         return not_started(f"Nothing is committed to {name} yet.", f"Land {file}.")
+    datasets.require_commit(client, name)
     rows = client.table(name)
     if key not in rows.columns:
         cause = f"Its columns are: {', '.join(rows.columns)}. Was it landed from {file}?"
         return failed(f"{name} has no column {key}.", cause, mistake="another file was landed")
-    if sent[key].is_in(rows[key].cast(pl.String).implode()).sum() < sent.height / 2:
+    if sent[key].is_in(as_text(rows[key]).implode()).sum() < sent.height / 2:
         cause = f'Land the whole of lab.data / "{file}". Grading uses files that you have not seen.'
         return failed(f"Most of {file} is not in {name}.", cause, mistake="rows from other data")
     return passed(f"A committed transaction holds {file}.")
@@ -62,8 +63,8 @@ def _column(name: str, sent: pl.Series) -> Column:
 
 
 def _typed(client: Client, name: str, sent: pl.DataFrame) -> Verdict:
-    if _is_untouched(client, name):
-        return not_started(f"Nothing is committed to {name} yet.", "Pass step 1.1 first.")
+    if not datasets.is_table(client, name):
+        return not_started(f"No table is committed to {name} yet.", "Pass step 1.1 first.")
     return datasets.has_columns(client, name, {column.name: _column(name, column) for column in sent})
 
 

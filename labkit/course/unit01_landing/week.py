@@ -12,7 +12,7 @@ import polars as pl
 from labkit.checks.attempt import Attempt
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed, plural
-from labkit.client import Client, Json
+from labkit.client import Client, Json, Missing
 from labkit.course.scenario import SHIPMENTS, Scenario
 from labkit.course.unit01_landing.world import Days, days, first_shipments
 
@@ -37,7 +37,10 @@ class Week:
         """The day's rows that a transaction added."""
         if transaction["status"] != "COMMITTED" or transaction["transactionType"] == "DELETE":
             return day.clear()
-        added = self.client.table(SHIPMENTS, start=transaction["rid"], end=transaction["rid"])
+        try:
+            added = self.client.table(SHIPMENTS, start=transaction["rid"], end=transaction["rid"])
+        except Missing:  # plain files have no rows
+            return day.clear()
         return added.filter(among(added, day))
 
     def load_of(self, day: pl.DataFrame, name: str) -> tuple[Json, list[Json]]:

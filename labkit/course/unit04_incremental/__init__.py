@@ -16,7 +16,7 @@ BATCHES = {f"batch {number + 1}": partial(land_batch, number=number) for number 
 
 
 def parameters_are_explained(client: Client, attempt: Attempt) -> Verdict:
-    published = client.transform(BACKBONE) or {}
+    published = (client.dataset(BACKBONE) and client.transform(BACKBONE)) or {}
     settings = published.get("incremental") or {}
     shown = ", ".join(f"{name}={value}" for name, value in settings.items()) or "none to be seen"
     limits = ", ".join(f"{name}: {limit}" for name, limit in published.get("transactionLimits", {}).items())

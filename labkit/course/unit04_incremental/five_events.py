@@ -40,9 +40,9 @@ def _for_earlier_orders(scenario: Scenario) -> Rounds:
 
 
 def _sent_twice(scenario: Scenario) -> Rounds:
-    """One batch comes again after it was built, often enough to fill a job with nothing new. Another comes before."""
+    """One batch comes again after it was built, and another before."""
     first, second = _batch(scenario, 1), _batch(scenario, 2)
-    return [first, [*[first[1]] * MOST_TRANSACTIONS, *second, second[1]]]
+    return [first, [first[1], *second, second[1]]]
 
 
 def _corrected(scenario: Scenario) -> Rounds:
@@ -74,7 +74,7 @@ def replay_five_events(drill: Drill) -> None:
     stage, feeds = drill.stage, drill.scenario.feeds_with_old_ids()
     outputs = [name for spec in stage.specs.all() for name in spec.outputs.values()]
     changed = set(feeds)
-    for story in EVENTS.values():
+    for event, story in EVENTS.items():
         # One event's damage must not cost the next its points.
         drill.land({name: rows for name, rows in feeds.items() if name in changed})
         drill.forget_progress()
@@ -88,7 +88,19 @@ def replay_five_events(drill: Drill) -> None:
                 changed.add(write.dataset)
             error = error or drill.build(BACKBONE)
         jobs = [job.rid for name in outputs for job in stage.jobs(name) if job.rid not in before]
-        drill.note(start=start, end=drill.head(BACKBONE), jobs=jobs, error=error)
+        end = drill.head(BACKBONE)
+        idle_error = _fill_a_job_with_repeats(drill) if event == RESENT and not error else None
+        has_failed = any(job.report.error for name in outputs for job in stage.jobs(name)[:1])
+        stalled = bool(error or idle_error) and not has_failed
+        drill.note(start=start, end=end, jobs=jobs, error=error, idle_error=idle_error, stalled=stalled)
+
+
+def _fill_a_job_with_repeats(drill: Drill) -> str | None:
+    """Sends a built batch as often as a job may take, then a new one. Returns the error if the builds end in one."""
+    resent = _batch(drill.scenario, 1)[1]
+    for write in [*[resent] * MOST_TRANSACTIONS, *_batch(drill.scenario, 4)]:
+        drill.stage.write(write.dataset, write.rows, write.type)
+    return drill.build(BACKBONE)
 
 
 def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
@@ -116,9 +128,14 @@ class Outcome:
         self.shipments_read = max(reads, default=0)
 
     def verdict(self) -> Verdict:
+        if self.entry["stalled"] and self.event == RESENT:
+            return failed(
+                "Once a job had only re-sent rows, no build ever reached the next batch.",
+                "A job that aborts, or writes nothing, is given the same transactions again. Write the empty frame.",
+                mistake="a job with nothing to add commits nothing",
+            )
         if self.entry["error"]:
-            seen = "The builds never caught up." if self._has_stalled() else "The build failed."
-            rows = failed(seen, self.entry["error"], mistake="the build failed")
+            rows = failed("The build failed.", self.entry["error"], mistake="the build failed")
         else:
             table = self.client.table(BACKBONE, end=self.entry["end"]).select(*SCORED_CONTRACT)
             rows = check_scored(table, self.feeds)
@@ -130,16 +147,16 @@ class Outcome:
             return passed("The job started again from the corrected feed, and the output is right.")
         if waste := self._why_costly():
             return failed("The output is right, but its cost did not follow the new data.", waste[1], mistake=waste[0])
-        return passed(f"The output is right, and no job read more than the {plural(self.new, 'new shipment')}.")
+        seen = f"The output is right, and no job read more than the {plural(self.new, 'new shipment')}."
+        # Code that is right on pandas 2 raises there on pandas 3, so an error, which is seen at once, costs nothing.
+        if error := self.entry["idle_error"]:
+            cure = "In pandas 3, .map() leaves an empty column as text: follow it with .astype(float)."
+            return passed(seen, f"But a job whose rows had all been sent before failed. {cure}\n{error}")
+        return passed(seen)
 
     def _read_in_part(self, feed: str) -> bool:
         reads = [job["rowsRead"][feed] for job in self.jobs if job["incremental"] and feed in job["rowsRead"]]
         return bool(reads) and max(reads) < self.feeds[feed].height
-
-    def _has_stalled(self) -> bool:
-        return all(job["status"] == "SUCCEEDED" for job in self.jobs) and any(
-            not job["rowsWritten"] for job in self.jobs
-        )
 
     def _why_wrong(self, rows: Verdict) -> tuple[str, str] | None:
         repeats = rows.mistake == "rows repeated" or any(job.get("failedCheck") for job in self.jobs)
@@ -153,11 +170,6 @@ class Outcome:
         if repeats and self.event == RESENT:
             cause = "Drop repeats within the new rows with unique(), and anti-join the output's previous rows."
             return "re-sent rows counted twice", cause
-        if self.entry["error"] and self._has_stalled():
-            return "a job with nothing to add commits nothing", (
-                "A job that aborts, or writes nothing, is given the same transactions again, so with a limit it never "
-                "gets past batches that were all re-sent. Write the empty frame instead."
-            )
         if self.entry["error"]:
             return self._why_costly() if "require_incremental" in self.entry["error"] else None
         if self._read_in_part(ORDERS) and rows.mistake != "rows repeated" and self.event == STRAGGLERS:

@@ -10,7 +10,7 @@ from labkit.checks import datasets
 from labkit.checks.attempt import Attempt
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, dollars, failed, not_started, passed, plural
-from labkit.client import Client, Json
+from labkit.client import Client, Json, Missing
 from labkit.course.backbone import BACKBONE, LINE_KEY, MONEY, read_feeds, shipment_lines
 from labkit.course.drill import drill_log
 from labkit.course.scenario import ORDERS, REGIONS
@@ -68,7 +68,10 @@ def orders_are_objects(client: Client, attempt: Attempt) -> Verdict:
         cause = "An object here is a purchase order, so back it with one row per po_id, and make that the key."
         return failed(f"The primary key of {ORDER} is {order['primaryKey']}.", cause, mistake="wrong key")
     source = order["datasources"][0]["definition"]
-    dataset = next(name for name in client.dataset_names() if client.rid(name) == source["datasetRid"])
+    dataset = next((name for name in client.dataset_names() if client.rid(name) == source["datasetRid"]), None)
+    if dataset is None:
+        cause = "Build it in this project, then call create_object_type again."
+        return failed(f"The dataset that backs {ORDER} is gone, or elsewhere.", cause, mistake="no backing dataset")
     if (built := datasets.built_with_rows(client, dataset)).status is not Status.PASSED:
         return built
     if not _descends_from_backbone(client, dataset):
@@ -100,7 +103,13 @@ def _link(client: Client, applied: Json) -> Json:
 def _asked(client: Client, applied: Json) -> tuple[str, int]:
     """The region and the score that an application stands for."""
     given = applied["parameters"]
-    return client.table(ORDERS).filter(po_id=given["order"])["region"].item(), given["min_score"]
+    regions = client.table(ORDERS).filter(po_id=str(given.get("order")))["region"]
+    if regions.is_empty() or not isinstance(given.get("min_score"), int | float):
+        cause = (
+            f'Its "order" is an order of {ORDERS}, and its "min_score" an integer. Create it so, and apply it again.'
+        )
+        raise Halt(failed(f"{ACTION} was applied to {given}.", cause, mistake="not the unit's action"))
+    return regions[0], given["min_score"]
 
 
 def _schedule(client: Client) -> tuple[Json, dict[str, Any]]:
@@ -111,7 +120,11 @@ def _schedule(client: Client) -> tuple[Json, dict[str, Any]]:
         raise Halt(failed(f"{ACTION} has no schedule rule.", cause, mistake="no schedule rule"))
     [rule] = (rule for rule in action["rules"] if rule["kind"] == "run_schedule")
     values = {name: (value["parameter"], value["property"]) for name, value in rule["values"].items()}
-    return client.get(f"/lab/schedules/{action['schedule']}"), values
+    try:
+        return client.get(f"/lab/schedules/{action['schedule']}"), values
+    except Missing:
+        cause = "Create the schedule again, and then the action type."
+        raise Halt(failed(f"The schedule of {ACTION} was deleted.", cause, mistake="removed the schedule")) from None
 
 
 def _require_project_scope(schedule: Json) -> None:

@@ -6,7 +6,7 @@ import polars as pl
 
 from labkit.checks.attempt import Attempt
 from labkit.checks.datasets import require_commit
-from labkit.checks.rows import same_rows
+from labkit.checks.rows import absent_from, comparable, same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed, plural
 from labkit.client import Client, Json
 from labkit.course.scenario import Scenario
@@ -130,8 +130,9 @@ def second_run_read_only_its_batch(client: Client, attempt: Attempt) -> Verdict:
     read = client.table(SOURCE, end=versions[workload["cursor"]])
     for name in (MONDAY, TUESDAY):
         batch = client.table(name)
-        if not set(batch.columns) <= set(read.columns) or batch.join(read, on=batch.columns, how="anti").height:
-            cause = "Write the whole batch to the source, then run."
+        has_its_columns = batch.schema.items() <= comparable(read, batch).schema.items()
+        if not has_its_columns or absent_from(read, batch, batch.columns).height:
+            cause = "Write the whole batch to the source as it is, then run."
             return failed(f"The cursor has not passed the rows of {name}.", cause, mistake="a batch was not read")
     if (verdict := holds_late_arrivals(client, read)).status is not Status.PASSED:
         return verdict
@@ -139,7 +140,8 @@ def second_run_read_only_its_batch(client: Client, attempt: Attempt) -> Verdict:
     commits = {commit["rid"]: commit for commit in ledger(client, WORKLOAD, "commits")}
     for run in (run for run in reversed(runs) if "sourceVersions" in run and commits.keys() & run["commitRids"]):
         first, last = run["sourceVersions"]["first"], run["sourceVersions"]["last"]
-        if client.table(SOURCE, start=versions[first], end=versions[last])["shipment_id"].sort().equals(tuesday):
+        batch = client.table(SOURCE, start=versions[first], end=versions[last])
+        if batch.schema.get("shipment_id") == pl.String and batch["shipment_id"].sort().equals(tuesday):
             commit = commits[run["commitRids"][0]]
             return passed(
                 f"Run {run['number']} read only Tuesday's {plural(run['rowsRead'], 'row')}, up to source version "

@@ -1,6 +1,7 @@
 """Unit 8: a backbone from the learner's own files, with no script to follow."""
 
 from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
+from labkit.checks.datasets import is_table
 from labkit.checks.verdict import Verdict
 from labkit.client import Client
 from labkit.course.unit import Step, Unit
@@ -13,7 +14,7 @@ def design_is_written(client: Client, attempt: Attempt) -> Verdict:
     if not attempt.key:
         return UNDECLARED
     facts = {"grain": attempt.grain, "grain's key": ", ".join(attempt.key)} | declared(attempt)
-    if client.dataset(facts["output"]) and next(client.commits(facts["output"]), None):
+    if is_table(client, facts["output"]):
         facts["output"] += f" ({', '.join(client.schema(facts['output']))})"
     return written_answer(attempt, "8.1", {f"declared {name}": fact for name, fact in facts.items()})
 

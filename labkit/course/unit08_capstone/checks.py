@@ -9,7 +9,7 @@ import polars as pl
 from labkit.checks import datasets
 from labkit.checks.attempt import Attempt
 from labkit.checks.grain import grain_holds
-from labkit.checks.rows import same_rows
+from labkit.checks.rows import as_text, same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client
 
@@ -34,13 +34,12 @@ def declared(attempt: Attempt) -> dict[str, str]:
 
 
 def _is_landed(client: Client, name: str) -> bool:
-    commit = next(client.commits(name), None)
-    return commit is not None and client.build_of(name, commit["rid"]) is None
+    return datasets.is_table(client, name) and client.build_of(name, next(client.commits(name))["rid"]) is None
 
 
 def _spelt(values: pl.Series) -> pl.Series:
     """The distinct values, so spelt that each is recognised after it has been cleaned or cast."""
-    return values.unique().cast(pl.String, strict=False).str.strip_chars().str.to_uppercase().unique()
+    return as_text(values.unique()).str.strip_chars().str.to_uppercase().unique()
 
 
 def _could_give(feed: pl.DataFrame, values: pl.Series) -> bool:
@@ -77,6 +76,7 @@ class Capstone:
         name, key, money, output = declared(attempt).values()
         if not client.dataset(name):
             raise Halt(not_started(f"There is no dataset {name} yet.", "Land it, or declare its name as it is."))
+        datasets.require_commit(client, name)
         driving = client.table(name)
         columns = [key] if key in driving.columns else list(dict.fromkeys(part.strip() for part in key.split(",")))
         if not _is_landed(client, name):

@@ -64,6 +64,9 @@ def _path(client: Client, name: str, driving: str) -> dict[str, list[str]]:
     """The datasets that are built on the way from the driving table to `name`, each with its inputs on that way."""
     path: dict[str, list[str]] = {}
     for source in (client.transform(name) or {}).get("inputs", {}).values():
+        if not client.dataset(source):
+            cause = "Land it again, or publish the transform without it."
+            raise Halt(failed(f"{name} is built from {source}, which is gone.", cause, mistake="an input is gone"))
         before = _path(client, source, driving)
         if before or client.rid(source) == client.rid(driving):
             path |= before | {name: [*path.get(name, []), source]}
