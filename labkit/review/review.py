@@ -93,6 +93,7 @@ class Review:
         if learners := self._marks.read_new(self.folder) & self._scores.keys():
             for learner in learners:
                 self._rescore(learner)
+            self.reports.request()
             self._tell_listeners()
 
     def scores(self) -> list[Score]:
@@ -180,7 +181,6 @@ class Review:
                 "not saved. Look at theirs. To replace it, give yours again."
             )
         self._written.add(self._marks.save(self.folder, mark, self.reviewer, removed=removed))
-        self.reports.request()
         self.catch_up()
 
     def _rescore(self, learner: str) -> None:
