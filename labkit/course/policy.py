@@ -51,7 +51,9 @@ def read(path: Path) -> Policy:
 
 def spellings(name: str) -> set[str]:
     """What is left of a name without case and punctuation, whichever part comes first: Jane Doe is Canvas's doejane."""
-    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", name).casefold())
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    # Letters, digits and marks, which many scripts write their vowels with.
+    words = "".join(each if unicodedata.category(each)[0] in "LNM" else " " for each in plain).split()
     return {"".join(words[start:] + words[:start]) for start in range(len(words))}
 
 

@@ -2,15 +2,13 @@
 
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from labkit.errors import LabkitError
-
-if TYPE_CHECKING:
-    from labkit.grading.intake import Submission
 
 Timeout = Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long one cell may run.")]
 CELL_SECONDS = 30
@@ -23,7 +21,7 @@ def check(
 ) -> None:
     """Run your notebook as the grader will, on data that it has not seen.
 
-    Exits with 1 unless every step is passed or attested.
+    Exits with 1 unless every step that is worth points is passed or attested.
     """
     from labkit.course import policy
     from labkit.grading import batch, intake, sandbox, scores, terminal
@@ -38,7 +36,7 @@ def check(
     settings = Settings(batch.new_seed() if seed is None else seed, Limits(timeout), confined=not sandbox.obstacle())
     with Pool(1) as pool, tempfile.TemporaryDirectory(prefix="labkit-") as scratch, terminal.waiting(notebook):
         pool.warm(1)
-        submissions = _collect([notebook], Path(scratch), one_learner=True)
+        submissions = intake.collect([notebook], Path(scratch), one_learner=True)
         runnable = [each for each in submissions if each.row.outcome == Outcome.GRADED]
         runnable = [intake.with_neighbours(each) if each.path == notebook.resolve() else each for each in runnable]
         jobs = (batch.job_for(each, settings) for each in runnable if each.row.outcome == Outcome.GRADED)
@@ -49,8 +47,11 @@ def check(
 
 
 def grade(
-    paths: Annotated[list[Path], typer.Argument(help="Notebooks, folders, zips, or Canvas or Moodle downloads.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the grades and feedback go.")],
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Notebooks, folders, zips, or Canvas or Moodle downloads, to add to those that DIR keeps."),
+    ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Notebooks at once.", show_default="one a core")] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="The data's seed.", show_default="unguessable, and kept in DIR")
@@ -66,17 +67,17 @@ def grade(
 
     Exits with 1 if a fault of the grader's left a notebook without a score.
     """
-    from labkit.grading import batch, confinement, sandbox, terminal
+    from labkit.course import policy
+    from labkit.grading import batch, confinement, intake, sandbox, terminal
     from labkit.grading.cluster import Cluster
-    from labkit.grading.jobs import Settings
     from labkit.grading.limits import MB, Limits
     from labkit.grading.pool import Pool
-    from labkit.grading.results import Outcome
 
     started = time.monotonic()
+    paths = paths or []
     if not unconfined and not (cluster and sandbox.obstacle()):  # a cluster's workers answer for themselves
         confinement.require([*paths, out])
-    settings = Settings(batch.open_folder(out, paths, seed), Limits(timeout, memory * MB), confined=not unconfined)
+    batch.require_usable(out, paths)
     with (
         Cluster(cluster) if cluster else Pool(jobs) as workers,
         tempfile.TemporaryDirectory(prefix="labkit-") as scratch,
@@ -86,22 +87,17 @@ def grade(
         from labkit.grading.reports import write_reports  # while the workers warm up
         from labkit.grading.scores import score_folder
 
-        submissions = _collect(paths, Path(scratch))
+        deliveries = intake.deliveries(paths, Path(scratch))
+        if paths and not any(deliveries):
+            raise LabkitError(f"There is nothing to grade in {', '.join(map(str, paths))}.")
         with batch.exclusive(out):
-            run = batch.Batch(out, submissions, settings)
-            before = score_folder(out)  # which also finds a mistake in course.toml before the long part
+            policy.load(out)  # to find a mistake in it before the long part
+            before = []
+            with suppress(LabkitError):  # a new folder, or one that this run mends
+                before = score_folder(out)
+            run = batch.Batch(out, deliveries, seed, Limits(timeout, memory * MB), confined=not unconfined)
             terminal.follow(run.run(workers.grade), len(run.todo))
-            run.remove_replaced()
             scores = write_reports(out)
     terminal.show_summary(run, before, scores, time.monotonic() - started)
-    if any(each.result.outcome == Outcome.GRADER_ERROR for each in scores):
+    if any(each.result.awaits_grading for each in scores):
         raise typer.Exit(1)
-
-
-def _collect(paths: list[Path], scratch: Path, *, one_learner: bool = False) -> "list[Submission]":
-    from labkit.grading.intake import collect
-
-    submissions = collect(paths, scratch, one_learner=one_learner)
-    if not submissions:
-        raise LabkitError(f"There is nothing to grade in {', '.join(map(str, paths))}.")
-    return submissions

@@ -1,5 +1,6 @@
 """Find the files below a path, inside archives too, and tell what kind each is."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -42,6 +43,7 @@ SUFFIXES = {
     **dict.fromkeys((".txt", ".md"), "text"),
     **dict.fromkeys(DATA, "a data file"),
 }
+SIGNS_OF_WORK = re.compile(rb'open_unit|\.step\(|%run|"labkit":\s*\{[^}]{0,200}"unit":\s*\d')
 DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
@@ -51,6 +53,9 @@ class File:
     path: Path  # where its bytes are
     problem: str = ""  # why it is refused
     archive: Parts = ()  # the parts of the innermost archive around it
+    folder: Parts = ()  # the whole path of the folder in which the given path lies
+    digest: str = ""  # of its bytes, unless it is refused
+    spare: bool = False  # from a zip with no notebook, which is a file of its own too
 
     @property
     def name(self) -> PurePosixPath:
@@ -66,6 +71,18 @@ class File:
         if self.name.suffix.lower() == ".ipynb":
             return True
         return not self.problem and bool(re.match(rb'(?s)\W{0,9}\{.*"(cell_type|nbformat)"\s*:', self.start(4000)))
+
+    @cached_property
+    def is_work(self) -> bool:
+        """Whether it is a notebook that could earn points, and so is more than a helper of another."""
+        if not self.is_notebook or self.problem or self.name.stem == "00-start-here":
+            return False
+        content = self.start(MAX_NOTEBOOK).replace(b"\0", b"")  # UTF-16 too
+        return SIGNS_OF_WORK.search(content) is not None
+
+    @property
+    def is_code(self) -> bool:
+        return self.name.suffix.lower() == ".py" or self.is_notebook
 
     @property
     def is_data(self) -> bool:
@@ -84,11 +101,15 @@ def not_a_notebook(name: str, start: bytes) -> str:
 
 def find(path: Path, scratch: Path) -> list[File]:
     """Every file at or below `path`. Archives are unpacked into `scratch`, under names that they do not choose."""
-    root = (clean(Path(os.path.abspath(path)).name),)  # noqa: PTH100 (a link keeps its own name)
+    given = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
+    root = (clean(given.name),)
     allowance = _Allowance(MAX_CLASS_BYTES, MAX_CLASS_FILES)
-    if not path.is_dir():
-        return _unpack(_on_disk(root, path.resolve()), scratch, allowance, 0)
-    return [found for file in walk(path, root) for found in _unpack(file, scratch, allowance, 1)]
+    if path.is_dir():
+        found = [inner for file in walk(path, root) for inner in _unpack(file, scratch, allowance, 1)]
+    else:
+        found = _unpack(_on_disk(root, path.resolve()), scratch, allowance, 0)
+    folder = tuple(map(clean, given.parent.resolve().parts))
+    return [_with_digest(replace(file, folder=folder)) for file in found]
 
 
 def walk(folder: Path, parts: Parts) -> Iterator[File]:
@@ -106,12 +127,6 @@ def walk(folder: Path, parts: Parts) -> Iterator[File]:
             yield from walk(entry, (*parts, clean(entry.name)))
 
 
-def mentions(notebook: str, name: str) -> bool:
-    """Whether a notebook's JSON names this file or folder in a path, or imports it."""
-    in_a_path = rf"""["'/]{re.escape(name)}["'/\\]"""
-    return re.search(rf"{in_a_path}|(import|from) {re.escape(name.removesuffix('.py'))}\b", notebook) is not None
-
-
 def is_litter(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in LITTER or name.endswith(":Zone.Identifier")
 
@@ -119,6 +134,19 @@ def is_litter(name: str) -> bool:
 def clean(name: str) -> str:
     """Printable, and with accents spelled one way: macOS keeps them apart from their letters."""
     return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", unicodedata.normalize("NFC", name))
+
+
+def _with_digest(file: File) -> File:
+    if file.problem:
+        return file
+    if file.path.stat().st_size > MAX_LEARNER_BYTES:
+        return _too_large(file)
+    with file.path.open("rb") as content:
+        return replace(file, digest=hashlib.file_digest(content, "sha256").hexdigest())
+
+
+def _too_large(file: File) -> File:
+    return replace(file, problem=f"This file is larger than {MAX_LEARNER_BYTES // MB} MB. Hand in a smaller one.")
 
 
 def _on_disk(parts: Parts, path: Path) -> File:
@@ -156,7 +184,9 @@ def _unpack(file: File, scratch: Path, allowance: _Allowance, depth: int) -> lis
         with _open_zip(file.path) as archive:
             members = [(member, parts) for member in archive.infolist() if (parts := _member_parts(member))]
             holds_work = any(re.search(r"\.(ipynb|zip)\b", parts[-1].lower()) for _, parts in members)
-            if not members or (depth and not holds_work):
+            holds_data = any(PurePosixPath(parts[-1]).suffix.lower() in {*DATA, ".py"} for _, parts in members)
+            spare = depth > 0 and not holds_work
+            if not members or (spare and not (depth == 1 and holds_data)):
                 return [file]
             size = sum(member.file_size for member, _ in members if member.file_size <= MAX_LEARNER_BYTES)
             if not allowance.take(size, len(members)):
@@ -164,10 +194,12 @@ def _unpack(file: File, scratch: Path, allowance: _Allowance, depth: int) -> lis
                     f"This zip unpacks to {len(members):,} files and {size // MB:,} MB, which is too much: a learner's "
                     f"may hold {MAX_LEARNER_FILES:,} files and {MAX_LEARNER_BYTES // MB} MB. Hand in a smaller one."
                 )
-                return [replace(file, problem=problem)]
+                return [file if spare else replace(file, problem=problem)]
             files = [_extract(archive, member, file, parts, scratch) for member, parts in members]
     except DAMAGED_ZIP:
         return [replace(file, problem="This zip is damaged or cut off. Make it again and hand it in.")]
+    if spare:
+        return [file, *(replace(inner, spare=True) for inner in files)]
     return [found for inner in files for found in _unpack(inner, scratch, allowance, depth + 1)]
 
 
@@ -188,7 +220,7 @@ def _member_parts(member: zipfile.ZipInfo) -> Parts:
 def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, of: File, parts: Parts, scratch: Path) -> File:
     file = File(of.parts + parts, of.path, archive=of.parts)
     if member.file_size > MAX_LEARNER_BYTES:
-        return replace(file, problem=f"This file is larger than {MAX_LEARNER_BYTES // MB} MB. Hand in a smaller one.")
+        return _too_large(file)
     unreadable = "This file could not be unpacked: its zip is damaged, has a password or is compressed in a rare way."
     # Other methods cannot be unpacked a piece at a time, so a small file could fill the memory.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or member.header_offset < 0:

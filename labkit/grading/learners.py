@@ -1,86 +1,162 @@
-"""Tell learners apart by the names of folders and files, where no LMS has named them.
+"""Whose each file is. A notebook's own path decides that; the other files decide only what its learner is called.
 
 In doubt two notebooks get two learners: then both count, where otherwise one would displace the other.
 """
 
 import functools
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from pathlib import Path
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
-from labkit.grading.files import MAX_NOTEBOOK, File, Parts, clean, mentions
+from labkit import lms
+from labkit.grading.files import File, Parts
+from labkit.grading.results import Learner
+from labkit.lms.records import Upload
 
-GENERIC = re.compile(r"(?i)(unit|lab)[-_ ]?\d{1,2}|untitled\d*|00-start-here|capstone|notebook|submission|assignment")
-COPY = re.compile(r"(-Copy\d+| \(\d+\)|-\d)$")
-MOST_NOTEBOOKS, MOST_RENAMED = 12, 2  # in one learner's folder
+FOLDER_WORDS = r"unit[-_ ]?\d{1,2}|capstone|workbook|notebooks|work"
+FILE_WORDS = (
+    rf"{FOLDER_WORDS}|(lab|untitled|copy|v)[-_ ]?\d{{0,2}}|00-start-here|notebook|submission|assignment|homework"
+    r"|solution|final|draft|old|new|first|second|again|fixed|main|setup|helpers?|utils"
+)
+MOST_IN_A_CANVAS_ZIP = 2  # notebooks, in a zip that is given by itself
 
 
-def names(roots: dict[Path, list[File]]) -> dict[File, str]:
-    """The shortest ending of its owner's place that no other has: ann, or monday/ann beside tuesday/ann."""
-    places = {
-        file: (*map(clean, root.parent.parts), *owner)
-        for root, found in roots.items()
-        for file, owner in _owners(found, 0)
-    }
-    endings = Counter(place[start:] for place in set(places.values()) for start in range(len(place)))
+@dataclass(frozen=True)
+class Owned:
+    file: File
+    delivery: int  # which of the given paths it came in
+    place: Parts  # the same for all of one learner's files, and for nobody else's
+    home: Parts  # the folder or file that the learner is named after
+    local: Parts  # its path as the learner knew it
+    name: str  # its path as the reports show it
+    bundled: bool = False  # it came in a zip that the learner made
+    shared: bool = False  # it is no work, and lies in no learner's folder, so any notebook beside it may use it
+    upload: Upload | None = None
+
+    @property
+    def late(self) -> bool:
+        return self.upload is not None and self.upload.late
+
+
+def owners(deliveries: list[list[File]], *, one_learner: bool = False) -> list[Owned]:
+    owned = []
+    others = []
+    for delivery, found in enumerate(deliveries):
+        is_a_class = sum(file.is_notebook for file in found) > MOST_IN_A_CANVAS_ZIP
+        for file in found:
+            if by_lms := _by_lms(file, delivery, is_a_class=is_a_class):
+                owned.append(by_lms)
+            elif one_learner:
+                owned.append(_by_path(file, delivery, ("you",), home=()))
+            else:
+                others.append((file, delivery))
+    return [*owned, *_by_paths(others)]
+
+
+def learners(owned: Collection[Owned]) -> Iterator[Learner]:
+    """The learner of each file. With no LMS, the name is the shortest ending of their home that no other has."""
+    homes = {each.home for each in owned if not each.upload}
+    endings = Counter(home[start:] for home in homes for start in range(len(home)))
+    for each in owned:
+        if each.upload:
+            yield Learner(each.upload.name, each.upload.lms, each.upload.id)
+        else:
+            shortest_first = (each.home[start:] for start in reversed(range(len(each.home))))
+            yield Learner("/".join(next((ending for ending in shortest_first if endings[ending] == 1), each.place)))
+
+
+def without_endings(parts: Parts) -> Parts:
+    return tuple(re.sub(r"(?i)\.(zip|ipynb)$", "", part) for part in parts)
+
+
+def _by_lms(file: File, delivery: int, *, is_a_class: bool) -> Owned | None:
+    parts = (*file.folder[-1:], *file.parts)  # a file may be given by itself, from within Moodle's folder
+    root = len(parts) - len(file.parts)
+    for depth, part in enumerate(parts):
+        if not (upload := lms.parse(part)):
+            continue
+        below = parts[depth + 1 :]
+        # Canvas makes no folders, and a whole class's zip may have such a name by chance.
+        if upload.lms == "canvas" and below and (not part.lower().endswith(".zip") or (depth == root and is_a_class)):
+            continue
+        # One id under two names is no id: ann_101_2_final.ipynb and bo_101_2_final.ipynb only share a course.
+        place = (f"{upload.lms}:{upload.id}", upload.name if upload.lms == "canvas" else "")
+        local = (upload.original, *below) if upload.original else below or (part,)
+        bundled = bool(file.archive) and root + len(file.archive) > depth
+        name = "/".join(parts[depth:])
+        return Owned(file, delivery, place, home=place, local=local, name=name, bundled=bundled, upload=upload)
+    return None
+
+
+def _by_paths(found: list[tuple[File, int]]) -> Iterator[Owned]:
+    """Work makes a learner. Any other file is theirs if it lies in a folder that holds nobody else's work."""
+    with_data = {delivery for file, delivery in found if file.is_data and len(file.archive) == 1}
+    # A given path may hold the class, so it names no learner, unless it is a zip with data, as a capstone is.
+    tops = [(file, len(file.folder) + (1 if delivery in with_data else 2)) for file, delivery in found]
+    workers = _homes([(file, top) for file, top in tops if file.is_work], set())
+    crowd = _crowd(workers)
+    alone = {home: place for place, home in workers.items() if crowd[home] == 1}
+    places = {}
+    for file, _ in found:
+        around = (alone[folder] for folder in _folders(_path(file)) if folder in alone)
+        places[file] = _place(file) if file.is_work else next(around, _place(file))
+    homes = workers | _homes([(file, top) for file, top in tops if places[file] not in workers], workers)
+    for file, delivery in found:
+        yield _by_path(file, delivery, places[file], homes[places[file]], shared=places[file] not in workers)
+
+
+def _by_path(file: File, delivery: int, place: Parts, home: Parts, *, shared: bool = False) -> Owned:
+    bundled = bool(file.archive) and len(file.folder + file.archive) >= len(home)
+    # Without the name of a class's download, which differs from one download to the next.
+    own_root = len(file.parts) == 1 or (bundled and len(file.archive) == 1)
+    name = "/".join(file.parts if own_root else file.parts[1:])
+    return Owned(file, delivery, place, home, local=file.folder + file.parts, name=name, bundled=bundled, shared=shared)
+
+
+def _homes(found: list[tuple[File, int]], others: Collection[Parts]) -> dict[Parts, Parts]:
+    """For each file's place, the outermost folder that holds no other place and has at least that many parts."""
+    tops = {_place(file): top for file, top in sorted(found, key=lambda pair: -pair[1])}
+    crowd = _crowd({*tops, *others})
     return {
-        file: "/".join(next((place[n:] for n in reversed(range(len(place))) if endings[place[n:]] == 1), place))
-        for file, place in places.items()
+        place: next((folder for folder in _folders(place) if len(folder) >= top and crowd[folder] == 1), place)
+        for place, top in tops.items()
     }
 
 
-def _owners(found: list[File], depth: int) -> Iterator[tuple[File, Parts]]:
-    """For files that share their first `depth` parts and may be those of many learners."""
-    folders = defaultdict(list)
-    for file in found:
-        if len(file.parts) > depth + 1:
-            folders[file.parts[depth]].append(file)
-        else:
-            stem = _without_ending(file.name.stem)
-            yield file, file.parts[:depth] if _names_nobody(stem) else (*file.parts[:depth], stem)
-    for name, inside in folders.items():
-        if _is_one_learners(inside, depth + 1, alone=len(inside) == len(found)):
-            yield from ((file, (*file.parts[:depth], _without_ending(name))) for file in inside)
-        else:
-            yield from _owners(inside, depth + 1)
+def _crowd(places: Collection[Parts]) -> Counter[Parts]:
+    return Counter(folder for place in places for folder in _folders(place))
 
 
-def _is_one_learners(inside: list[File], depth: int, *, alone: bool) -> bool:
-    """Of a folder or zip. One that stands `alone` is more likely to hold the whole class."""
-    notebooks = [file for file in inside if file.is_notebook]
-    renamed = [file for file in notebooks if not _names_nobody(COPY.sub("", file.name.stem))]
-    repeated = len({file.name for file in notebooks}) < len(notebooks)
-    if repeated or len(notebooks) > MOST_NOTEBOOKS or len(renamed) > MOST_RENAMED:
-        return False
-    if not alone:
-        return True
-    if all(len(file.parts) > depth + 1 for file in inside) and len({file.parts[depth] for file in inside}) == 1:
-        return False  # only a wrapper around another folder
-    data = [file for file in inside if file.is_data]
-    if len(notebooks) == 1 and (depth > 1 or any(len(file.archive) == depth for file in data)):
-        return True
-    if len({file.parts[:-1] for file in notebooks}) != 1:
-        return False
-    all_generic = all(_names_nobody(file.name.stem) and len(file.parts) == depth + 1 for file in notebooks)
-    return all_generic or (bool(data) and sum(_reads(file, data) for file in notebooks) == 1)
+def _folders(path: Parts) -> Iterator[Parts]:
+    """From the outermost down to the path itself."""
+    return (path[:end] for end in range(1, len(path) + 1))
 
 
-def _reads(notebook: File, data: list[File]) -> bool:
-    text = "" if notebook.problem else notebook.start(MAX_NOTEBOOK).decode("utf-8", "replace")
-    return any(mentions(text, file.parts[-1]) for file in data[:20])
+def _path(file: File) -> Parts:
+    return without_endings((*file.folder, *file.parts[:-1], file.name.stem))
 
 
-def _names_nobody(stem: str) -> bool:
-    return GENERIC.fullmatch(stem) is not None or (stem[:2].isdigit() and stem in _course_stems())
+def _place(file: File) -> Parts:
+    """Its path, up to the last name that could be a person's."""
+    place = _path(file)
+    words = FILE_WORDS
+    while len(place) > 1 and _names_nobody(place[-1], place[-2], words):
+        place = place[:-1]
+        words = FOLDER_WORDS
+    return place
+
+
+def _names_nobody(name: str, folder: str, words: str) -> bool:
+    if re.search(r"\d\d-[a-z]", name):
+        name = re.sub(_course_stems(), "capstone", name)
+    # Between two words stands a separator, or Newman would be two.
+    word = rf"(?>({words}|{re.escape(folder)})(?![^-_ .]))"
+    return re.fullmatch(rf"(?i)({word}[-_ .]*)+", name) is not None
 
 
 @functools.cache
-def _course_stems() -> set[str]:
+def _course_stems() -> str:
     from labkit.course import units
 
-    return {unit.notebook.removesuffix(".ipynb") for unit in units().values()}
-
-
-def _without_ending(name: str) -> str:
-    return re.sub(r"(?i)\.(zip|ipynb)$", "", name)
+    return "|".join(re.escape(unit.notebook.removesuffix(".ipynb")) for unit in units().values())

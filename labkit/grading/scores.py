@@ -10,7 +10,7 @@ from labkit.checks.verdict import Status
 from labkit.course import policy as course_toml
 from labkit.course.policy import Policy, spellings
 from labkit.errors import LabkitError
-from labkit.grading.marks import Mark, Marks
+from labkit.grading.marks import Disputed, Mark, Marks
 from labkit.grading.results import Learner, Outcome, Result, StepResult, load_results
 
 SUPERSEDED = "superseded"
@@ -55,6 +55,8 @@ class StepScore:
     def flag(self) -> str:
         if not self.outdated:
             return ""
+        if isinstance(self.outdated, Disputed):
+            return f"Step {self.step.number} has marks that disagree, and awaits review."
         if self.outdated.is_override:
             return f"The result of step {self.step.number} has changed since it was overridden."
         return f"The answer to step {self.step.number} has changed since it was marked."

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from labkit.checks.verdict import Status, Verdict
 from labkit.grading.batch import Batch
-from labkit.grading.results import Outcome, Result
+from labkit.grading.results import Outcome
 from labkit.grading.scores import Score, figure
 
 COLOURS = {Status.PASSED: "green", Status.FAILED: "red", Status.ATTESTED: "blue", Status.UNKNOWN: "yellow"}
@@ -28,7 +28,7 @@ def waiting(notebook: Path) -> AbstractContextManager[object]:
     return Console(stderr=True).status(_plain(f"Running {notebook.name}"))
 
 
-def follow(results: Iterable[Result], total: int) -> None:
+def follow(results: Iterable[object], total: int) -> None:
     console = Console(stderr=True)
     columns = "Grading", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     done = 0
@@ -68,7 +68,8 @@ def show_check(scores: list[Score], seed: int) -> bool:
 def show_summary(batch: Batch, before: list[Score], scores: list[Score], seconds: float) -> None:
     handed_in, done = len(batch.submissions), len(batch.todo)
     unchanged = f"; {handed_in - done} unchanged since the last run" if done < handed_in else ""
-    kept = f"; {len(scores) - handed_in} more kept from earlier runs" if len(scores) > handed_in else ""
+    without_files = [each.result for each in scores if not each.result.submission]
+    kept = f"; {len(without_files)} more kept from earlier runs" if without_files else ""
     statuses = ", ".join(f"{count} {status}" for status, count in Counter(s.status for s in scores).most_common())
     lines = [f"Took {seconds:.1f} s for {_count(done, 'file')}{unchanged}{kept}.", f"In all: {statuses}."]
     by_unit = defaultdict(list)
@@ -80,6 +81,12 @@ def show_summary(batch: Batch, before: list[Score], scores: list[Score], seconds
         review = f", {waiting} awaiting review" if (waiting := sum(each.pending > 0 for each in counted)) else ""
         most = figure(counted[0].max_points)
         lines.append(f"Unit {unit}: {_count(len(counted), 'learner')}, median {median} of {most}{review}.")
+    if mixed := sum(bool(each.steps) and each.seed not in (None, batch.settings.seed) for each in without_files):
+        lines.append(
+            f"Still on an earlier seed, since the folder has no copy: {_count(mixed, 'file')}. Give them again."
+        )
+    if namesakes := sorted({each.result.learner.name for each in scores if "/" in each.result.learner.name}):
+        lines.append(f"Taken for different people, since their files lie apart: {', '.join(namesakes[:LISTED])}.")
     if changes := _changes(before, scores):
         lines += ["Scores that changed:", *changes]
     if ungraded := [each.result for each in scores if each.result.outcome != Outcome.GRADED]:

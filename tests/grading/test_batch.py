@@ -1,6 +1,7 @@
 """Grading again, resuming, and the other ways to run: without fork, and on a cluster."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -54,17 +55,19 @@ def test_grading_again_redoes_only_what_changed(tmp_path):
     assert ((out / "steps.csv").read_bytes(), load_seed(out)) == (first, seed)
 
     (folder / "bo.ipynb").unlink()
-    said = labkit("grade", write(folder, {"bo/again.ipynb": solution()}), "--out", out)
+    said = labkit("grade", write(folder, {"bo/final.ipynb": solution()}), "--out", out)
     assert "for 1 file; 1 unchanged" in said
     assert f"bo, unit 2: 0 -> {grades(out)['ann']['score']}" in said
-    assert [row["file"] for row in rows(out / "grades.csv")] == ["ann.ipynb", "bo/again.ipynb"]
+    assert [(row["file"], row["status"]) for row in rows(out / "grades.csv")] == [
+        ("ann.ipynb", "graded"),
+        ("bo.ipynb", "superseded"),
+        ("bo/final.ipynb", "graded"),
+    ]
 
-    said = labkit("grade", folder / "ann.ipynb", "--out", out, "--seed", 7)
-    assert "for 1 file; 1 more kept" in said
+    shutil.rmtree(folder / "bo")
+    said = labkit("grade", "--out", out, "--seed", 7)
+    assert "for 3 files." in said
     assert "changed:" not in said
-
-    another_course = "import labkit.grading.jobs as jobs; jobs.course_digest = lambda: 'edited'"
-    assert "for 1 file;" in labkit("grade", folder / "ann.ipynb", "--out", out, first=another_course)
 
 
 @confined
@@ -72,18 +75,23 @@ def test_grading_again_redoes_only_what_changed(tmp_path):
 def test_an_interrupted_run_leaves_nothing_running_and_resumes(tmp_path, environment, how):
     files = {"ann.ipynb": solution(), "bo.ipynb": notebook(waiting_for("started"))}
     arguments = "grade", write(tmp_path / "class", files), "--out", tmp_path / "out", "--jobs", 1
+    started = "*/*/notebook/files/work/started"
     with subprocess.Popen(command(*arguments), env=environment, stderr=subprocess.PIPE, text=True) as grader:
         until(lambda: list((tmp_path / "out").glob("results/*.json")))
-        until(lambda: list((tmp_path / "tmp").glob("*/1/notebook/files/work/started")))
+        until(lambda: list((tmp_path / "tmp").glob(started)))
         if how == "SIGINT":
             assert "Another `labkit grade`" in labkit(*arguments, expect=2)
         grader.send_signal(getattr(signal, how))
         assert ("Stopped after 1 of 2" in grader.stderr.read()) == (how == "SIGINT")
     until(lambda: not processes_in(tmp_path / "tmp"), seconds=20)
-    assert "for 1 file; 1 unchanged" in labkit(
-        "grade", write(tmp_path / "class", {"bo.ipynb": solution()}), *arguments[2:]
-    )
-    assert all(map(has_full_marks, grades(tmp_path / "out").values()))
+    assert results(tmp_path / "out")["bo"].outcome == "not graded yet"
+    left_behind = set((tmp_path / "tmp").glob(started))
+    with subprocess.Popen(command(*arguments), env=environment, stdout=subprocess.PIPE, text=True) as grader:
+        for mark in until(lambda: set((tmp_path / "tmp").glob(started)) - left_behind):
+            mark.unlink()
+        assert "for 1 file; 1 unchanged" in grader.stdout.read()
+    assert [row["status"] for row in grades(tmp_path / "out").values()] == ["graded", "graded"]
+    assert has_full_marks(grades(tmp_path / "out")["ann"])
 
 
 @confined

@@ -7,7 +7,7 @@ import pytest
 
 from labkit.errors import LabkitError
 from labkit.grading import files
-from labkit.grading.intake import collect
+from labkit.grading.intake import collect, with_neighbours
 from tests.grading.handing_in import as_bytes, notebook, write, zipped
 
 UNIT_2, UNIT_3 = "02-join-the-backbone.ipynb", "unit-3.ipynb"
@@ -46,7 +46,12 @@ def names(submissions):
         ),
         (["mon/ann.ipynb", "mon/bo.ipynb", "mon/cy.ipynb", "di.ipynb"], ["ann", "bo", "cy", "di"]),
         (["ann_2026_12_15.ipynb"], ["ann_2026_12_15"]),
-        (["ann_101_2_a.ipynb", "bo_101_2_a.ipynb"], ["ann_101_2_a", "bo_101_2_a"]),
+        (["late/ann.ipynb", "late/bo.ipynb", "cy.ipynb"], ["ann", "bo", "cy"]),
+        (["late/newman.ipynb", "late/holden.ipynb"], ["holden", "newman"]),
+        ([f"late/{UNIT_2}", "late/02-join-the-backbone (1).ipynb"], ["02-join-the-backbone (1)", "late"]),
+        (["mon/ann.ipynb", "mon/bo.ipynb", "tue/ann.ipynb", "tue/cy.ipynb"], ["bo", "cy", "mon/ann", "tue/ann"]),
+        (["ann/00-start-here.ipynb", "ann/mine.ipynb", "ann/report.pdf", "bo.ipynb"], ["ann", "ann", "ann", "bo"]),
+        (["ann/Ann_unit2.ipynb", "ann/unit3/Untitled-Copy1.ipynb", "bo.ipynb"], ["ann", "ann", "bo"]),
         (["data_101_2_fall/ann.ipynb", "data_101_2_fall/bo.ipynb"], ["ann", "bo"]),
     ],
 )
@@ -123,6 +128,66 @@ def test_files_zipped_with_a_notebook_go_beside_it(take, tree, path):
     assert submission.row.learner.name == "ann"
     assert set(submission.beside) == {"data/sales.csv", "helpers.py", "README.txt"}
     assert submission.beside["data/sales.csv"].read_bytes() == b"a\n1"
+
+
+RUNS_HELPERS = notebook("%run ./tools.ipynb")
+HELPERS = {"tools.ipynb": notebook("import shapes", unit=None), "shapes.py": ""}
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        {"ann.zip": zipped({"mine.ipynb": RUNS_HELPERS} | HELPERS)},
+        {"ann.ipynb": RUNS_HELPERS} | HELPERS,
+        {f"ann/{name}": content for name, content in ({"mine.ipynb": RUNS_HELPERS} | HELPERS).items()},
+        {f"ann_1_2_{name}": content for name, content in ({"mine.ipynb": RUNS_HELPERS} | HELPERS).items()},
+    ],
+)
+def test_helpers_go_beside_the_work_and_get_no_row(take, tree):
+    (submission,) = take(tree)
+    assert (submission.row.learner.name, set(submission.beside)) == ("ann", set(HELPERS))
+
+
+def test_a_check_takes_the_helpers_of_helpers_and_no_other_notebook(take):
+    (submission,) = take({"mine.ipynb": RUNS_HELPERS, UNIT_3: WORK} | HELPERS, "mine.ipynb")
+    assert set(with_neighbours(submission).beside) == set(HELPERS)
+
+
+def test_a_classmates_work_is_never_beside_a_notebook(take):
+    tree = {"ann.ipynb": notebook("%run bo.ipynb", "open('cy/sales.csv')"), "bo.ipynb": WORK}
+    assert [each.beside for each in take(tree | {"cy/a.ipynb": WORK, "cy/sales.csv": ""})][:2] == [{}, {}]
+
+
+@pytest.mark.parametrize(
+    ("files", "path"),
+    [
+        ({"ann_1_3_sales-1.csv": "a"}, "sales.csv"),
+        ({"ann_1_3_sales-1.csv": "a"}, "data/sales.csv"),
+        ({"ann_1_3_data.zip": zipped({"sales.csv": "a"})}, "sales.csv"),
+        ({"ann_1_3_files.zip": zipped({"data/sales.csv": "a"})}, "data/sales.csv"),
+    ],
+)
+@pytest.mark.parametrize("zip_it", [False, True])
+def test_a_capstone_finds_files_that_came_apart_from_it(take, files, path, zip_it):
+    work = notebook(f"open('{path}')")
+    upload = {"ann_1_2_mine.zip": zipped({"mine.ipynb": work})} if zip_it else {"ann_1_2_mine-1.ipynb": work}
+    (submission,) = take(files | upload)
+    assert submission.beside[path].read_bytes() == b"a"
+
+
+def test_a_folder_that_a_notebook_names_comes_from_a_second_zip(take):
+    tree = {
+        "ann_1_2_a.ipynb": notebook("Path('data').glob('*')"),
+        "ann_1_3_data.zip": zipped({"a.csv": "", "b.csv": ""}),
+    }
+    (submission,) = take(tree)
+    assert set(submission.beside) == {"data.zip", "data/a.csv", "data/b.csv"}
+
+
+def test_a_path_in_a_notebook_leads_out_of_no_folder(take):
+    paths = "/tmp/a.csv", "../../a.csv", "b/../../../a.csv", "C:/a.csv", "a.csv/a.csv"
+    (submission,) = take({"ann_1_2_a.ipynb": notebook(repr(paths)), "ann_1_3_a.csv": ""})
+    assert set(submission.beside) == {"a.csv"}
 
 
 def test_loose_data_goes_only_beside_its_own_learners_notebook(take):

@@ -2,12 +2,15 @@ import zipfile
 
 import pytest
 
-from labkit.checks.verdict import Status, Verdict
+from labkit.checks.verdict import Status, Verdict, failed, not_started, of_parts, passed
+from labkit.course.policy import Policy
 from labkit.errors import LabkitError
 from labkit.grading.feedback import feedback_path
-from labkit.grading.reports import write_reports
-from labkit.grading.results import CellError, Learner, Outcome, Result, StepResult, load_results, save_result, save_seed
+from labkit.grading.results import CellError, Learner, Outcome, Result, StepResult, load_results
+from labkit.grading.scores import score, score_folder
+from labkit.grading.terminal import show_check
 from tests.grading.handing_in import grades, rows
+from tests.review.classes import graded
 
 ANN = Learner("ann")
 ATTACK = '=HYPERLINK("x")<img src=x onerror=alert(1)>'
@@ -19,10 +22,7 @@ def result(name, *verdicts, learner=ANN, outcome=Outcome.GRADED, **fields):
 
 
 def report(out, *results):
-    save_seed(out, 1)
-    for each in results:
-        save_result(out, each)
-    return write_reports(out)
+    return score_folder(graded(out, *results))
 
 
 def test_results_come_back_as_they_were_saved(tmp_path):
@@ -54,13 +54,13 @@ def test_attested_points_are_pending(tmp_path):
 
 
 def test_the_best_file_counts_and_namesakes_stay_apart(tmp_path):
-    passed, failed = Verdict(Status.PASSED, "Seen."), Verdict(Status.FAILED, "Seen.")
+    right, wrong = passed("Seen."), failed("Seen.")
     namesake = Learner("ann", "canvas", "7")
     files = (
-        result("a", passed),
-        result("b", failed),
-        result("c", passed, late=True),
-        result("d", failed, learner=namesake),
+        result("a", right),
+        result("b", wrong),
+        result("c", right, late=True),
+        result("d", wrong, learner=namesake),
     )
     assert {each.result.id for each in report(tmp_path, *files) if each.counts} == {"a", "d"}
 
@@ -83,3 +83,15 @@ def test_learners_words_stay_text(tmp_path):
     page = feedback_path(tmp_path, saved).read_text(encoding="utf-8")
     assert "<img" not in page
     assert "&lt;img src=x" in page
+
+
+def test_steps_are_rounded_only_once_they_are_added_up(tmp_path):
+    third = of_parts({"a": passed("Seen."), "b": failed("Wrong."), "c": failed("Wrong.")}, "parts")
+    (scored,) = report(tmp_path, result("a", third, third, third))
+    assert (scored.points, scored.share) == (4, pytest.approx(1 / 3))
+
+
+def test_a_step_worth_nothing_may_be_left_out():
+    work = [result("a", passed("Seen."), not_started("Nothing yet."))]
+    assert not show_check(score(work), seed=1)
+    assert show_check(score(work, Policy(points={"2.2": 0})), seed=1)

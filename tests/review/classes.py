@@ -4,7 +4,7 @@ from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import failed, passed
 from labkit.course import find_unit
 from labkit.grading.reports import write_reports
-from labkit.grading.results import Learner, Outcome, Result, StepResult, save_result, save_seed
+from labkit.grading.results import Index, Learner, Outcome, Result, StepResult, save_index, save_result
 
 UNIT = find_unit(2)
 RUBRIC = UNIT.step("2.1").rubric
@@ -29,7 +29,7 @@ def handed_in(learner, verdicts=(), *, file="unit-02.ipynb", **fields):
 
 def graded(folder, *results, course_toml=None):
     """As `labkit grade` ends."""
-    save_seed(folder, 1)
+    save_index(folder, Index(1, rows=[], replaces={}))
     if course_toml is not None:
         (folder / "course.toml").write_text(course_toml, encoding="utf-8")
     for result in results:
