@@ -13,12 +13,13 @@ import json
 import os
 import re
 from collections import Counter
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from labkit.checks.verdict import Verdict
 from labkit.errors import LabkitError
@@ -237,7 +238,7 @@ def read_record(path: Path, kind: type[Record]) -> Record:
             raise LabkitError(f"{path} was written by another version of labkit. Upgrade labkit to open it.")
         if stored["format"] == 1:
             stored = _from_format_1(stored)
-        record: Record = _adapter(kind).validate_python(stored)
+        record: Record = _adapter(cast(Hashable, kind)).validate_python(stored)
         _require_keys([*stored.get("results", ()), *stored.get("rows", ())])
         return record
     except (ValueError, LookupError, TypeError, RecursionError):

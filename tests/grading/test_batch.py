@@ -56,7 +56,7 @@ def test_grading_again_redoes_only_what_changed(tmp_path):
 
     (folder / "bo.ipynb").unlink()
     said = labkit("grade", write(folder, {"bo/final.ipynb": solution()}), "--out", out)
-    assert "for 1 file; 1 unchanged" in said
+    assert "for 1 file; 2 unchanged" in said
     assert f"bo, unit 2: 0 -> {grades(out)['ann']['score']}" in said
     assert [(row["file"], row["status"]) for row in rows(out / "grades.csv")] == [
         ("ann.ipynb", "graded"),
