@@ -69,12 +69,6 @@ def land_file(
     return datasets.commit_file(dataset, type, user, blob, path)
 
 
-def read_for(
-    datasets: Datasets, dataset: str, type: TransactionType, file: str | Path, options: dict[str, Any]
-) -> pl.DataFrame:
-    return read_table(Path(file), options, _destination(datasets, dataset, type, _landed_name(file), staged={})).rows
-
-
 def _landed_name(file: str | Path) -> str:
     return f"{unpacked_name(file).stem}.parquet"
 
@@ -102,4 +96,4 @@ def _destination(
         if other != path and blob.schema:
             schema = extend_schema(schema, decode_schema(blob.schema), dataset)
             paths.append(datasets.blobs.path(blob.name))
-    return Destination(schema, merged(map(recorded, paths)))
+    return Destination(schema, paths, merged(map(recorded, paths)))

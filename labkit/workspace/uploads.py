@@ -27,12 +27,12 @@ def parquet_paths(blobs: Blobs, files: Sequence["File"], schema: pl.Schema) -> l
     files = [file for file in files if not _is_marker(file)]
     if all(file.rows is not None for file in files):
         return [blobs.path(file.blob) for file in files]
-    paths = []
+    paths: list[Path] = []
     notations: Notations = {}
     for file in files:
         path = blobs.path(file.blob)
         if file.rows is None:
-            path = _typed_copy(path, file.path, Destination(schema, notations, is_upload=True))
+            path = _typed_copy(path, file.path, Destination(schema, paths, notations, is_upload=True))
         paths.append(path)
         notations = merged([notations, recorded(path)])
     return paths

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import random
+import re
 import zipfile
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -190,7 +191,7 @@ REFUSED = [
     ("id,ID\nx,y\n", {}, r"Two columns are called 'id'"),
     (CLEAN.encode("cp1252"), {}, r'not UTF-8 text.*encoding="cp1252"'),
     (column("1.1", "1.2", "1.10"), {}, r"line 4.*'1.10'.*same as '1.1' on line 2.*pl.Float64.*pl.String"),
-    (column("1.9", "1.10", "1.11"), {}, r"line 3.*'1.10', whose last 0.*types="),
+    (column("1.9", "1.10", "1.11"), {}, r"line 3.*'1.10', which may be the key that follows 1.9.*types="),
     (column("0.12345678901234567891", "0.12345678901234567892"), {}, r"line 3.*same as"),
     (column("2027-03-04 08:00:00.0000001", "2027-03-04 08:00:00.0000002"), {}, r"line 3.*same as.*pl.String"),
     (column("1.5e-9"), {"types": {"value": pl.Decimal(10, 2)}}, r"line 2.*does not fit"),
@@ -282,6 +283,80 @@ def test_unpacking_stops_at_the_limit(land, monkeypatch):
     monkeypatch.setattr("labkit.workspace.landing.MAX_BYTES", 10_000)
     with pytest.raises(LabkitError, match="holds over"):  # and never reaches the damaged end
         land(gzip.compress(b"a,b\n" * 1_000_000)[:-9], "file.csv.gz")
+
+
+def test_markers_beside_the_data_are_no_rows(ws):
+    with ws.transaction("raw/feed", "SNAPSHOT") as tx:
+        tx.write("part-0.parquet", ROWS)
+        tx.write("_more.csv", CLEAN.encode())
+        for path in ("_SUCCESS", "day=1/_started_7", "day_$folder$"):
+            tx.write(path, b"")
+        for path in (".part-0.parquet.crc", "_committed_7", "_metadata", ".DS_Store", "._more.csv", "_temporary/0"):
+            tx.write(path, b"\0\1")
+    assert_frame_equal(ws.read("raw/feed"), pl.concat([ROWS, ROWS]))
+
+
+@pytest.fixture(params=["land", "one transaction", "upload"])
+def join(request, ws, tmp_path):
+    """Adds a second file to a first, in each of the ways that there are."""
+
+    def join(*contents):
+        first, second = tmp_path / "first.csv", tmp_path / "second.csv.gz"
+        first.write_bytes(contents[0].encode())
+        second.write_bytes(gzip.compress(contents[1].encode()))
+        if request.param == "one transaction":
+            with ws.transaction("raw/feed", "SNAPSHOT") as tx:
+                tx.land(first)
+                tx.land(second)
+        else:
+            ws.land("raw/feed", first)
+        if request.param == "land":
+            ws.land("raw/feed", second, "APPEND")
+            assert ws.files("raw/feed") == ["first.parquet", "second.parquet"]
+        if request.param == "upload":
+            with ws.transaction("raw/feed", "APPEND") as tx:
+                tx.write(second.name, second.read_bytes())
+        return ws.read("raw/feed")
+
+    return join
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ("10115", "01067", r"first character.*pl.Int64.*pl.String"),
+        ("10115", "+4915112345678", r"first character"),
+        ("10115", "12E3", r"not a number"),
+        ("$5.00", "¥500", r"amounts are in \$.*types="),
+        ("1.1", "1.10", r"same as a value that an earlier file.*types="),
+        ("1.10", "1.1", r"same as a value"),
+        ("0.5", "9007199254740993", r"too many digits"),
+    ],
+)
+def test_a_later_file_keeps_its_meaning_or_is_refused(join, first, second, message):
+    with pytest.raises(
+        LabkitError, match=rf"second.csv.gz.*line 2, the column 'value' has '{re.escape(second)}'.*{message}"
+    ):
+        join(column(first), column(second))
+
+
+def test_a_later_file_may_be_saved_in_another_way(join):
+    rows = join("id,price,kg\n007,$5.50,1.25\n", "Prices\n\nKG;ID;Price\n2,50;8;6,5 $\n3;9;7\n")
+    assert rows.rows() == [("007", 5.5, 1.25), ("8", 6.5, 2.5), ("9", 7.0, 3.0)]
+
+
+def test_a_currency_binds_only_while_its_file_is_in_the_view(land):
+    land(column("$5.00"))
+    land(column("6.00"), "plain.csv", "APPEND")
+    with pytest.raises(LabkitError, match="amounts are in"):
+        land(column("€7.00"), "euros.csv", "APPEND", types={"value": pl.Float64})
+    assert land(column("€4.00"), "file.csv", "UPDATE")["value"].to_list() == [6.0, 4.0]
+
+
+def test_a_column_need_be_called_a_quantity_only_once(land):
+    land(column("6.50"))
+    land(column("6.5"), "resaved.csv", "APPEND", types={"value": pl.Float64})
+    assert land(column("6.5000"), "more.csv", "APPEND")["value"].to_list() == [6.5] * 3
 
 
 def test_a_file_that_joins_a_view_takes_its_names_and_types(land):

@@ -12,6 +12,7 @@ import polars as pl
 from labkit.errors import Refused
 from labkit.workspace.landing import spellings
 from labkit.workspace.landing.layout import Table
+from labkit.workspace.landing.losses import hold_number, refuse_merged
 from labkit.workspace.landing.notation import Destination, Landed, Notation
 from labkit.workspace.landing.options import Options
 from labkit.workspace.landing.spellings import Readings
@@ -90,15 +91,13 @@ def _kind_of(dtype: pl.DataType) -> str | None:
     return "date" if dtype in (pl.Date, pl.Datetime) else "truth" if dtype == pl.Boolean else None
 
 
-def _without_gaps(values: pl.Series) -> pl.Series:
-    text = pl.first().str.strip_chars()
-    return values.to_frame().select(pl.when(~text.is_in(GAPS)).then(text)).to_series()
+def _without(values: pl.Series, stripped: pl.Series, words: list[str]) -> pl.Series:
+    """The values, with null for each that is one of the words."""
+    return values.set(stripped.is_in(words).fill_null(False), None)
 
 
-def _likely_kinds(values: pl.Series, options: Options) -> list[str]:
-    sample = _without_gaps(values.drop_nulls().gather_every(values.count() // SAMPLE + 1))
-    if not sample.count():  # nearly all are gaps
-        sample = _without_gaps(values)
+def _likely_kinds(text: pl.Series, options: Options) -> list[str]:
+    sample = text.drop_nulls().gather_every(text.count() // SAMPLE + 1)
     sample = sample.filter(~sample.str.contains(PLACEHOLDER))
     kinds = [kind for kind, shape in spellings.MAY_BE.items() if sample.str.contains(shape).sum() > sample.count() / 2]
     # With a pattern such as %Y%m%d, digits are a date before they are a number.
@@ -111,7 +110,7 @@ def _fits_any(readings: Readings) -> pl.Series:
 
 def _unrounded(plain: pl.Series, places: int) -> pl.Series:
     """Spelt for a type with so many decimal places. What it would round is spelt so that no cast takes it."""
-    if not plain.str.contains("[.eE]").any():
+    if not spellings.first_match(plain, "[.eE]"):
         return plain
     powers = plain.filter(plain.str.contains("[0-9][eE]")).unique()
     plain = plain.replace({power: f"{Decimal(power):f}" for power in powers}).str.replace(r"\.0+$", "")
@@ -139,14 +138,15 @@ class Column:
 
     def read(self, options: Options) -> None:
         is_untyped = self.values.dtype == pl.String and not self.table.is_typed
-        if is_untyped:
-            is_null = pl.first().str.strip_chars().is_in(["", *options.nulls])
-            self.values = self.values.to_frame().select(pl.when(~is_null).then(pl.first())).to_series()
-        if self.wanted == self.values.dtype or self.values.dtype.is_nested() or not (self.wanted or is_untyped):
+        if not is_untyped and (self.wanted in (None, self.values.dtype) or self.values.dtype.is_nested()):
             return
-        kinds = [_kind_of(self.wanted)] if self.wanted else _likely_kinds(self.values, options)
+        text = self.values.cast(pl.String, strict=False).str.strip_chars()
+        blanks = ["", *options.nulls] if is_untyped else []
+        if is_untyped:
+            self.values = _without(self.values, text, blanks)
+        text = _without(text, text, [*blanks, *GAPS])
+        kinds = [_kind_of(self.wanted)] if self.wanted else _likely_kinds(text, options)
         for kind in filter(None, kinds):
-            text = _without_gaps(self.values.cast(pl.String, strict=False))
             if not self.wanted and kind == "number" and text.str.contains(spellings.IDENTIFIER).any():
                 continue
             chosen = [f'decimal="{options.decimal}"', f"day_first={options.day_first}"]
@@ -182,17 +182,17 @@ class Column:
                 advice += " date_format= reads other spellings."
             if strays[0]:
                 advice += " If that row belongs to the header, pass it as header=, with columns=[...]."
-            self._refuse(strays, f"which is not {NOUNS[kind]}. {advice}{as_text}")
+            self.refuse(strays, f"which is not {NOUNS[kind]}. {advice}{as_text}")
         allowed = {way: reading for way, reading in readings.items() if way in chosen} or readings
         self.kind, self.readings = kind, {way: one for way, one in allowed.items() if one.count() == text.count()}
         if not self.readings:
             way = max(allowed, key=lambda way: allowed[way].count())
             why = "as other values need" if len(allowed) > 1 else "as the column is read"
             misfits = text.is_not_null() & allowed[way].is_null()
-            self._refuse(misfits, f"which is not {NOUNS[kind]} with {way}, {why}. Correct one or the other.{as_text}")
+            self.refuse(misfits, f"which is not {NOUNS[kind]} with {way}, {why}. Correct one or the other.{as_text}")
         return True
 
-    def _refuse(self, faults: pl.Series, problem: str) -> NoReturn:
+    def refuse(self, faults: pl.Series, problem: str) -> NoReturn:
         at = faults.arg_true()[0]
         value = repr(str(self.values[at])[:60])
         raise Refused(f"On {self.table.place(at)}, the column {self.values.name!r} has {value}, {problem}")
@@ -204,7 +204,7 @@ class Column:
         if others and (differs := reading.ne_missing(others[0])).any():
             both = [str(one.filter(differs)[0]).removesuffix(" 00:00:00") for one in self.readings.values()]
             ways = " or ".join(f"{way} for {value}" for way, value in zip(self.readings, both, strict=True))
-            self._refuse(differs, f"which can be read in two ways. Pass {ways}.")
+            self.refuse(differs, f"which can be read in two ways. Pass {ways}.")
         if self.kind == "number":
             return self._as_number(reading)
         if self.kind == "date":
@@ -213,10 +213,10 @@ class Column:
 
     def _composed(self) -> pl.Series:
         """macOS may store an accent apart from its letter; such a key would match nothing."""
-        is_text = self.values.dtype == pl.String and not self.table.is_typed
-        return (
-            self.values.str.normalize() if is_text and self.values.str.contains(r"[^\x00-\x7f]").any() else self.values
-        )
+        if self.values.dtype != pl.String or self.table.is_typed:
+            return self.values
+        is_ascii = self.values.str.len_bytes().equals(self.values.str.len_chars())
+        return self.values if is_ascii else self.values.str.normalize()
 
     def _as_number(self, plain: pl.Series) -> pl.Series:
         if self.wanted is None:
@@ -224,72 +224,13 @@ class Column:
             numbers = whole if whole.count() == plain.count() else plain.cast(pl.Float64)
             if NAMES_A_DATE.search(self.values.name) and numbers.is_between(*SERIAL_DAYS).all():
                 fix = f'Pass types={{"{self.values.name}": pl.Date}} and date_format="excel", or types= with a number.'
-                self._refuse(numbers.is_not_null(), f"which may be a spreadsheet's number for a day. {fix}")
+                self.refuse(numbers.is_not_null(), f"which may be a spreadsheet's number for a day. {fix}")
         elif self.wanted.is_float():
             numbers = self._cast(plain)
         else:
             numbers = self._cast(_unrounded(plain, places=getattr(self.wanted, "scale", 0)))
-        if self.values.dtype == pl.String:
-            self._hold_to_currency()
-        if not self.is_chosen:
-            self._refuse_lost_digits(plain, numbers)
+        self.notation = hold_number(self, plain, numbers)
         return numbers.alias(self.values.name)
-
-    @property
-    def _earlier(self) -> Notation:
-        return self.destination.notations.get(self.values.name, Notation())
-
-    def _hold_to_currency(self) -> None:
-        sign = spellings.currency(self.values)
-        if sign and self._earlier.currency not in ("", sign):
-            self._refuse(
-                self.values.str.contains(sign, literal=True),
-                f"but the dataset's amounts are in {self._earlier.currency}. Convert them, or keep the signs: "
-                f'land the dataset again as a SNAPSHOT with types={{"{self.values.name}": pl.String}}.',
-            )
-        self.notation = Notation(currency=sign)
-
-    def _refuse_lost_digits(self, plain: pl.Series, numbers: pl.Series) -> None:
-        """A number must keep every digit that could tell it from another, since the column may hold keys."""
-        name = self.values.name
-        again = " in a SNAPSHOT of the whole dataset" if self.wanted else ""
-        fix = (
-            f'Pass types={{"{name}": pl.{numbers.dtype}}} if these are quantities, '
-            f'or types={{"{name}": pl.String}}{again} if they are keys.'
-        )
-        if numbers.dtype.is_float() and not self.values.dtype.is_float():
-            rounded = plain.str.contains(rf"^[-+]?[0-9]{{{16 if numbers.dtype == pl.Float64 else 8}}}")
-            if rounded.any():
-                self._refuse(rounded, f"which has too many digits to stand beside fractions. {fix}")
-        if self.values.dtype != pl.String or self.notation.currency:  # then they are quantities
-            return
-        if self.wanted and (prefixed := self.values.str.contains(rf"^\s*({spellings.PREFIXED})\s*$")).any():
-            self._refuse(prefixed, f"which would lose its first character as a number. {fix}")
-        if numbers.dtype.is_integer() and not plain.str.contains("[.eE]").any():
-            return
-        digits = plain.str.strip_chars_start("+")
-        spelt = digits.drop_nulls().unique()
-        if len(spelt) > numbers.drop_nulls().n_unique():
-            self._refuse_merged(numbers, digits.str.replace(r"^-([0.]+)$", "$1"), fix)  # -0.00 is rounding's zero
-        places = spelt.str.extract(r"\.([0-9]+)$").str.len_bytes()
-        self.notation = Notation(places=places.to_frame().max().item() or 0)
-        # As keys, 1.10 follows 1.9, whether in this file or after files whose fractions were all shorter.
-        follows = spelt.str.ends_with(".10") & spelt.str.replace(r"10$", "9").is_in(spelt.implode())
-        if self._earlier.places:
-            follows |= spelt.str.contains(r"\.[0-9]*[1-9]0+$") & (places > self._earlier.places)
-        if follows.any():
-            padded = digits.is_in(spelt.filter(follows).implode())
-            self._refuse(padded, f"whose last 0 a number would lose, and other values have fewer places. {fix}")
-
-    def _refuse_merged(self, values: pl.Series, spelling: pl.Series, fix: str) -> None:
-        """Refuses two spellings that would become one value."""
-        pairs = pl.DataFrame({"value": values, "spelling": spelling})
-        rivals = pairs.select(pl.col("spelling").is_first_distinct() & ~pl.col("value").is_first_distinct()).to_series()
-        if rivals.any():
-            first = (values == values.filter(rivals)[0]).arg_true()[0]
-            self._refuse(
-                rivals, f"which would become the same as {self.values[first]!r} on {self.table.place(first)}. {fix}"
-            )
 
     def _as_date(self, moments: pl.Series) -> pl.Series:
         zone = getattr(moments.dtype, "time_zone", None)
@@ -298,18 +239,18 @@ class Column:
             if self.destination.is_upload and self.wanted.time_zone and not zone:
                 moments = moments.dt.replace_time_zone("UTC")
             elif moments.count() and bool(zone) != bool(self.wanted.time_zone):
-                self._refuse(moments.is_not_null(), f"but the dataset's times have {'no' if zone else 'a'} time zone.")
+                self.refuse(moments.is_not_null(), f"but the dataset's times have {'no' if zone else 'a'} time zone.")
         elif not (timed.any() or zone):
             moments = moments.dt.date()
         elif self.wanted:
-            self._refuse(timed if timed.any() else moments.is_not_null(), "but it must be a date with no time of day.")
+            self.refuse(timed if timed.any() else moments.is_not_null(), "but it must be a date with no time of day.")
         moments = self._cast(moments)
         if moments.dtype != pl.Date and not self.is_chosen:
             text = self.values.cast(pl.String)
             if text.str.contains(r":[0-9]{2}\.[0-9]{4}").any():  # finer than the type may be
                 fraction = text.str.extract(r":[0-9]{2}\.([0-9]+)").str.strip_chars_end("0").fill_null("")
                 fix = f'Pass types={{"{self.values.name}": pl.String}} to keep every digit.'
-                self._refuse_merged(moments, moments.cast(pl.String) + fraction, fix)
+                refuse_merged(self, moments, moments.cast(pl.String) + fraction, fix)
         return moments
 
     def _cast(self, values: pl.Series) -> pl.Series:
@@ -321,7 +262,7 @@ class Column:
         except pl.exceptions.PolarsError:
             raise Refused(f"The column {name!r} is {values.dtype}, which cannot become {wanted}. {fix}") from None
         if (lost := cast.is_null() & values.is_not_null()).any():
-            self._refuse(lost, f"which does not fit its type, {wanted}. {fix}")
+            self.refuse(lost, f"which does not fit its type, {wanted}. {fix}")
         if values.dtype.is_nested() and values.dtype != wanted and not cast.cast(values.dtype).equals(values):
             raise Refused(f"The column {name!r} is {values.dtype}, and would lose values as {wanted}. {fix}")
         return cast.alias(name)

@@ -16,6 +16,7 @@ LONGEST_TITLE = 10  # rows; more may be a table of their own
 MAX_COLUMNS = 2000
 LOOKS_LIKE_DATA = r"^[-+]?\d[\d\s.,:/-]*$"
 TOTAL = r"(?i)\b((sub|grand)?total(s|e|es|i)?|(sub)?totaal|sum|summa|suma|\w*summe|(ins)?gesamt\w*|ergebnis)\b"
+PART_OF_TOTAL = "(?i)tota|sum|gesamt|ergebnis"  # a quick look that rules most columns out
 CELLS = pl.col("cells")
 
 

@@ -1,7 +1,7 @@
 """What a number does not keep of its spelling. A landed file records it, so that later files can be held to it."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +14,8 @@ METADATA_KEY = "labkit.notations"
 
 class Notation(NamedTuple):
     currency: str = ""
-    places: int = 0  # the most digits after the decimal mark
+    is_quantity: bool = False  # as a currency or the user has said, so 1.1 and 1.10 are one value
+    tenths: Sequence[str] = ()  # how they were written, such as "1" for 4.1 and "50" for 2.50
 
 
 Notations = Mapping[str, Notation]  # by column
@@ -25,9 +26,14 @@ class Destination:
     """The view that a file joins."""
 
     schema: pl.Schema = field(default_factory=pl.Schema)
+    files: Sequence[Path] = ()  # the Parquet that holds its rows
     notations: Notations = field(default_factory=dict)
     # Foundry reads only the schema's columns from an upload, and takes a time with no zone for UTC.
     is_upload: bool = False
+
+    def values(self, column: str) -> pl.Series:
+        rows = pl.scan_parquet(list(self.files), schema=self.schema, missing_columns="insert", glob=False)
+        return rows.select(column).unique().collect().to_series()
 
 
 @dataclass(frozen=True)
@@ -55,5 +61,9 @@ def merged(files: Iterable[Notations]) -> Notations:
     for notations in files:
         for column, new in notations.items():
             old = whole.get(column, new)
-            whole[column] = Notation(old.currency or new.currency, max(old.places, new.places))
+            whole[column] = Notation(
+                currency=old.currency or new.currency,
+                is_quantity=old.is_quantity or new.is_quantity,
+                tenths=tuple(sorted({*old.tenths, *new.tenths})),
+            )
     return whole

@@ -31,24 +31,32 @@ TEXT = pl.col("text")
 BY_PATTERN = "date_format"
 
 
-def currency(text: pl.Series) -> str:
-    """The first sign that the values have, if any."""
-    signed = text.filter(text.str.contains(CURRENCY))
-    return str(signed.head(1).str.extract(f"({CURRENCY})").item()) if len(signed) else ""
+def first_match(text: pl.Series, pattern: str) -> str:
+    """The first match in any value, or "". One search through them all is several times quicker than one in each."""
+    return text.str.join("\n").str.extract(pattern, 0).item() or ""
+
+
+def _all_match(text: pl.Series, pattern: str) -> bool:
+    return all(part.str.contains(pattern).all() for part in (text.head(100), text))  # most fail at once
 
 
 def numbers(text: pl.Series, *, asked_for: bool) -> Readings:
     """As text again, in the one spelling that casts to any type of number with no loss."""
-    if text.str.contains(r"^-?[0-9]+$").all():
+    if _all_match(text, r"^-?[0-9]+$"):
         return {"": text}
-    if text.str.contains(r"^-?[0-9]+(\.[0-9]+)?$").all() and text.str.contains(r"\.([0-9][0-9]?|[0-9]{4,})$").any():
-        return {'decimal="."': text, 'decimal=","': text.set(text.str.contains("[.]").fill_null(False), None)}
-    if sign := currency(text):  # amounts in a second currency stay unread: they do not add up with the first
+    if _all_match(text, r"^-?[0-9]+(\.[0-9]+)?$") and first_match(text, r"(?m)\.([0-9][0-9]?|[0-9]{4,})$"):
+        return {
+            'decimal="."': text,
+            'decimal=","': text.set(text.str.contains(".", literal=True).fill_null(False), None),
+        }
+    if sign := first_match(
+        text, CURRENCY
+    ):  # amounts in a second currency stay unread: they do not add up with the first
         text = text.str.replace(rf"\s*[{sign}]\s*", "")
-    if text.str.contains("[(\u2212]|-$").any():
+    if first_match(text, "(?m)[(\u2212]|-$"):
         text = text.str.replace("\u2212", "-").str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
     # 12E3 is more often a part number, unless it stands among fractions.
-    exponent_sign = "[-+]?" if asked_for or text.str.contains("[.,][0-9]").any() else "[-+]"
+    exponent_sign = "[-+]?" if asked_for or first_match(text, "[.,][0-9]") else "[-+]"
     return {f'decimal="{mark}"': _number(text, mark, exponent_sign) for mark in ".,"}
 
 
@@ -64,7 +72,7 @@ def _number(text: pl.Series, decimal: str, exponent_sign: str) -> pl.Series:
 
 def dates(text: pl.Series, pattern: str | None) -> Readings:
     """As moments: in UTC if any names its offset, and then those that do not stay unread."""
-    if text.str.contains(r"^\d{4}-\d\d-\d\d$").all() and not pattern:
+    if _all_match(text, r"^\d{4}-\d\d-\d\d$") and not pattern:
         return {"": text.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))}
     if pattern and (own := _by_pattern(text, pattern)).count() > text.count() / 2:
         return {BY_PATTERN: own}

@@ -3,8 +3,9 @@
 import polars as pl
 
 from labkit.errors import Refused
-from labkit.workspace.landing.layout import TOTAL, Table, refuse_last_row
+from labkit.workspace.landing.layout import PART_OF_TOTAL, TOTAL, Table, refuse_last_row
 from labkit.workspace.landing.options import Options
+from labkit.workspace.landing.spellings import first_match
 
 SUBTOTAL = r"(?i)\b(sub[ -]?total|zwischensumme)\b"
 ROUNDING = 1e-4  # how far, as a share, a total may be from the sum of rounded fractions
@@ -14,8 +15,8 @@ def refuse_sums(rows: pl.DataFrame, table: Table, options: Options) -> None:
     """`rows` are the table's, typed. A word alone proves nothing, since a supplier may be called Total."""
     amounts = [column for column in rows if column.dtype.is_numeric()]
     texts = [column for column in rows if column.dtype == pl.String]
-    suspects = [_labelled_sums(column, rows, amounts) for column in texts]
-    suspects += [_unlabelled_sums(column, amounts) for column in texts if column.null_count() > 1]
+    suspects = [_labelled_sums(column, rows, amounts) for column in texts if first_match(column, PART_OF_TOTAL)]
+    suspects += [_unlabelled_sums(column, amounts) for column in rows if column.null_count() > 1]
     if found := [index for indexes in suspects for index in indexes.head(1)]:
         if min(found) == rows.height - 1 and options.footer is None:
             refuse_last_row(table)
