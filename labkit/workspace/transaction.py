@@ -86,12 +86,11 @@ def _destination(
     """What a file at `path` will stand beside: the view, unless it is replaced, and its transaction's other files."""
     schema = pl.Schema()
     paths = []
-    if type is not TransactionType.SNAPSHOT and datasets.resources.find(dataset):
-        view = datasets.history(dataset).view()
-        if view.end and view.end.schema:
-            schema = view.schema
-            kept = [file for file in view.files() if file.path != path and file.path not in staged]
-            paths = parquet_paths(datasets.blobs, kept, schema)
+    history = datasets.history(dataset) if datasets.resources.find(dataset) else None
+    if history and (joined := history.schema_joined_by(type)):
+        schema = joined
+        kept = [file for file in history.view().files() if file.path != path and file.path not in staged]
+        paths = parquet_paths(datasets.blobs, kept, schema)
     for other, blob in staged.items():
         if other != path and blob.schema:
             schema = extend_schema(schema, decode_schema(blob.schema), dataset)

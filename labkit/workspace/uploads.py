@@ -38,10 +38,6 @@ def parquet_paths(blobs: Blobs, files: Sequence["File"], schema: pl.Schema) -> l
     return paths
 
 
-def as_parquet(blob: Path, file_path: str, schema: pl.Schema) -> Path:
-    return _typed_copy(blob, file_path, Destination(schema, is_upload=True))
-
-
 def _is_marker(file: "File") -> bool:
     """Whether it is what Spark or a desktop leaves beside data, such as `_SUCCESS`, a checksum or `.DS_Store`."""
     if file.rows is not None:

@@ -80,6 +80,7 @@ SAVED = {
         "Stand: Mai, 2027\n" + CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
         {},
     ),
+    "quotes round every value": ("".join(f'"{line}"\n'.replace(",", '","') for line in CLEAN.splitlines()), {}),
     "Excel's hint": ("sep=;\n" + CLEAN.replace(",", ";"), {}),
     "details set apart": ("Exported,today\nBy,ERP\n\n" + CLEAN, {}),
     "empty rows": (f"\n{HEADER}\n  \n,,,,\n,,-,-,-\n{BODY},,,,\n\n", {}),

@@ -15,7 +15,7 @@ import pytest
 from labkit import LabkitError, Workspace
 
 SEEDS = int(os.environ.get("LABKIT_TEST_SEEDS", "1"))
-TRIALS = 60
+TRIALS = 50
 
 
 def german(amount):

@@ -93,7 +93,8 @@ def _kind_of(dtype: pl.DataType) -> str | None:
 
 def _without(values: pl.Series, stripped: pl.Series, words: list[str]) -> pl.Series:
     """The values, with null for each that is one of the words."""
-    return values.set(stripped.is_in(words).fill_null(False), None)
+    is_word = stripped.is_in(words)
+    return values.set(is_word.fill_null(False), None) if is_word.any() else values
 
 
 def _likely_kinds(text: pl.Series, options: Options) -> list[str]:
@@ -147,7 +148,7 @@ class Column:
         text = _without(text, text, [*blanks, *GAPS])
         kinds = [_kind_of(self.wanted)] if self.wanted else _likely_kinds(text, options)
         for kind in filter(None, kinds):
-            if not self.wanted and kind == "number" and text.str.contains(spellings.IDENTIFIER).any():
+            if not self.wanted and kind == "number" and spellings.first_match(text, spellings.IDENTIFIER):
                 continue
             chosen = [f'decimal="{options.decimal}"', f"day_first={options.day_first}"]
             if self._take(kind, text, self._readings(kind, text, options), chosen):
@@ -173,7 +174,7 @@ class Column:
     def _take(self, kind: str, text: pl.Series, readings: Readings, chosen: Collection[str]) -> bool:
         """Keeps the readings that fit every value. Returns False if the column is not of this kind."""
         strays = text.is_not_null() & ~_fits_any(readings)
-        if not self.wanted and not _are_faults(text.filter(strays), text.count()):
+        if not self.wanted and strays.any() and not _are_faults(text.filter(strays), text.count()):
             return False
         as_text = "" if self.wanted else f' To keep the column as text, pass types={{"{self.values.name}": pl.String}}.'
         if strays.any():

@@ -49,8 +49,8 @@ def _blocks(file: TextIO, separator: str, spaced: bool) -> Iterator[pl.DataFrame
     first = 1
     while block := file.read(BLOCK) + file.readline():
         count = block.count("\n") + (not block.endswith("\n"))
-        if not spaced and '"' not in block:  # then a line is a row, and needs only to be split
-            lines = pl.Series("cells", [block]).str.split("\n").explode().head(count)
+        if not spaced and ('"' not in block or _quotes_are_idle(block, separator)):  # then a line needs only splitting
+            lines = pl.Series("cells", [block.replace('"', "")]).str.split("\n").explode().head(count)
             yield _split(lines.to_frame().with_row_index("line", first), separator)
         else:
             # The last row may run on past the block.
@@ -70,6 +70,13 @@ def _blocks(file: TextIO, separator: str, spaced: bool) -> Iterator[pl.DataFrame
             count = reader.line_num
             yield _split(pl.DataFrame({"line": starts, "cells": rows}), BETWEEN_CELLS)
         first += count
+
+
+def _quotes_are_idle(block: str, separator: str) -> bool:
+    """Whether each pair of quotes is round a whole value that would be the same without them."""
+    ends = rf"\n\x{{{ord(separator):x}}}"
+    cell = rf'("[^"{ends}]*"|[^"{ends}]*)'
+    return bool(pl.Series([block]).str.contains(f"^{cell}([{ends}]{cell})*$").item())
 
 
 def _split(rows: pl.DataFrame, separator: str) -> pl.DataFrame:

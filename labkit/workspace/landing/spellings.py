@@ -8,7 +8,7 @@ import polars as pl
 Readings = dict[str, pl.Series]
 
 PREFIXED = r"0\d+|\+\d{7,}"  # a leading zero, or a telephone's plus
-IDENTIFIER = rf"^({PREFIXED}|\d{{19,}})$"  # or more digits than a number holds
+IDENTIFIER = rf"(?m)^({PREFIXED}|\d{{19,}})$"  # or more digits than a number holds
 CURRENCY = r"[$€£¥₹]"
 GROUP_MARKS = " \u00a0\u202f'’"
 TIME = r"[T ]\s*(\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?) ?(Z|UTC|[+-]\d\d(?::?\d\d)?)?$"
