@@ -116,5 +116,6 @@ def feedback(prefix: str, pages: list[Page]) -> dict[str, bytes]:
     suffix = PurePosixPath(upload.original).suffix.partition(" ")[0].lower()
     content = pack(pages, suffix)
     # Canvas takes the first two numbers for the ids, so those in a group's name must not stand alone.
-    name = upload.name if ANONYMOUS.match(prefix) else re.sub(r"(^|_)(?=[0-9]+(_|$))", "-", upload.name)
-    return {f"{upload.prefix.replace(upload.name, name, 1)}feedback{suffix}": content} if content else {}
+    joined = upload.name if ANONYMOUS.match(prefix) else re.sub(r"(^|_)(?=[0-9]+(_|$))", "-", upload.name)
+    start = upload.prefix.replace(upload.name, joined, 1)
+    return {f"{start}feedback{suffix}": content} if content else {}

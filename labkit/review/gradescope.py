@@ -27,6 +27,8 @@ WHEEL = "Wheel-Version: 1.0\nGenerator: labkit\nRoot-Is-Purelib: true\nTag: py3-
 
 def build(number: int, out: Path, course_toml: Path | None) -> Unit:
     """Gives the unit, with the points that the autograder will use."""
+    if out.is_dir() or out.suffix.lower() != ".zip":
+        raise LabkitError(f"--out must name a zip, such as autograder.zip, and {out} is none.")
     unit = (policy.read(course_toml) if course_toml else policy.Policy()).applied_to(find_unit(number))
     installed, templates = metadata.distribution("labkit"), Path(__file__).parent / "templates"
     files = {

@@ -6,7 +6,7 @@ from labkit.checks.verdict import Status, Verdict, passed
 from labkit.errors import LabkitError
 from labkit.grading.results import Learner, Outcome
 from labkit.lms import canvas, moodle
-from labkit.review import open_review
+from labkit.review import gradescope, open_review
 from labkit.review.export import EXCUSED, KEPT, MISSING, PENDING, REPLACED, UNGRADED, UNMATCHED, export
 from tests.grading.handing_in import grades, labkit, rows, solution, untouched, write, zipped
 from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in
@@ -235,6 +235,12 @@ def test_a_folder_or_a_file_of_labkits_own_is_never_replaced(tmp_path, out):
     with pytest.raises(LabkitError, match="--out"):
         export(folder, book, tmp_path / out)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("out", [".", "course.toml"])
+def test_an_autograder_replaces_only_a_zip(tmp_path, out):
+    with pytest.raises(LabkitError, match="must name a zip"):
+        gradescope.build(2, tmp_path / out, None)
 
 
 def test_nothing_is_exported_until_a_stopped_run_is_finished(tmp_path):
