@@ -8,7 +8,7 @@ from labkit.errors import NotFound, Refused
 from labkit.triggers import Compound, Event, Manual, Time, Trigger
 from labkit.workspace.builds import BuildRequest
 from labkit.workspace.history import BRANCH
-from labkit.workspace.resources import SPACE, Kind
+from labkit.workspace.resources import Kind, Resource, project_path
 from labkit.workspace.schedules import Definition
 
 MILLISECONDS = {"MILLISECONDS": 1, "SECONDS": 1000, "MINUTES": 60_000, "HOURS": 3_600_000, "DAYS": 86_400_000}
@@ -19,13 +19,22 @@ def rids_of(call: Call, names: list[str]) -> list[str]:
     return [found.rid for found in map(call.workspace.resources.last_known, names) if found]
 
 
-def _names_of(call: Call, rids: list[str], error_name: str, kind: Kind = Kind.DATASET) -> list[str]:
-    found = {rid: call.workspace.resources.find(rid) for rid in rids}
-    live = {rid: one for rid, one in found.items() if one and one.rid == rid and one.kind is kind and not one.trashed}
-    if missing := [rid for rid in found if rid not in live]:
-        about = {"projectRid": missing[0]} if kind is Kind.PROJECT else {"resourceRids": missing}
-        raise NotFound(f"There is no {kind.lower()} {missing[0]}.", error_name, **about)
-    return [one.name if kind is Kind.DATASET else one.display_name for one in live.values()]
+def _live(call: Call, rid: str) -> Resource | None:
+    found = call.workspace.resources.find(rid)
+    return found if found and found.rid == rid and not found.trashed else None
+
+
+def _names_of(call: Call, rids: list[str], error_name: str) -> list[str]:
+    names = {rid: one.name for rid in rids if (one := _live(call, rid)) and one.kind is Kind.DATASET}
+    if missing := [rid for rid in dict.fromkeys(rids) if rid not in names]:
+        raise NotFound(f"There is no dataset {missing[0]}.", error_name, resourceRids=missing)
+    return list(names.values())
+
+
+def _project_of(call: Call, rid: str) -> str:
+    if (found := _live(call, rid)) and found.project:
+        return found.project
+    raise NotFound(f"There is no project {rid}.", "ProjectNotFound", projectRid=rid)
 
 
 def require_default_branch(branch: str | None, dataset: str) -> None:
@@ -135,7 +144,7 @@ class ScheduleRequest(Body):
             raise Refused(f"A schedule has at most {MAX_TRIGGERS} triggers.")
         request, projects = self.action.request(call), None
         if self.scope_mode and self.scope_mode.type == "project":
-            projects = _names_of(call, self.scope_mode.project_rids, "ProjectNotFound", Kind.PROJECT)
+            projects = [_project_of(call, rid) for rid in self.scope_mode.project_rids]
         return Definition(
             name=f"Build {request.targets[0][-200:]}" if self.display_name is None else self.display_name,
             request=request,
@@ -178,7 +187,7 @@ def settings_json(request: BuildRequest) -> Json:
 
 def definition_json(call: Call, definition: Definition) -> Json:
     request = definition.request
-    projects = rids_of(call, [f"{SPACE}/{project}" for project in definition.projects or ()])
+    projects = rids_of(call, [project_path(project) for project in definition.projects or ()])
     action = {"target": _target_json(call, request), "forceBuild": request.force, "notificationsEnabled": False}
     return {
         "action": action | settings_json(request),

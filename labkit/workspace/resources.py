@@ -1,4 +1,4 @@
-"""The tree of folders and datasets: /Lab is the space, and its children are projects."""
+"""The tree of folders and datasets: each top folder, such as /Lab, is a space, and its children are projects."""
 
 import difflib
 from collections.abc import Iterable
@@ -48,8 +48,19 @@ def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def project_name(path: str) -> str:
+    """How grants and scopes name the project at a path: by that path, or within /Lab by its last part."""
+    return path.removeprefix(f"{SPACE}/")
+
+
+def project_path(project: str) -> str:
+    return project if project.startswith("/") else f"{SPACE}/{project}"
+
+
 def project_of(name: str) -> str:
-    return [*full_path(name).split("/"), ""][2]
+    """The name of a dataset's project. For a dataset straight in a space, such as /examples/x, that is the space."""
+    folders = full_path(name).split("/")[:-1]
+    return project_name("/".join(folders[:3]))
 
 
 def check_display_name(name: str) -> None:
@@ -76,6 +87,12 @@ class Resource:
     @property
     def name(self) -> str:
         return short_name(self.path)
+
+    @property
+    def project(self) -> str | None:
+        """Its name as a project, if it can be granted and scoped to."""
+        is_project = self.kind in (Kind.PROJECT, Kind.SPACE) and self.path != SPACE
+        return project_name(self.path) if is_project else None
 
     @property
     def display_name(self) -> str:
@@ -130,14 +147,22 @@ class Resources:
         return found.name if found else self.dataset(name).name if name.startswith("ri.") else short_name(name)
 
     def datasets(self) -> list[Resource]:
-        return self._where("kind = ?", Kind.DATASET)
+        return self._all("SELECT * FROM resources WHERE kind = 'DATASET' AND NOT trashed ORDER BY path")
 
     def children(self, folder: Resource) -> list[Resource]:
-        return self._where("parent = ?", folder.rid)
+        return self._all("SELECT * FROM resources WHERE parent = ? AND NOT trashed ORDER BY path", folder.rid)
 
-    def _where(self, condition: str, value: str) -> list[Resource]:
-        rows = self.catalog.rows(f"SELECT * FROM resources WHERE {condition} AND NOT trashed ORDER BY path", value)
-        return [Resource.from_row(row) for row in rows]
+    def _all(self, query: str, *values: str) -> list[Resource]:
+        return [Resource.from_row(row) for row in self.catalog.rows(query, *values)]
+
+    def project(self, name: str) -> str:
+        """The name of the project with this name, path or RID. Raises NotFound if there is none."""
+        found = self.find(name if name.startswith("ri.") else project_path(name))
+        if found and found.project:
+            return found.project
+        tops = self._all("SELECT * FROM resources WHERE kind IN ('SPACE', 'PROJECT') AND NOT trashed ORDER BY path")
+        known = ", ".join(top.project for top in tops if top.project)
+        raise NotFound(f"There is no project {name!r}. The projects are: {known}.", "ProjectNotFound", projectRid=name)
 
     def ensure_dataset(self, name: str, user: str) -> Resource:
         """Makes the dataset, and the folders above it, where they are missing."""
@@ -145,7 +170,7 @@ class Resources:
         if name.startswith("ri.") or (found and found.kind is Kind.DATASET):
             return self.dataset(name)
         path = full_path(name)
-        if not path.startswith(f"{SPACE}/") or not 3 <= path.count("/") <= MAX_DEPTH:
+        if path.rpartition("/")[0] in ("", SPACE) or path.count("/") > MAX_DEPTH:
             message = f"{name!r} is outside every project. Write 'raw/orders' or '{SPACE}/A Project/orders'."
             raise Refused(message, "InvalidPath", path=name)
         return self.ensure(path, Kind.DATASET, user)
@@ -164,10 +189,11 @@ class Resources:
                 return found
             rid, now = self.catalog.new_rid("dataset" if kind is Kind.DATASET else "folder"), self.catalog.now()
             self.catalog.insert("resources", rid=rid, path=path, kind=kind, parent=parent, creator=user, created=now)
-            if kind is Kind.PROJECT:
-                self.users.grant(user, name)
-                self.users.grant(FIRST_USER, name)
-            return Resource(rid, path, kind, parent, user, moment(now), Trashed.NOT_TRASHED)
+            made = Resource(rid, path, kind, parent, user, moment(now), Trashed.NOT_TRASHED)
+            if made.project:
+                self.users.grant(user, made.project)
+                self.users.grant(FIRST_USER, made.project)
+            return made
 
     def create(self, folder: str, name: str, kind: Kind, user: str) -> Resource:
         """A new dataset or folder, within a project."""

@@ -113,6 +113,8 @@ class Schedule:
             if "name" in changes and self._schedules.rid_named(definition.name) not in (None, self.rid):
                 raise Conflict(f"Another schedule is called {definition.name!r}. Choose another name.")
             self._schedules.save(definition, self.user, self.rid)
+            if "parameters" in changes:
+                self._schedules.require_known_parameters(self.definition)
 
     def delete(self) -> None:
         self._require_editor("Delete")

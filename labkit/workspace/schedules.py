@@ -13,7 +13,8 @@ from labkit.errors import NotFound, Refused
 from labkit.triggers import Event, Trigger
 from labkit.workspace.builds import BuildRequest, Builds
 from labkit.workspace.clock import moment
-from labkit.workspace.resources import MAX_NAME_LENGTH, SPACE, Kind, project_of
+from labkit.workspace.parameters import require_known
+from labkit.workspace.resources import MAX_NAME_LENGTH, project_of
 from labkit.workspace.settings import parameter_values, read_settings
 from labkit.workspace.setups import Setups
 from labkit.workspace.watches import Watches
@@ -241,6 +242,14 @@ class Schedules:
         about = {"scheduleRid": rid} if rid else {}
         self.resources.users.require_editor(user, projects, f"{verb}SchedulePermissionDenied", **about)
 
+    def require_known_parameters(self, definition: Definition) -> None:
+        """Refuses a parameter that would be ignored. That shows only once the targets' transforms are published."""
+        try:
+            specs = self.builds.resolve(definition.request)
+        except Refused:
+            return
+        require_known((name for name in definition.request.parameters if name != definition.parallel_by), specs)
+
     def save(self, definition: Definition, user: str, rid: str | None = None) -> str:
         """Makes a schedule, or a new version of the one with this RID."""
         with self.catalog.atomic():
@@ -312,22 +321,13 @@ class Schedules:
                 raise Refused("A parallelized schedule has no automatic trigger: an action or a person runs it.")
         if definition.projects == []:
             raise Refused("Scope a schedule to at least one project, or give projects=None to run it as its editor.")
-        projects = definition.projects and sorted({self.project(name) for name in definition.projects})
+        projects = definition.projects and sorted({self.resources.project(name) for name in definition.projects})
         named = {
             role: [self.resources.dataset(name).name for name in getattr(request, role)]
             for role in ("targets", "inputs", "ignored")
         }
         trigger = triggers.from_json(trigger.with_subjects(self._subject).to_json())
         return replace(definition, request=replace(request, **named), trigger=trigger, projects=projects)  # type: ignore[arg-type]
-
-    def project(self, name: str) -> str:
-        """The name of the project with this name, path or RID."""
-        found = self.resources.find(name if str(name).startswith(("/", "ri.")) else f"{SPACE}/{name}")
-        if found and found.kind is Kind.PROJECT:
-            return project_of(found.path)
-        space = self.resources.find(SPACE)
-        known = ", ".join(project_of(project.path) for project in self.resources.children(space)) if space else ""
-        raise NotFound(f"There is no project {name!r}. The projects are: {known}.", "ProjectNotFound", projectRid=name)
 
     def _subject(self, event: Event) -> str:
         return (

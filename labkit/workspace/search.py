@@ -94,7 +94,7 @@ def find_schedules(workspace: "Workspace", query: str = "", **filters: Any) -> F
     search = Search.of(query, **filters)
     datasets = {workspace.resources.dataset(name).name for name in search.dataset}
     editors = {workspace.users.get(name).name for name in search.editor}
-    projects = set(map(workspace.scheduler.schedules.project, search.project))
+    projects = set(map(workspace.resources.project, search.project))
 
     def matches(schedule: Schedule) -> bool:
         version = schedule.version

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from labkit import Workspace
+from labkit.course.judging import local_client
 from labkit.errors import Conflict, Denied, NotFound, Refused
 from labkit.transforms import Input, Output, StringParam, incremental, transform, transform_polars
 from labkit.triggers import cron, job_succeeded, manual, new_logic, schedule_failed, schedule_succeeded, updated
@@ -337,6 +338,7 @@ def test_only_a_new_trigger_forgets_earlier_events(ws, changes, runs):
         ({"projects": []}, Refused, "at least one project"),
         ({"retrigger": True, "force": True}, Refused, "cannot be combined"),
         ({"parameters": {"day": date(2027, 5, 3)}}, Refused, "'day' cannot be a date"),
+        ({"parameters": {"typo": 5}}, Refused, "has a parameter 'typo'"),
         ({"parameters": ["day"]}, Refused, "dict of names"),
         ({"parameters": {1: 2}}, Refused, "dict of names"),
         ({"targets": None}, Refused, "targets is a name or a list"),
@@ -418,6 +420,30 @@ def test_jobs_on_one_dataset_take_turns_even_if_one_in_the_line_is_canceled(ws):
     until(ws, "01:00")
     assert [job.started and job.started.minute for job in reversed(ws.jobs("clean"))] == [0, None, 1, 2]
     assert [job.status for job in ws.jobs("clean")].count("SUCCEEDED") == 3
+
+
+@pytest.mark.parametrize("scoped", [False, True])
+@pytest.mark.parametrize(("folder", "project"), [("/Acme/Ports/data", "/Acme/Ports"), ("/examples", "/examples")])
+def test_a_pipeline_named_by_foundrys_absolute_paths_is_scheduled(ws, folder, project, scoped):
+    @incremental()
+    @transform.using(output=Output(f"{folder}/clean"), rows=Input(f"{folder}/raw"))
+    def keep(output, rows):
+        output.write_table(rows.polars())
+
+    land(ws, f"{folder}/raw")
+    ws.publish(keep)
+    ws.users.add("planner")
+    settings = {"trigger": updated(f"{folder}/raw"), "projects": project if scoped else None}
+    with pytest.raises(Denied, match=project):
+        ws.as_user("planner").create_schedule("s", f"{folder}/clean", **settings)
+    ws.users.grant("planner", project)
+    rid = ws.as_user("planner").create_schedule("s", f"{folder}/clean", **settings).rid
+    arrive(ws, "01:00", "02:00", dataset=f"{folder}/raw")
+    until(ws, "03:00")
+    assert [job.rows_written[f"{folder}/clean"] for job in ws.jobs(f"{folder}/clean")] == [1, 2]
+    assert (len(ws.find_schedules(dataset=f"{folder}/clean")), len(ws.find_schedules(project=project))) == (1, scoped)
+    scope = local_client(ws).get(f"/v2/orchestration/schedules/{rid}", preview="true")["scopeMode"]
+    assert scope.get("projectRids") == ([ws.resources.find(project).rid] if scoped else None)
 
 
 def test_a_bare_transform_is_refused_as_spark(ws):
