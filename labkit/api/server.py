@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 from waitress import create_server
@@ -11,6 +12,8 @@ from labkit.api import create_app
 from labkit.errors import LabkitError
 from labkit.workspace import Workspace
 from labkit.workspace.activity import follow_jobs
+from labkit.workspace.builds import Job
+from labkit.workspace.runner import SERVER_LOCK
 from labkit.workspace.workers import Workers
 
 HOST = "127.0.0.1"
@@ -35,6 +38,8 @@ class Server:
         self.workspace = workspace
         self._stopping = threading.Event()
         self._workers = Workers(workspace.scheduler.runner, limit=jobs)
+        self._finished_jobs: Iterator[list[Job]] | None = None
+        self._last_error: str | None = None
         app = create_app(workspace, token, lab_routes=lab_routes)
         try:
             self._http = create_server(app, host=HOST, port=port, **WAITRESS)
@@ -59,17 +64,24 @@ class Server:
         self._workers.close()
 
     def _keep_time(self) -> None:
-        finished_jobs, last_error = None, None
         while not self._stopping.is_set():
-            self._workers.changed.clear()
-            try:
-                finished_jobs = finished_jobs or follow_jobs(self.workspace.builds)
-                for job in next(finished_jobs):
-                    log.info("%r", job)
-                self.workspace.scheduler.tick(self._workers.step)
-                last_error = None
-            except BaseException as error:  # a full disk or a locked catalog may pass
-                if repr(error) != last_error:
-                    log.exception("The scheduler met an error, and will keep trying.")
-                finished_jobs, last_error = None, repr(error)
-            self._workers.changed.wait(TICK_SECONDS)
+            with self.workspace.catalog.try_lock(SERVER_LOCK) as is_held:
+                self._look()  # even without the lock, which another server may have
+                while is_held and not self._stopping.is_set():
+                    self._look()
+
+    def _look(self) -> None:
+        """Does what is due, then waits for a job to end or a moment to pass."""
+        self._workers.changed.clear()
+        try:
+            self._finished_jobs = self._finished_jobs or follow_jobs(self.workspace.builds)
+            for job in next(self._finished_jobs):
+                log.info("%r", job)
+            self.workspace.scheduler.tick(self._workers.step)
+            self._last_error = None
+        except BaseException as error:  # a full disk or a locked catalog may pass
+            if repr(error) != self._last_error:
+                log.exception("The scheduler met an error, and will keep trying.")
+            self._finished_jobs = None
+            self._last_error = repr(error)
+        self._workers.changed.wait(TICK_SECONDS)

@@ -273,6 +273,9 @@ class Builds:
         query = "SELECT * FROM jobs WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
         return self._jobs(query, json.dumps(list(ids)))
 
+    def any_running(self) -> bool:
+        return bool(self.catalog.row("SELECT 1 FROM jobs WHERE status = 'RUNNING' LIMIT 1"))
+
     def jobs_running_elsewhere(self, owner: str) -> list[Job]:
         return self._jobs("SELECT * FROM jobs WHERE status = 'RUNNING' AND owner != ?", owner)
 

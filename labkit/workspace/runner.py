@@ -23,6 +23,8 @@ from labkit.workspace.progress import Progress
 from labkit.workspace.specs import Spec
 from labkit.workspace.tables import Frame
 
+SERVER_LOCK = "server"  # held while `labkit serve` runs
+
 
 class Runner:
     """A process that computes jobs for a server gives that as `owner`, so that its jobs are the server's."""
@@ -41,6 +43,13 @@ class Runner:
         """Moves one job along, if any can move now."""
         return any(map(self.attempt, self.movable_jobs())) or self.fail_abandoned()
 
+    def step_while_waiting(self) -> bool:
+        """Like `step`, but leaves the schedules' jobs to a server if one runs, since it can end one that hangs."""
+        if self.catalog.clock.is_simulated or self.catalog.is_gone(SERVER_LOCK):
+            return self.step()
+        by_hand = (job for job in self.movable_jobs() if self.builds.outline(job.build).schedule is None)
+        return any(map(self.attempt, by_hand)) or self.fail_abandoned()
+
     def movable_jobs(self, other_than: str | None = None) -> Iterator[Job]:
         """The jobs to compute now, then those to start, less those to start for one schedule or build."""
         yield from (job for job in self.builds.due_jobs() if job.spec and self._is_due(job))
@@ -54,10 +63,12 @@ class Runner:
     def next_due(self) -> datetime | None:
         return self.builds.next_due(self.owner)
 
-    def fail_abandoned(self, jobs: list[Job] | None = None) -> bool:
-        """Fails the jobs, by default all that are running, whose process has ended. Returns whether there were any."""
-        if jobs is None:
-            jobs = self.builds.jobs_running_elsewhere(self.owner)
+    def fail_abandoned(self) -> bool:
+        """Fails the running jobs whose process has ended, and returns whether there were any."""
+        # Asking for `owner` takes a lock that a process which only reads has no need of.
+        return self.builds.any_running() and self._fail_if_abandoned(self.builds.jobs_running_elsewhere(self.owner))
+
+    def _fail_if_abandoned(self, jobs: list[Job]) -> bool:
         gone = {owner for owner in {job.owner for job in jobs} if owner and self.catalog.is_gone(owner)}
         abandoned = [job for job in jobs if job.owner in gone]
         for job in abandoned:
@@ -119,7 +130,7 @@ class Runner:
         if job.owner == self.owner:
             return True
         with self.catalog.atomic():
-            if self.builds.job(job.rid).finished or self.fail_abandoned([job]):
+            if self.builds.job(job.rid).finished or self._fail_if_abandoned([job]):
                 return False
             self.catalog.update("jobs", job.rid, owner=self.owner)
             self.catalog.execute("UPDATE transactions SET owner = ? WHERE job = ?", self.owner, job.rid)

@@ -60,7 +60,7 @@ class Scheduler:
     def wait(self, done: Callable[[], bool]) -> None:
         """Works through the queue until `done`. A simulated clock moves on as far as that takes."""
         while not done():
-            if self.dispatch() | self.runner.step():
+            if self.dispatch() | self.runner.step_while_waiting():
                 continue
             if not self.clock.is_simulated:
                 time.sleep(POLL_SECONDS)

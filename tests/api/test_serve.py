@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from labkit import Workspace
-from labkit.transforms import Output, StringParam, transform_polars
+from labkit.transforms import Input, Output, StringParam, transform_polars
 from labkit.triggers import cron
 from tests.api.serving import TOKEN, eventually, serving
 
@@ -125,6 +125,8 @@ def test_jobs_that_hang_or_crash_stop_no_other_and_a_cancel_ends_them(left_behin
         hung = process_of(served, "hang")
         ship(left_behind, 2)
         reaches(left_behind, 100, 200)
+        left_behind.publish(transform_polars(Output("copy"), rows=Input("backbone"))(lambda rows: rows))
+        left_behind.build("copy")  # which computes here, and must take no schedule's job
         assert left_behind.builds.get(crashing).jobs[0].status == "WAITING"  # one schedule never has every process
         served.http.post(f"/api/v2/orchestration/builds/{hanging}/cancel").raise_for_status()
         eventually(lambda: not hung.is_running())
