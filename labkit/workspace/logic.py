@@ -95,10 +95,3 @@ def fingerprint_after(frozen: Frozen, earlier: Frozen) -> str:
 
 def _texts(frozen: Frozen) -> set[str]:
     return {text for _, _, text in frozen.sources}
-
-
-class Reach:
-    def __init__(self, value: object, _: str) -> None:
-        from labkit.workspace.blanks import has_blank
-
-        self.has_blank = has_blank(value)

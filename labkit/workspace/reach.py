@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass
+from datetime import date, timedelta
+from decimal import Decimal
 from enum import Enum
 from functools import partial
 from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
@@ -16,7 +18,7 @@ from labkit.workspace import bytecode, pickles
 from labkit.workspace.ownership import is_only_named, is_users
 
 MAX_DEPTH = 5000  # past what can be pickled; an object may make new parts without end
-PLAIN = {str, bytes, int, float, complex, bool, type(None), type(...)}
+PLAIN = {str, bytes, int, float, complex, bool, type(None), date, timedelta, Decimal}  # whose repr says all
 HOLDS_DATA = {
     "polars": ("DataFrame", "LazyFrame", "Series"),
     "pandas": ("DataFrame", "Series"),
@@ -54,7 +56,7 @@ Seen = dict[
 class Part:
     name: str  # of the nearest variable that holds it
     value: Any
-    label: str | None  # all that tells it from others, but for its own parts; None if that cannot be told
+    label: str | None  # what tells it from others, with its plain parts but not the rest; None if that cannot be told
 
 
 def reach(value: object, name: str = "", *, into_libraries: bool) -> Iterator[Part]:
@@ -71,8 +73,8 @@ def _walk(value: Any, name: str, into_libraries: bool, seen: Seen) -> Iterator[P
     pending = [(name, value, 0)]
     while pending:
         name, value, depth = pending.pop()
-        if type(value) in PLAIN:
-            yield Part(name, value, hex(value) if type(value) is int else repr(value))
+        if type(value) in PLAIN or value is ...:
+            yield Part(name, value, repr(value))
             continue
         if id(value) in seen:
             yield Part(name, None, f"again {seen[id(value)][0]}")
@@ -83,9 +85,11 @@ def _walk(value: Any, name: str, into_libraries: bool, seen: Seen) -> Iterator[P
         if depth < MAX_DEPTH and (into_libraries or not _is_closed(value)):
             with suppress(Exception):  # pickling runs other people's code
                 description, parts = _take_apart(value, into_libraries, seen)
-                label = repr((description, len(parts)))
+                label = repr((description, [part if type(part) in PLAIN else ... for _, part in parts]))
         yield Part(name, value, label)
-        pending += [(own_name or name, part, depth + 1) for own_name, part in reversed(parts)]
+        pending += [
+            (own_name or name, part, depth + 1) for own_name, part in reversed(parts) if type(part) not in PLAIN
+        ]
 
 
 def _is_closed(value: object) -> bool:

@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 import labkit
@@ -41,16 +42,17 @@ def interrupt(action, at):
     return passed, None
 
 
-def at_each_point(prepare, sample):
-    """Interrupts the action that `prepare` returns, and yields each time while the traceback is still alive."""
-    prepare()()  # imports and caches would add points
-    total, _ = interrupt(prepare(), at=None)
+def at_each_point(prepare, action, sample):
+    """Interrupts the action on what `prepare` returns, and yields that each time, while the traceback is alive."""
+    action(prepare())  # imports and caches would add points
+    total, _ = interrupt(partial(action, prepare()), at=None)
     wanted = os.environ.get("LABKIT_TEST_INTERRUPTS", sample)
     points = random.Random(7).sample(range(1, total + 1), total if wanted == "all" else min(int(wanted), total))
     landed = 0
-    for point in points:
-        _, error = interrupt(prepare(), at=point)
+    for number, point in enumerate(points, 1):
+        subject = prepare()
+        _, error = interrupt(partial(action, subject), at=point)
         landed += error is not None
-        yield point
-    print(f"{landed} interrupts at {len(points)} of {total} points")
+        print(f"Try {number} of {len(points)}: point {point} of {total}, {'dropped' if error is None else 'raised'}")
+        yield subject
     assert landed > len(points) / 2  # Python drops one that lands in a __del__

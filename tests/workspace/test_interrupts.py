@@ -1,5 +1,6 @@
 """Ctrl+C anywhere in a write, a build or a story loses nothing, repeats nothing and locks nothing."""
 
+import shutil
 import sqlite3
 import sys
 from contextlib import closing, suppress
@@ -8,7 +9,10 @@ from functools import partial
 
 import pytest
 
+import labkit
 from labkit import Workspace
+from labkit.course import attempts
+from labkit.course.unit07_workloads.world import WORKLOAD
 from tests.workspace.interrupting import at_each_point
 from tests.workspace.pipelines import copier, ids, rows
 
@@ -16,25 +20,24 @@ from tests.workspace.pipelines import copier, ids, rows
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
 
 
-class Fresh:
-    """Makes a new workspace for each point, so that every point is reached by the same steps."""
+@pytest.fixture
+def copies(tmp_path):
+    """Opens a new copy of a closed workspace for each point, so that every point is reached by the same steps."""
+    opened = []
 
-    def __init__(self, folder, now):
-        self.folder = folder
-        self.now = now
-        self.made = 0
-        self.ws = None
+    def open_copy(original):
+        while opened:
+            opened.pop().close()
+            shutil.rmtree(tmp_path / "copy")
+        now = original.clock.now if original.clock.is_simulated else None
+        opened.append(Workspace(shutil.copytree(original.path, tmp_path / "copy"), now, scratch="test"))
+        return opened[0]
 
-    def open(self):
-        if self.ws:
-            self.ws.close()
-        self.made += 1
-        self.ws = Workspace(self.folder / str(self.made), self.now, scratch="test")
-        self.ws.write("in", rows(1))
-        return self.ws
+    return open_copy
 
 
 def assert_free(ws):
+    """Another connection can write, so all that `ws` reads is committed; and no dataset is held."""
     with closing(sqlite3.connect(ws.path / "catalog.sqlite", timeout=0)) as other:
         other.execute("BEGIN IMMEDIATE")
         assert not other.execute("SELECT * FROM transactions WHERE status = 'OPEN'").fetchall()
@@ -56,31 +59,26 @@ def deploy(ws):
 
 
 @pytest.mark.parametrize("action", [write, write_two_files, deploy])
-def test_a_write_is_whole_or_absent_and_later_ones_last(tmp_path, action):
-    fresh = Fresh(tmp_path, now=None)
-    for point in at_each_point(lambda: partial(action, fresh.open()), sample=25):
-        assert_free(fresh.ws)
-        fresh.ws.write("in", rows(4), "APPEND")
-        with Workspace(fresh.ws.path) as other:
-            assert ids(other, "in") in ([1, 4], [1, 2, 3, 4]), point
+def test_a_write_is_whole_or_absent_and_later_ones_last(tmp_path, copies, action):
+    with Workspace(tmp_path / "original") as original:
+        original.write("in", rows(1))
+    for ws in at_each_point(partial(copies, original), action, sample=25):
+        ws.write("in", rows(4), "APPEND")
+        assert_free(ws)
+        assert ids(ws, "in") in ([1, 4], [1, 2, 3, 4])
 
 
 @pytest.mark.parametrize("now", [None, datetime(2027, 5, 3, tzinfo=UTC)], ids=["real", "simulated"])
-def test_a_build_can_be_run_again(tmp_path, now):
-    fresh = Fresh(tmp_path, now)
-
-    def prepare():
-        ws = fresh.open()
-        ws.publish(copier())
+def test_a_build_can_be_run_again(tmp_path, copies, now):
+    with Workspace(tmp_path / "original", now) as original:
+        original.write("in", rows(1))
+        original.publish(copier())
+        original.build("out")
+        write(original)
+    for ws in at_each_point(partial(copies, original), lambda ws: ws.build("out"), sample=20):
+        assert_free(ws)
         ws.build("out")
-        write(ws)
-        return partial(ws.build, "out")
-
-    for point in at_each_point(prepare, sample=20):
-        assert_free(fresh.ws)
-        fresh.ws.build("out")
-        with Workspace(fresh.ws.path) as other:
-            assert ids(other, "out") == [1, 2, 3], point
+        assert ids(ws, "out") == [1, 2, 3]
 
 
 def test_an_interrupt_on_entering_exit_ends_the_catalogs_transaction(ws):
@@ -104,3 +102,33 @@ def test_an_abort_that_is_rolled_back_keeps_its_files(ws):
         raise KeyboardInterrupt
     draft.commit()
     assert ids(ws, "in") == [1]
+
+
+def read_all(ws):
+    """Each dataset's rows and how each of its transactions ended."""
+    found = {}
+    for name in (dataset.name for dataset in ws.resources.datasets()):
+        statuses = [transaction.status for transaction in ws.transactions(name)]
+        found[name] = statuses, ws.read(name).rows() if "COMMITTED" in statuses else None
+    return found
+
+
+@pytest.mark.parametrize(("unit", "story", "sample"), [(4, "batch 1", 15), (7, "the line drops", 5)])
+def test_a_story_that_is_played_again_has_happened_once(tmp_path, monkeypatch, unit, story, sample):
+    monkeypatch.chdir(tmp_path)
+
+    def prepare():
+        lab = labkit.open_unit(unit)
+        if unit == 7:
+            source = {"table": {"catalog_id": "Supply Chain", "namespace": ["private"], "name": "arrivals"}}
+            config = {"tasks": [{"sql": "FROM arrivals", "destination": "out"}], "incremental_source": source}
+            lab.workspace.workloads.save(WORKLOAD, config)
+        return lab
+
+    (undisturbed := prepare()).play(story)
+    once = read_all(undisturbed.workspace)
+    for lab in at_each_point(prepare, lambda lab: lab.play(story), sample):
+        assert_free(lab.workspace)
+        lab.play(story)
+        assert read_all(lab.workspace) == once
+        assert attempts.load(lab.workspace.path.parent, seed=1).played == [story]
