@@ -162,6 +162,7 @@ def test_what_cannot_be_told_counts_as_changed(ws, monkeypatch):
     ("line", "advice"),
     [
         ("source.filter(True)", "is not a frame"),
+        ("source['id']", "is not a frame"),
         ("pl.concat([source, source])", "is not a frame"),
         ("source.polars().join(source, on='id')", "is not a frame"),
         ("source.polars().join(source.polars(lazy=True), on='id')", "One frame is lazy"),

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from labkit.errors import Refused
-from labkit.workspace.resources import SPACE, Kind, Resources, full_path, project_of
+from labkit.workspace.resources import Resources, full_path, project_of, project_path
 from labkit.workspace.workloads.config import RUN_VALUES, WINDOW_VALUES, Config, Source, Task
 from labkit.workspace.workloads.engine import Query, datasets_of
 from labkit.workspace.workloads.statement import Path, parse
@@ -109,9 +109,9 @@ class Blueprint:
         if config.window:
             raise _refuse("Progress is a window or a cursor, not both. Take out `window` or `incremental_source`.")
         project = self.resources.find(
-            table.catalog_id if table.catalog_id.startswith("ri.") else f"{SPACE}/{table.catalog_id}"
+            table.catalog_id if table.catalog_id.startswith("ri.") else project_path(table.catalog_id)
         )
-        if project is None or project.kind is not Kind.PROJECT:
+        if project is None or project.project is None:
             raise _refuse(f'There is no catalog {table.catalog_id!r}. A catalog is a project, such as "Supply Chain".')
         name = self.resources.canonical("/".join([project.path, *table.namespace, table.name]))
         statement = parse(config.tasks[0].sql)
