@@ -1,4 +1,6 @@
 import codecs
+import subprocess
+import time
 
 import pytest
 
@@ -8,7 +10,7 @@ from labkit.grading.results import Learner, Outcome
 from labkit.lms import canvas, moodle
 from labkit.review import gradescope, open_review
 from labkit.review.export import EXCUSED, KEPT, MISSING, PENDING, REPLACED, UNGRADED, UNMATCHED, export
-from tests.grading.handing_in import grades, labkit, rows, solution, untouched, write, zipped
+from tests.grading.handing_in import command, grades, labkit, rows, solution, untouched, write, zipped
 from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in
 
 CANVAS = """\
@@ -243,11 +245,20 @@ def test_an_autograder_replaces_only_a_zip(tmp_path, out):
         gradescope.build(2, tmp_path / out, None)
 
 
-def test_nothing_is_exported_until_a_stopped_run_is_finished(tmp_path):
-    waiting = handed_in(BO, outcome=Outcome.WAITING, unit=None, steps=[])
-    with pytest.raises(LabkitError, match=r"yet to reach 1 of the files.*labkit grade --out"):
-        fill(tmp_path, SMALL.format("", ""), handed_in(JANE), waiting)
+def test_nothing_is_exported_until_a_killed_run_is_finished(tmp_path):
+    files = {"doejane_1_901_unit-02.ipynb": solution(), "libo_2_902_unit-02.ipynb": solution()}
+    write(tmp_path, {"download.zip": zipped(files), "book.csv": SMALL.format("", "")})
+    with subprocess.Popen(command("grade", "download.zip", "--out", "grades", "--jobs", 1), cwd=tmp_path) as run:
+        while run.poll() is None and not any(tmp_path.glob("grades/notebooks/*.ipynb")):
+            time.sleep(0.01)
+        run.kill()
+    book = canvas.gradebook(tmp_path / "book.csv", "5")
+    with pytest.raises(LabkitError, match=r"has not finished.*labkit grade --out"):
+        export(tmp_path / "grades", book, tmp_path / "up.csv")
     assert not (tmp_path / "up.csv").exists()
+    labkit("grade", "--out", "grades", cwd=tmp_path)
+    export(tmp_path / "grades", book, tmp_path / "up.csv")
+    assert sent(tmp_path) == {"1": "34.00", "2": "34.00"}
 
 
 def test_points_are_rounded_only_after_scaling(tmp_path):
