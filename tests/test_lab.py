@@ -1,3 +1,4 @@
+import errno
 import json
 from unittest import mock
 
@@ -11,6 +12,7 @@ from labkit.course import notebooks, progress
 from labkit.transforms import Input, Output, transform, transform_polars
 from labkit.transforms import expectations as E
 from labkit.widgets.view import RESULTS_TYPE
+from tests.course.taking import run_cells, solution_cells
 
 ANSWER = "Left joins, because some suppliers are missing."
 
@@ -112,3 +114,11 @@ def test_a_card_says_that_labkit_failed_and_keeps_the_traceback(lab, tmp_path, b
     assert all(words in repr(card) for words in ("unknown", "labkit itself failed", "Traceback", "<injected>"))
     assert "&lt;injected&gt;" in card.widget.children[1].value
     assert progress.load(tmp_path) == {}
+
+
+def test_a_failed_write_in_a_cards_drill_is_not_the_learners_failure(lab):
+    names = {"__name__": "__main__", "display": print}
+    run_cells([cell for cell in solution_cells(3) if not cell.startswith(("lab.step", "lab.summary"))], names)
+    with mock.patch("labkit.workspace.blobs._count", side_effect=OSError(errno.ENOSPC, "No space left on device")):
+        assert "labkit itself failed" in repr(names["lab"].step("3.3"))
+    assert names["lab"].verdicts(["3.3"])["3.3"].status == "passed"

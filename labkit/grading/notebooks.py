@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import nbformat
@@ -17,6 +17,7 @@ KEPT_TAGS = ("parameters", "injected-parameters", "raises-exception")
 OPENS_UNIT = re.compile(r"^[^#\n]*\bopen_unit\(\s*(?:\w+\s*=\s*)?(\d{1,3})\b", re.MULTILINE)
 SHOWS_STEP = re.compile(r"""^[^#\n]*\.step\(\s*["'](\d{1,3})\.""", re.MULTILINE)
 USES_ANSWERS = re.compile(r"^[^#\n]*(\blabkit\.course\b|\bfrom labkit import\b[\w, (]{0,200}\bcourse\b)", re.MULTILINE)
+SEPARATOR = r"(?:/|\\{1,2})"
 NAMES_DATA = re.compile(r"(?<!lab\.)\bdata\b", re.IGNORECASE)
 
 
@@ -65,6 +66,16 @@ def uses_course_answers(notebook: NotebookNode) -> bool:
 
 def may_read_data_folder(notebook: NotebookNode) -> bool:
     return NAMES_DATA.search(code_of(notebook)) is not None
+
+
+def straighten_paths(notebook: NotebookNode, beside: Iterable[str]) -> None:
+    """Rewrites paths such as data\\orders.csv, which only Windows can open, to the feeds and to these files."""
+    paths = [r"(?:\.\./)?data/\w+\.csv", *(re.escape(path) for path in beside if "/" in path)]
+    either_way = "|".join(path.replace("/", SEPARATOR) for path in paths)
+    quoted = re.compile(rf"""(?<=["'])(?:\.{SEPARATOR})?(?:{either_way})(?=["'])""")
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.source = quoted.sub(lambda path: re.sub(SEPARATOR, "/", path[0]), cell.source)
 
 
 def code_of(notebook: NotebookNode) -> str:

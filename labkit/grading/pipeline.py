@@ -38,6 +38,7 @@ def grade(job: Job, launcher: Launcher, root: Path) -> Graded:
     number = notebooks.unit_of(notebook, units())
     if number is None:
         return Graded([replace(job.row, outcome=Outcome.UNKNOWN_UNIT, notes=[UNKNOWN_UNIT])])
+    notebooks.straighten_paths(notebook, job.beside)
     unit = units()[number]
     job = replace(job, row=replace(job.row, unit=number, unit_title=unit.title))
     with suppress(GraderFault, OSError):

@@ -25,11 +25,14 @@ LOCAL_LINES = {
 SUPPLIERS = 'lab.read("raw/suppliers")'
 STALE = {f"data/{path.name}": path.read_bytes() for path in (WORKBOOK / "data").glob("*.csv")}
 OPEN = "import labkit\nlab = labkit.open_unit(2)"
+PRACTISE = "labkit.open_unit(2, practice=True)"
+PEEK = "lab = labkit.open_unit(3); lab.read('raw/orders'); lab.summary()"
 SOME_WORK = 'lab.deploy(lab.read("raw/orders"), to="trusted_supply_chain")'
 
 
-def replacing(old, new, unit=2, **cells):
-    document = solution(unit, **cells)
+def replacing(old, new, **cells):
+    document = solution(**cells)
+    document.cells = [cell for cell in document.cells if "plt." not in cell.source or "%matplotlib" in new]
     assert any(old in cell.source for cell in document.cells)
     for cell in document.cells:
         cell.source = cell.source.replace(old, new)
@@ -60,7 +63,10 @@ def full_marks():
         "local imports": (replacing("import polars as pl", "\n".join(first)), {}),
         "local folders": (replacing("import labkit\n", "\n".join([*second, "import labkit\n"])), {}),
         "data": (replacing(SUPPLIERS, from_file), {}),
-        "data above": (replacing(SUPPLIERS, from_file.replace("data/", "../data/")), {}),
+        "windows paths": (
+            replacing(SUPPLIERS, r'open(r".\my\a.txt") and pl.read_csv("..\\data\\suppliers.csv")'),
+            {"my/a.txt": b""},
+        ),
         "stale data": (replacing(SUPPLIERS, from_file), STALE),
         "stale data saved again": (
             replacing(SUPPLIERS, 'pl.read_csv("suppliers.csv")'),
@@ -68,11 +74,8 @@ def full_marks():
         ),
         "helpers": with_helpers(),
         "transform reads a file": transform_reads_a_file(),
-        "opens again": (solution(after=[OPEN, OPEN]), {}),
-        "starts again": (solution(after=[OPEN, SOME_WORK]), {}),
-        "practises": (solution(after=["lab = labkit.open_unit(2, practice=True)", SOME_WORK]), {}),
-        "practises midway": (replacing(SUPPLIERS, f"{SUPPLIERS}\nlabkit.open_unit(2, practice=True)"), {}),
-        "peeks": (solution(after=["lab = labkit.open_unit(3)\nlab.read('raw/orders')\nlab.summary()"]), {}),
+        "starts again, opens again and peeks": (solution(after=[OPEN, SOME_WORK, OPEN, PEEK]), {}),
+        "practises": (replacing(SUPPLIERS, f"{SUPPLIERS}\n{PRACTISE}", after=[f"lab = {PRACTISE}", SOME_WORK]), {}),
     }
 
 
@@ -86,7 +89,7 @@ def others():
     return {
         "two units": (two_units, {}),
         "start here": (start_here, {}),
-        "only practice": (replacing("seed=seed", "practice=True"), {}),
+        "only practice": (notebook(f"import labkit; lab = {PRACTISE}", SOME_WORK), {}),
         "blank peeks": (blank, {}),
         "own orders": (notebook(capstone.format("==", "mine"), unit=8), STALE | {"data/orders.csv": b"mine"}),
         "workbook's orders": (notebook(capstone.format("!=", STALE["data/orders.csv"].decode()), unit=8), STALE),

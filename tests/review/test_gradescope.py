@@ -14,7 +14,7 @@ import psutil
 import pytest
 from uv import find_uv_bin
 
-from tests.grading.handing_in import labkit, solution, write
+from tests.grading.handing_in import labkit, notebook, solution, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
 COURSE = 'points.2.6 = 9\n[late]\npenalty_percent = 25\nwaivers = ["bo@example.edu"]'
@@ -141,9 +141,17 @@ def test_a_file_that_is_no_notebook_is_told_so(image, root):
     assert "unit-02.pdf: This file is a PDF" in results["output"]
 
 
+def test_a_fault_of_the_machines_leaves_no_results(image, root):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))"
+    files = {"unit-02.ipynb": notebook(no_room, "import labkit; labkit.open_unit(2)")}
+    assert "could not grade" in autograde(image, root, files, code=1)
+    assert list((root / "results").iterdir()) == []
+
+
 @pytest.mark.usefixtures("unconfinable")
 def test_without_confinement_a_notebook_still_cannot_forge_its_results(image, root):
-    files = {"unit-02.ipynb": solution(after=[FORGER.format(results=str(root / "results" / "results.json"))])}
+    forger = FORGER.format(results=str(root / "results" / "results.json"))
+    files = {"unit-02.ipynb": solution(after=["import helper", forger]), "helper.py": ""}
     if os.geteuid() != 0:
         assert "Nothing was run" in autograde(image, root, files, code=1)
         assert list((root / "results").iterdir()) == []
@@ -153,4 +161,5 @@ def test_without_confinement_a_notebook_still_cannot_forge_its_results(image, ro
     results = autograde(image, root, files)
     assert results["score"] == 20
     assert "nothing could be written; secret None" in results["output"]
+    assert "ModuleNotFoundError" not in results["output"]
     assert [each for each in psutil.process_iter(["cmdline"]) if str(image) in str(each.info["cmdline"])] == []
