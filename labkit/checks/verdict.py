@@ -107,7 +107,8 @@ def _shown(value: object) -> str:
         case bool():
             return str(value).lower()
         case float():
-            return f"{value:,.2f}"
+            is_whole_cents = abs(value - round(value, 2)) <= abs(value) * 1e-9
+            return f"{value:,.2f}" if is_whole_cents else f"{value:,.10g}"
         case str() if value != value.strip() or not value:  # stray spaces cannot be seen without quotes
             return repr(value)[:MAX_CELL_LENGTH]
     return str(value)[:MAX_CELL_LENGTH]

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 import labkit
 from labkit.grading.limits import Limits
 from labkit.grading.results import Outcome, Result
+
+ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Fault)\b.*", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,9 @@ class Job:
 
 
 def last_line(log: str) -> str:
-    """After a crash, it names the error."""
-    return log.strip().rpartition("\n")[2][:300]
+    """The line that names the error of a crash, which polars follows with others; or else the log's last."""
+    lines = ERROR_LINE.findall(log) or [log.strip().rpartition("\n")[2]]
+    return lines[-1][:300]
 
 
 @functools.cache

@@ -46,10 +46,11 @@ ERRORS = [
 ]
 SOME_WORK = """
 import labkit
-from labkit.transforms import Input, Output, transform_polars
+from labkit.transforms import Check, Input, Output, expectations, transform_polars
 
 lab = labkit.open_unit(3)
-lab.publish(transform_polars(Output("trusted_supply_chain"), orders=Input("raw/orders"))(lambda orders: orders))
+output = Output("trusted_supply_chain", checks=Check(expectations.primary_key("shipment_id"), "one row each"))
+lab.publish(transform_polars(output, rows=Input("raw/shipments"))(lambda rows: rows.lazy()))
 lab.build("trusted_supply_chain")
 """
 STALLS = [(stage, "stall") for stage in ("notebook", "drill", "judge")]
