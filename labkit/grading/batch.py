@@ -88,7 +88,7 @@ class Batch:
             results.save_index(
                 out, Index(self.settings.seed, rows=[], replaces={})
             )  # which marks the folder as labkit's
-        for delivery in filter(None, deliveries):
+        for delivery in deliveries:
             kept.keep(out, delivery)
         submissions = intake.submissions(kept.deliveries(out))
         self._stored = results.load_stored(out)

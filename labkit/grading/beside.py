@@ -1,5 +1,6 @@
 """Which other files go beside a notebook when it runs, and under which paths."""
 
+import functools
 import json
 import re
 from collections import defaultdict
@@ -64,7 +65,8 @@ def neighbours(notebook: Path) -> dict[str, Path]:
     return {"/".join(file.parts): file.path for file in [*found, *small[:20]]}
 
 
-def named_paths(file: File) -> set[str]:
+@functools.lru_cache(maxsize=64)  # a file comes up once for each run that it was given in
+def named_paths(file: File) -> frozenset[str]:
     """The paths that a notebook or a script may open, run or import."""
     code = _code(file)
     paths = set(QUOTED.findall(code))
@@ -73,7 +75,7 @@ def named_paths(file: File) -> set[str]:
     for match in IMPORTED.finditer(code):
         for module in re.findall(r"[\w.]+", match[1] or match[2]):
             paths |= {module.partition(".")[0], module.replace(".", "/") + ".py"}
-    return {files.clean(path).removeprefix("./") for path in paths}
+    return frozenset(files.clean(path).removeprefix("./") for path in paths)
 
 
 def _code(file: File) -> str:

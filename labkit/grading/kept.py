@@ -1,10 +1,11 @@
-"""Every file that was ever given to a grading folder. Nothing here is changed or deleted.
+"""Every file that was ever given to a grading folder. None is ever changed or deleted.
 
 kept/NAME-DIGEST.json   the files of one given path, as they were then
 kept/files/DIGEST       their bytes
 kept/keys.txt           under which key each learner's marks are kept
 """
 
+import functools
 import hashlib
 import json
 import os
@@ -44,6 +45,11 @@ class _Keys:
 
 def keep(out: Path, delivery: list[File]) -> None:
     """Copy in the files of one given path. They count once all of them are there."""
+    own = tuple(map(clean, out.resolve().parts))
+    # The grading folder may lie within the given one.
+    delivery = [f for f in delivery if len(f.folder) >= len(own) or (f.folder + f.parts)[: len(own)] != own]
+    if not delivery:
+        return
     entries = []
     for file in delivery:
         size = file.path.stat().st_size if file.digest else 0
@@ -59,6 +65,8 @@ def keep(out: Path, delivery: list[File]) -> None:
 
 
 def deliveries(out: Path) -> list[list[File]]:
+    """The files of every path that was given. One that came many times is one object, and so is read once."""
+    file_at = functools.cache(functools.partial(_file, out))
     found = []
     for path in sorted((out / "kept").glob("[!.]*.json")):
         try:
@@ -68,7 +76,7 @@ def deliveries(out: Path) -> list[list[File]]:
                 f"{path} is damaged. Restore it, or delete it and grade the path it names again."
             ) from None
         folder = tuple(map(clean, Path(os.path.normpath(out.resolve() / record.folder)).parts))
-        found.append([_file(out, folder, entry) for entry in record.files])
+        found.append([file_at(folder, entry) for entry in record.files])
     return found
 
 

@@ -16,7 +16,7 @@ from labkit.lms.records import Upload
 
 FOLDER_WORDS = r"unit[-_ ]?\d{1,2}|capstone|workbook|notebooks|work"
 FILE_WORDS = (
-    rf"{FOLDER_WORDS}|(lab|untitled|copy|v)[-_ ]?\d{{0,2}}|00-start-here|notebook|submission|assignment|homework"
+    rf"{FOLDER_WORDS}|(lab|untitled|copy|v)[-_ ]?\d{{0,2}}|00-start-here|notebook|submission|assignment"
     r"|solution|final|draft|old|new|first|second|again|fixed|main|setup|helpers?|utils"
 )
 MOST_IN_A_CANVAS_ZIP = 2  # notebooks, in a zip that is given by itself
@@ -58,11 +58,14 @@ def learners(owned: Collection[Owned]) -> Iterator[Learner]:
     """The learner of each file. With no LMS, the name is the shortest ending of their home that no other has."""
     homes = {each.home for each in owned if not each.upload}
     endings = Counter(home[start:] for home in homes for start in range(len(home)))
+    # A stray notebook in a learner's folder shows that folder too, so that the instructor sees whose it may be.
+    strays = {each.home for each in owned if each.home[:-1] in homes and "/" in each.name}
     for each in owned:
         if each.upload:
             yield Learner(each.upload.name, each.upload.lms, each.upload.id)
         else:
-            shortest_first = (each.home[start:] for start in reversed(range(len(each.home))))
+            fewest = 2 if each.home in strays else 1
+            shortest_first = (each.home[-length:] for length in range(fewest, len(each.home) + 1))
             yield Learner("/".join(next((ending for ending in shortest_first if endings[ending] == 1), each.place)))
 
 

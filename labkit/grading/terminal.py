@@ -86,7 +86,7 @@ def show_summary(batch: Batch, before: list[Score], scores: list[Score], seconds
             f"Still on an earlier seed, since the folder has no copy: {_count(mixed, 'file')}. Give them again."
         )
     if namesakes := sorted({each.result.learner.name for each in scores if "/" in each.result.learner.name}):
-        lines.append(f"Taken for different people, since their files lie apart: {', '.join(namesakes[:LISTED])}.")
+        lines.append(f"Taken for learners of their own, by their paths: {', '.join(namesakes[:LISTED])}.")
     if changes := _changes(before, scores):
         lines += ["Scores that changed:", *changes]
     if ungraded := [each.result for each in scores if each.result.outcome != Outcome.GRADED]:

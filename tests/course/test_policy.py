@@ -25,6 +25,10 @@ def test_every_setting_is_read(tmp_path, content):
     assert found == policy.Policy({"2.1": 5, "2.5": 0.5}, 12.5, ("Zoë Müller", "4821"), False, tmp_path / "course.toml")
 
 
+def test_names_that_differ_only_in_a_vowel_sign_are_two_names():
+    assert not policy.spellings("रमा") & policy.spellings("राम")
+
+
 def test_it_is_read_from_the_folder_itself_only(tmp_path):
     write(tmp_path, {"course.toml": WHOLE, "grades/below/course.toml": WHOLE})
     assert policy.load(tmp_path / "grades") == policy.Policy()

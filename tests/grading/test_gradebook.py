@@ -254,6 +254,14 @@ def test_a_lost_copy_is_named_and_comes_back_with_its_file(hand_in, tmp_path):
     assert hand_in("class", {}) == scores
 
 
+def test_a_grading_folder_among_the_submissions_is_not_taken_for_one(tmp_path):
+    folder = write(tmp_path / "class", {"ann.ipynb": work(4), "out/course.toml": ""})
+    grade(folder / "out", folder)
+    (folder / "out/grading.json").unlink()
+    grade(folder / "out", folder)
+    assert [each.file for each in load_results(folder / "out")] == ["ann.ipynb"]
+
+
 def test_a_path_given_by_mistake_can_be_taken_back(hand_in, tmp_path):
     scores = hand_in("class", {"ann.ipynb": work(4)})
     hand_in("wrong", {"bo.ipynb": work(4)})

@@ -48,7 +48,7 @@ def names(submissions):
         (["ann_2026_12_15.ipynb"], ["ann_2026_12_15"]),
         (["late/ann.ipynb", "late/bo.ipynb", "cy.ipynb"], ["ann", "bo", "cy"]),
         (["late/newman.ipynb", "late/holden.ipynb"], ["holden", "newman"]),
-        ([f"late/{UNIT_2}", "late/02-join-the-backbone (1).ipynb"], ["02-join-the-backbone (1)", "late"]),
+        ([f"late/{UNIT_2}", "late/02-join-the-backbone (1).ipynb"], ["late", "late/02-join-the-backbone (1)"]),
         (["mon/ann.ipynb", "mon/bo.ipynb", "tue/ann.ipynb", "tue/cy.ipynb"], ["bo", "cy", "mon/ann", "tue/ann"]),
         (["ann/00-start-here.ipynb", "ann/mine.ipynb", "ann/report.pdf", "bo.ipynb"], ["ann", "ann", "ann", "bo"]),
         (["ann/Ann_unit2.ipynb", "ann/unit3/Untitled-Copy1.ipynb", "bo.ipynb"], ["ann", "ann", "bo"]),
