@@ -15,7 +15,7 @@ from labkit.course.scenario import Scenario
 from labkit.errors import LabkitError
 from labkit.triggers import Event
 from labkit.workspace import Workspace
-from labkit.workspace.resources import SPACE, Kind, project_of
+from labkit.workspace.resources import Kind, project_of, project_path
 from labkit.workspace.schedule import Schedule
 
 LOG = "drill/log"
@@ -62,7 +62,7 @@ class Drill:
             stage.resources.ensure_dataset(name, stage.user)
         projects = {*map(project_of, datasets), *(definition.projects or ())}
         for project in sorted(projects):
-            stage.resources.ensure(f"{SPACE}/{project}", Kind.FOLDER, stage.user)
+            stage.resources.ensure(project_path(project), Kind.FOLDER, stage.user)
         stage.users.add(editor, groups=self.learner.users.get(editor).groups, projects=projects)
         # Schedules that it watches have other RIDs on the stage, so they go by name.
         copy = stage.schedule(stage.scheduler.schedules.save(replace(definition, trigger=schedule.trigger), editor))

@@ -17,7 +17,7 @@ from labkit.workspace.ports import JobOutput
 from labkit.workspace.resources import HOME, Kind
 from labkit.workspace.tables import as_frame
 from labkit.workspace.trash import trash
-from tests.course.taking import run_cells, solution_cells
+from tests.course.taking import run_cells, solution_cells, take
 
 TRIALS = int(os.environ.get("LABKIT_TEST_ODDITIES", "2"))
 ODD_VALUES = [
@@ -106,6 +106,30 @@ def solved(unit):
     with mock.patch.dict(os.environ, {"LABKIT_GRADING": "1", "MPLBACKEND": "agg"}):
         run_cells(solution_cells(unit.number), notebook)
     return notebook["lab"]
+
+
+FILES = 'with lab.workspace.transaction("trusted_supply_chain", "SNAPSHOT") as tx: tx.write("notes.txt", b"no table")'
+TRASH = 'from labkit.workspace.trash import trash; trash(ws.builds, ws.resources.dataset("raw/carriers"))'
+NESTED_SKU = 'ws.write("raw/inventory", ws.read("raw/inventory").with_columns(pl.concat_list("sku")))'
+DATES_AS_NUMBERS = (
+    'ws = lab.workspace; ws.write("private/arrivals", ws.read("private/arrivals").cast({"arrival_date": pl.Int64}));'
+    'ws.workloads.get("late-arrivals").migrate("reset"); ws.workloads.get("late-arrivals").run()'
+)
+
+
+@pytest.mark.parametrize(
+    ("step", "then", "mistake"),
+    [
+        ("1.1", NESTED_SKU, "rows from other data"),
+        ("2.3", FILES, "not a table"),
+        ("6.2", "for schedule in lab.workspace.schedules(): schedule.delete()", "removed the schedule"),
+        ("7.3", DATES_AS_NUMBERS, "a batch was not read"),
+        ("8.5", TRASH, "an input is gone"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_odd_work_is_named(step, then, mistake):
+    assert take(int(step[0]), then=then, steps=[step])[step].mistake == mistake
 
 
 @pytest.mark.parametrize("unit", units().values(), ids=lambda unit: f"unit{unit.number}")
