@@ -120,6 +120,8 @@ SPELT = [
     (["1.234"], {"decimal": "."}, [1.234]),
     (["9007199254740993"], {}, [9007199254740993]),
     (["12345678901234567890", "1"], {}, ["12345678901234567890", "1"]),
+    (["-007", "-7"], {}, ["-007", "-7"]),
+    (["1$2", "12"], {}, ["1$2", "12"]),
     (["+4915112345678"], {}, ["+4915112345678"]),
     (["12E3", "45E6"], {}, ["12E3", "45E6"]),
     (["1.10", "1.1"], {"types": {"value": str}}, ["1.10", "1.1"]),
@@ -203,6 +205,10 @@ REFUSED = [
     ("item,n\na,2\nb,4\nTotal EUR,6\n", {}, r"line 4, looks like a total.*'Total EUR \| 6'.*footer=1"),
     ("item,n\na,2\nb,4\nc,5\n合計,11\n", {}, r"line 5, looks like a total.*footer=1"),
     ("n,item\n2,a\n4,b\n6,Grand total\n", {}, r"line 4, looks like a total.*footer=1"),
+    ("item,n\na,1\nb,2\n,3\n", {}, r"line 4, looks like a total.*footer=1"),
+    ("item,n\na,1\nb,2\nTotal_EUR,3\n", {}, r"line 4, looks like a total"),
+    ("item,n\nE,1\nE Total,1\nW,4\nW Total,4\nN,2\n", {}, r"subtotal on line 3"),
+    ('"tier"\n"acme","high"\n"bolt","low"\n', {}, r"either could be the header"),
     ("item,n\nTotal,6\na,2\nb,4\n", {}, r"subtotal on line 2"),
     (REGIONS.format("East Total,", "West Total,"), {"footer": 1}, r"subtotal on line 4.*'East Total \| 3'.*footer=0"),
     (REGIONS.format("East,Total", "West,Total"), {}, r"subtotal on line 4"),
@@ -391,6 +397,9 @@ def test_parquet_keeps_its_types_and_joins_a_view_only_without_loss(land, tmp_pa
     pl.DataFrame({"code": ["4"], "n": [4.125]}).write_parquet(tmp_path / "c.parquet")
     with pytest.raises(LabkitError, match=r"row 1, the column 'n' has '4\.125'"):
         land(None, "c.parquet", "APPEND")
+    pl.DataFrame({"code": ["5"], "n": [b"\xff"]}).write_parquet(tmp_path / "d.parquet")
+    with pytest.raises(LabkitError, match="column 'n'"):
+        land(None, "d.parquet", "APPEND")
 
 
 def test_numbers_in_a_workbook_are_exact_whatever_its_text_does(land, save_workbook):

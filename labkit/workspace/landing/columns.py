@@ -91,16 +91,13 @@ def _kind_of(dtype: pl.DataType) -> str | None:
     return "date" if dtype in (pl.Date, pl.Datetime) else "truth" if dtype == pl.Boolean else None
 
 
-def _without(values: pl.Series, stripped: pl.Series, words: list[str]) -> pl.Series:
-    """The values, with null for each that is one of the words."""
-    is_word = stripped.is_in(words)
-    return values.set(is_word.fill_null(False), None) if is_word.any() else values
-
-
 def _likely_kinds(text: pl.Series, options: Options) -> list[str]:
     sample = text.drop_nulls().gather_every(text.count() // SAMPLE + 1)
-    sample = sample.filter(~sample.str.contains(PLACEHOLDER))
-    kinds = [kind for kind, shape in spellings.MAY_BE.items() if sample.str.contains(shape).sum() > sample.count() / 2]
+    words = pl.first().filter(~pl.first().str.contains(PLACEHOLDER))
+    shares = sample.to_frame().select(
+        **{kind: words.str.contains(shape).mean() for kind, shape in spellings.MAY_BE.items()}
+    )
+    kinds = [kind for kind, share in shares.row(0, named=True).items() if share and share > 0.5]
     # With a pattern such as %Y%m%d, digits are a date before they are a number.
     return ["date", *kinds] if "%" in (options.date_format or "") and sample.count() else kinds
 
@@ -139,13 +136,16 @@ class Column:
 
     def read(self, options: Options) -> None:
         is_untyped = self.values.dtype == pl.String and not self.table.is_typed
-        if not is_untyped and (self.wanted in (None, self.values.dtype) or self.values.dtype.is_nested()):
+        dtype = self.values.dtype
+        may_be_spelt = dtype == pl.String or _kind_of(dtype)
+        if not is_untyped and (self.wanted in (None, dtype) or not may_be_spelt):
             return
         text = self.values.cast(pl.String, strict=False).str.strip_chars()
         blanks = ["", *options.nulls] if is_untyped else []
-        if is_untyped:
-            self.values = _without(self.values, text, blanks)
-        text = _without(text, text, [*blanks, *GAPS])
+        if (is_gap := text.is_in([*blanks, *GAPS])).any():
+            if is_untyped:
+                self.values = self.values.set(text.is_in(blanks).fill_null(False), None)
+            text = text.set(is_gap.fill_null(False), None)
         kinds = [_kind_of(self.wanted)] if self.wanted else _likely_kinds(text, options)
         for kind in filter(None, kinds):
             if not self.wanted and kind == "number" and spellings.first_match(text, spellings.IDENTIFIER):
@@ -234,6 +234,10 @@ class Column:
         return numbers.alias(self.values.name)
 
     def _as_date(self, moments: pl.Series) -> pl.Series:
+        if moments.dtype == pl.Date:
+            if self.wanted in (None, pl.Date):
+                return moments.alias(self.values.name)
+            moments = moments.cast(pl.Datetime("us"))
         zone = getattr(moments.dtype, "time_zone", None)
         timed = moments.dt.truncate("1d") != moments
         if isinstance(self.wanted, pl.Datetime):

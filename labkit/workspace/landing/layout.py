@@ -15,7 +15,7 @@ HEAD = 200  # the rows in which the header is looked for
 LONGEST_TITLE = 10  # rows; more may be a table of their own
 MAX_COLUMNS = 2000
 LOOKS_LIKE_DATA = r"^[-+]?\d[\d\s.,:/-]*$"
-TOTAL = r"(?i)\b((sub|grand)?total(s|e|es|i)?|(sub)?totaal|sum|summa|suma|\w*summe|(ins)?gesamt\w*|ergebnis)\b"
+TOTAL = r"(?i)(\b|_)((sub|grand)?total(s|e|es|i)?|(sub)?totaal|sum|summa|suma|\w*summe|(ins)?gesamt\w*|ergebnis)(\b|_)"
 PART_OF_TOTAL = "(?i)tota|sum|gesamt|ergebnis"  # a quick look that rules most columns out
 CELLS = pl.col("cells")
 
@@ -37,7 +37,7 @@ class Table:
 
 
 def _filled(cells: list[str]) -> list[str]:
-    return [cell.strip() for cell in cells if cell.strip()]
+    return list(filter(None, map(str.strip, cells)))
 
 
 def lay_out(grid: pl.DataFrame, options: Options, noun: str, machine_written: Mapping[int, pl.Series]) -> Table:
@@ -72,7 +72,7 @@ def _header_line(head: list[tuple[int, list[str]]], noun: str) -> int:
         above, *rows = (cells for _, cells in head[at - 1 :])
         if _heads_a_series(above, rows[0]):
             at -= 1
-        elif counts[at - 1] > 1 or _may_lack_a_name(above, rows):
+        elif counts[at - 1] > 1 or _may_lack_a_name(rows):
             raise Refused(
                 f"{noun.title()} {line - 1} has {counts[at - 1]} values and {noun} {line} has {counts[at]}, "
                 f"so either could be the header. {choice}"
@@ -93,10 +93,10 @@ def _heads_a_series(above: list[str], row: list[str]) -> bool:
     return len(_filled(row)) > 1 and len(above) == len(row) and _filled(above) == [above[last].strip()]
 
 
-def _may_lack_a_name(above: list[str], rows: list[list[str]]) -> bool:
-    """Over two columns of words, nothing tells a title from a header with one name missing."""
+def _may_lack_a_name(rows: list[list[str]]) -> bool:
+    """Over two columns of words, nothing tells a title just above them from a header with one name missing."""
     has_numbers = any(re.match(LOOKS_LIKE_DATA, cell) for cells in rows for cell in cells)
-    return len(_filled(rows[0])) == 2 and len(above) == len(rows[0]) and not has_numbers
+    return len(_filled(rows[0])) == 2 and not has_numbers
 
 
 def _widened(names: list[str], body: pl.DataFrame, options: Options, noun: str) -> list[str]:

@@ -67,15 +67,15 @@ def _table(records: dict[int, Any], noun: str) -> Table:
     machine_written = {}
     for key in keys:
         values = [record.get(key) for record in records.values()]
-        columns[key] = _column(key, values)
-        if columns[key].dtype == pl.String:
+        kinds = set(map(type, values)) - {NoneType}
+        columns[key] = _column(key, values, kinds)
+        if columns[key].dtype == pl.String and kinds & {int, float}:
             machine_written[key] = lines.filter(pl.Series([type(value) in (int, float) for value in values]))
     return Table(pl.DataFrame(columns), lines, noun, machine_written)
 
 
-def _column(key: str, values: list[Any]) -> pl.Series:
+def _column(key: str, values: list[Any], kinds: set[type]) -> pl.Series:
     """Values that share no type without loss become text, to be typed as a CSV's are."""
-    kinds = set(map(type, values)) - {NoneType}
     if kinds & {list, dict}:
         return _nested(key, values)
     if kinds in (set(), {str}, {bool}, {float}):

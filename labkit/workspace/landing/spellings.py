@@ -7,7 +7,7 @@ import polars as pl
 
 Readings = dict[str, pl.Series]
 
-PREFIXED = r"0\d+|\+\d{7,}"  # a leading zero, or a telephone's plus
+PREFIXED = r"[-+]?0\d+|\+\d{7,}"  # a leading zero, or a telephone's plus
 IDENTIFIER = rf"(?m)^({PREFIXED}|\d{{19,}})$"  # or more digits than a number holds
 CURRENCY = r"[$€£¥₹]"
 GROUP_MARKS = " \u00a0\u202f'’"
@@ -52,7 +52,7 @@ def numbers(text: pl.Series, *, asked_for: bool) -> Readings:
     if sign := first_match(
         text, CURRENCY
     ):  # amounts in a second currency stay unread: they do not add up with the first
-        text = text.str.replace(rf"\s*[{sign}]\s*", "")
+        text = text.str.replace(rf"^([-+(\u2212]?)\s*[{sign}]\s*|\s*[{sign}]\s*([-)]?)$", "${1}${2}")
     if first_match(text, "(?m)[(\u2212]|-$"):
         text = text.str.replace("\u2212", "-").str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
     # 12E3 is more often a part number, unless it stands among fractions.
@@ -71,13 +71,13 @@ def _number(text: pl.Series, decimal: str, exponent_sign: str) -> pl.Series:
 
 
 def dates(text: pl.Series, pattern: str | None) -> Readings:
-    """As moments: in UTC if any names its offset, and then those that do not stay unread."""
-    if _all_match(text, r"^\d{4}-\d\d-\d\d$") and not pattern:
-        return {"": text.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))}
+    """As days or moments: in UTC if any names its offset, and then those that do not stay unread."""
+    distinct = text.unique().drop_nulls().to_frame("text")
+    if not pattern and _all_match(distinct["text"], r"^\d{4}-\d\d-\d\d$"):
+        return {"": text.str.to_date("%Y-%m-%d", strict=False)}
     if pattern and (own := _by_pattern(text, pattern)).count() > text.count() / 2:
         return {BY_PATTERN: own}
     time = TEXT.str.extract(TIME, 1).str.to_uppercase().str.replace(r" ?([AP]M)", " $1")
-    distinct = text.drop_nulls().unique().to_frame("text")
     parts = distinct.with_columns(
         day=TEXT.str.replace(TIME, "").str.strip_chars_end(", ").str.replace(r"(?i)\bsept\b", "Sep"),
         time=time.str.replace(r"^(\d+:\d\d)( |$)", "${1}:00${2}").fill_null("00:00:00"),

@@ -16,7 +16,7 @@ def refuse_sums(rows: pl.DataFrame, table: Table, options: Options) -> None:
     amounts = [column for column in rows if column.dtype.is_numeric()]
     texts = [column for column in rows if column.dtype == pl.String]
     suspects = [_labelled_sums(column, rows, amounts) for column in texts if first_match(column, PART_OF_TOTAL)]
-    suspects += [_unlabelled_sums(column, amounts) for column in rows if column.null_count() > 1]
+    suspects += [_unlabelled_sums(column, amounts) for column in rows if _has_gaps(column)]
     if found := [index for indexes in suspects for index in indexes.head(1)]:
         if min(found) == rows.height - 1 and options.footer is None:
             refuse_last_row(table)
@@ -26,6 +26,11 @@ def refuse_sums(rows: pl.DataFrame, table: Table, options: Options) -> None:
         )
     if texts and options.footer is None and _ends_in_a_sum(amounts):
         refuse_last_row(table)
+
+
+def _has_gaps(column: pl.Series) -> bool:
+    """One gap among the rows is too little to go on, unless it is in the last."""
+    return column.null_count() > 1 or column.tail(1).has_nulls()
 
 
 def _labelled_sums(labels: pl.Series, rows: pl.DataFrame, amounts: list[pl.Series]) -> pl.Series:
@@ -52,7 +57,7 @@ def _unlabelled_sums(labels: pl.Series, amounts: list[pl.Series]) -> pl.Series:
 
 
 def _add_up(amounts: pl.Series, marked: pl.Series) -> pl.Series:
-    """For each marked row, whether it is the sum of the rows since the last marked one."""
+    """For each marked row, whether it is the sum of the rows since the last."""
     values = amounts.cast(pl.Float64).fill_null(0)
     terms = values * ~marked
 
@@ -61,8 +66,10 @@ def _add_up(amounts: pl.Series, marked: pl.Series) -> pl.Series:
         return running - running.shift(fill_value=0)
 
     matches = _are_equal(values.filter(marked), since_last(terms), amounts.dtype)
-    # That a row repeats the one before it is no sign by itself.
-    return matches & (matches & (since_last((terms != 0).cast(pl.Int64)) > 1)).any()
+    has_terms = (matches & (since_last((terms != 0).cast(pl.Int64)) > 1)).any()
+    # A row may repeat the one before it by chance, so that counts only if all do, and with different values.
+    all_repeat = matches.all() and values.filter(marked).n_unique() > 1
+    return matches & (has_terms or all_repeat)
 
 
 def _ends_in_a_sum(amounts: list[pl.Series]) -> bool:
