@@ -43,7 +43,7 @@ class Job:
 
 def last_line(log: str) -> str:
     """The line that names the error of a crash, which polars follows with others; or else the log's last."""
-    lines = ERROR_LINE.findall(log) or [log.strip().rpartition("\n")[2]]
+    lines: list[str] = ERROR_LINE.findall(log) or [log.strip().rpartition("\n")[2]]
     return lines[-1][:300]
 
 
