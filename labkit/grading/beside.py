@@ -81,11 +81,12 @@ def named_paths(file: File) -> frozenset[str]:
 def _code(file: File) -> str:
     if not file.is_notebook and file.name.suffix != ".py":
         return ""
-    text = file.start(MAX_NOTEBOOK).decode("utf-8-sig", "replace")
+    content = file.start(MAX_NOTEBOOK)
     try:
-        return "\n".join("".join(cell["source"]) for cell in json.loads(text)["cells"] if cell["cell_type"] == "code")
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return text
+        cells = (cell for cell in json.loads(content)["cells"] if cell.get("cell_type") == "code")
+        return "\n".join("".join(cell.get("source") or "") for cell in cells)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return content.decode("utf-8-sig", "replace")
 
 
 def _at(entry: Path) -> list[File]:

@@ -20,7 +20,7 @@ from labkit.grading.results import Outcome, StepResult, handed_in_path, load_res
 from labkit.grading.scores import score_folder
 from labkit.review import open_review
 from tests import released
-from tests.grading.handing_in import as_bytes, confined, labkit, notebook, rows, solution, untouched, write, zipped
+from tests.grading.handing_in import as_bytes, confined, labkit, notebook, rows, solution, write, zipped
 
 SEEDS = int(os.environ.get("LABKIT_TEST_SEEDS", "6"))
 
@@ -283,10 +283,11 @@ review.reports.wait()
 @confined
 def test_a_folder_of_the_released_labkit_opens_whole_and_is_graded_on(tmp_path):
     out = tmp_path / "out"
+    blank = notebook("import labkit; lab = labkit.open_unit(2)")
     files = {
         "ann_LATE_1_2_a.ipynb": solution(),
-        "bo/anything.ipynb": untouched(),
-        "cy/one.ipynb": untouched(),
+        "bo/anything.ipynb": blank,
+        "cy/one.ipynb": blank,
         "cy/two.ipynb": solution(),
         "di.pdf": "%PDF",
     }
@@ -299,7 +300,7 @@ def test_a_folder_of_the_released_labkit_opens_whole_and_is_graded_on(tmp_path):
     assert [rows(out / report) for report in ("grades.csv", "steps.csv")] == before
 
     # A blank file under the same name is another file, and displaces nothing.
-    write(tmp_path, {"blank.zip": zipped({"ann_LATE_1_2_a.ipynb": untouched()})})
+    write(tmp_path, {"blank.zip": zipped({"ann_LATE_1_2_a.ipynb": blank})})
     said = labkit("grade", tmp_path / "blank.zip", "--out", out, "--seed", 7)
     assert "Still on an earlier seed, since the folder has no copy: 4 files" in said
     assert counted(out) == {("ann", 2): 19, ("bo", 2): 1, ("cy", 2): 19}

@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 import unicodedata
@@ -139,6 +140,7 @@ HELPERS = {"tools.ipynb": notebook("import shapes", unit=None), "shapes.py": ""}
     [
         {"ann.zip": zipped({"mine.ipynb": RUNS_HELPERS} | HELPERS)},
         {"ann.ipynb": RUNS_HELPERS} | HELPERS,
+        {"ann.ipynb": json.dumps(RUNS_HELPERS).encode("utf-16")} | HELPERS,
         {f"ann/{name}": content for name, content in ({"mine.ipynb": RUNS_HELPERS} | HELPERS).items()},
         {f"ann_1_2_{name}": content for name, content in ({"mine.ipynb": RUNS_HELPERS} | HELPERS).items()},
     ],
