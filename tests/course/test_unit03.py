@@ -76,6 +76,7 @@ WRONG = [
         "3.2",
         "wrong risk_score",
     ),
+    (writing('scored.drop("shipment_id")') | {KEY_CHECK: ""}, "", "3.3", ""),
     ({KEY_CHECK: KEY_CHECK.replace("FAIL", "WARN")}, "", "3.3", "only a warning"),
     (
         {KEY_CHECK: 'Check(E.col("shipped_qty").lte_col("ordered_qty"), "fits"), Check(E.false(), "never", "WARN"),'},

@@ -7,7 +7,8 @@ LOOKUPS = '["orders", "suppliers", "inventory", "supplier_map"]'
 READ_NEW = "new = shipments.polars(lazy=True).unique()"
 READ_ALL = 'new = shipments.polars(lazy=True, mode="current").unique()'
 ANTI_JOIN = 'new = new.join(output.polars(lazy=True, mode="previous"), on="shipment_id", how="anti")'
-WRITE = "output.write_table(score_lines(orders.polars(lazy=True), new, *lookups))"
+SCORED = "score_lines(orders.polars(lazy=True), new, *lookups)"
+WRITE = f"output.write_table({SCORED})"
 TRIGGER = 'trigger=updated("raw/shipments"), retrigger=True'
 SLOW_WATCH = 'updated("raw/shipments") & cron("0 */6 * * *", "UTC")'
 STRICT = "strict_append=True,\n    v2"
@@ -64,6 +65,15 @@ WRONG_TRANSFORMS = [
     ({READ_NEW: READ_ALL, ANTI_JOIN: "pass"} | UNCHECKED, "whole input appended", "00001"),
     ({READ_NEW: READ_ALL}, "everything recomputed", "00001"),
     ({STRICT: "v2", WRITE: REPLACE}, "always replace", "00001"),
+    (
+        UNCHECKED
+        | {
+            STRICT: "v2",
+            WRITE: f'output.set_mode("replace"); output.write_table(new if ctx.is_incremental else {SCORED})',
+        },
+        "the columns change",
+        "00001",
+    ),
     ({ANTI_JOIN: "pass"}, "re-sent rows counted twice", "11011"),
     ({READ_NEW: READ_NEW.removesuffix(".unique()")} | UNCHECKED, "re-sent rows counted twice", "11010"),
     (

@@ -57,7 +57,8 @@ def _conflict_was_stopped(client: Client, entry: Json) -> Verdict:
             "Your code kept one of the two rows at random, so no check saw the conflict. Do not unique() on the key."
         )
         return failed(seen, cause, mistake="unique() hid the conflict")
-    warnings = (check for check in (client.transform(BACKBONE) or {})["checks"] if check["on_error"] == "WARN")
+    checks = (client.transform(BACKBONE) or {}).get("checks", [])
+    warnings = (check for check in checks if check["on_error"] == "WARN")
     if any("shipment_id" in check["expectation"] for check in warnings):
         cause = "A check with on_error='WARN' reports, but lets the data through. Use 'FAIL'."
         return failed(seen, cause, mistake="only a warning")
@@ -68,6 +69,7 @@ def _conflict_was_stopped(client: Client, entry: Json) -> Verdict:
 
 def expectations_guard_the_output(client: Client, attempt: Attempt) -> Verdict:
     conflict, clean = drill_log(client)
+    table = datasets.require_table(client, BACKBONE, SCORED_CONTRACT)
     stopped = _conflict_was_stopped(client, conflict)
     if stopped.status is not Status.PASSED:
         return stopped
@@ -75,7 +77,7 @@ def expectations_guard_the_output(client: Client, attempt: Attempt) -> Verdict:
         cause = f"{clean['error']}\nAn expectation must hold of all good data, not only today's."
         return failed("The conflict was stopped, but so was the corrected batch.", cause, mistake="clean data refused")
     feeds = _with_batch(Scenario(attempt.seed, attempt.scale))
-    rows = check_grain(Backbone(datasets.require_table(client, BACKBONE, SCORED_CONTRACT), feeds, by_order=False))
+    rows = check_grain(Backbone(table, feeds, by_order=False))
     return (
         of_parts({"A key repeated with other values": stopped, "The corrected batch": rows}, "events")
         if rows.share

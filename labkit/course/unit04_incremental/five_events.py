@@ -137,8 +137,7 @@ class Outcome:
         if self.entry["error"]:
             rows = failed("The build failed.", self.entry["error"], mistake="the build failed")
         else:
-            table = self.client.table(BACKBONE, end=self.entry["end"]).select(*SCORED_CONTRACT)
-            rows = check_scored(table, self.feeds)
+            rows = self._rows()
         if rows.status is not Status.PASSED:
             mistake, cause = self._why_wrong(rows) or (rows.mistake, "")
             cause = f"{self.entry['error']}\n{cause}".strip() if self.entry["error"] else cause or rows.cause
@@ -153,6 +152,16 @@ class Outcome:
             cure = "In pandas 3, .map() leaves an empty column as text: follow it with .astype(float)."
             return passed(seen, f"But a job whose rows had all been sent before failed. {cure}\n{error}")
         return passed(seen)
+
+    def _rows(self) -> Verdict:
+        table = self.client.table(BACKBONE, end=self.entry["end"])
+        # The last event ends in a snapshot run, and an incremental one may have written other columns.
+        for column, dtype in require_table(self.client, BACKBONE, SCORED_CONTRACT).schema.items():
+            found = table.schema.get(column, pl.Null())
+            if found != dtype and not (found.is_numeric() and dtype.is_numeric()):
+                cause = "Write the same columns in an incremental run as in a snapshot run."
+                return failed(f"{column} is missing, or is not {dtype}.", cause, mistake="the columns change")
+        return check_scored(table.select(*SCORED_CONTRACT), self.feeds)
 
     def _read_in_part(self, feed: str) -> bool:
         reads = [job["rowsRead"][feed] for job in self.jobs if job["incremental"] and feed in job["rowsRead"]]
