@@ -64,7 +64,7 @@ def file_name(dataset: str) -> str:
 
 
 @dataclass(frozen=True)
-class Batch:
+class Delivery:
     orders: pl.DataFrame
     shipments: pl.DataFrame
 
@@ -196,10 +196,10 @@ class Scenario:
     def _other_feeds(self) -> dict[str, pl.DataFrame]:
         return {SHIPMENTS: self.shipments(), SUPPLIERS: self.suppliers(), INVENTORY: self.inventory()}
 
-    def batch(self, number: int, *, generation: int | None = 0) -> Batch:
+    def batch(self, number: int, *, generation: int | None = 0) -> Delivery:
         """New orders with their shipments. Batches count from 0."""
         start = self.order_count + number * BATCH_ORDERS
-        return Batch(self.orders(start, BATCH_ORDERS, generation=generation), self.shipments(start, BATCH_ORDERS))
+        return Delivery(self.orders(start, BATCH_ORDERS, generation=generation), self.shipments(start, BATCH_ORDERS))
 
     def stragglers(self, number: int) -> pl.DataFrame:
         """Shipments, reported long after their dates, for ten of the first orders that had none."""

@@ -11,9 +11,9 @@ import filelock
 
 from labkit.errors import LabkitError
 from labkit.grading import earlier, intake, kept, results
-from labkit.grading.files import File
+from labkit.grading.files import FoundFile
 from labkit.grading.intake import Submission
-from labkit.grading.jobs import Graded, Job, Settings, course_digest
+from labkit.grading.jobs import Graded, Settings, Task, course_digest
 from labkit.grading.limits import Limits
 from labkit.grading.results import WRITTEN, Damaged, Index, Outcome
 
@@ -54,16 +54,16 @@ def exclusive(out: Path) -> Iterator[None]:
         yield
 
 
-def job_for(submission: Submission, settings: Settings) -> Job:
+def job_for(submission: Submission, settings: Settings) -> Task:
     beside = {name: path.read_bytes() for name, path in submission.beside.items()}
-    return Job(submission.row, submission.path.read_bytes(), beside, settings)
+    return Task(submission.row, submission.path.read_bytes(), beside, settings)
 
 
 class Batch:
     """Takes new files into a folder, and grades whichever of all its files lack a current result."""
 
     def __init__(
-        self, out: Path, deliveries: list[list[File]], seed: int | None, limits: Limits, *, confined: bool = True
+        self, out: Path, deliveries: list[list[FoundFile]], seed: int | None, limits: Limits, *, confined: bool = True
     ) -> None:
         """With no `seed`, the folder keeps its own, or gets a new one."""
         self.out = out
@@ -74,7 +74,7 @@ class Batch:
             self._take_in(deliveries, old_seed)
         self.todo = [each for each in self.submissions if not self._is_current(each)]
 
-    def run(self, grade: Callable[[Iterable[Job]], Iterator[Graded]]) -> Iterator[Graded]:
+    def run(self, grade: Callable[[Iterable[Task]], Iterator[Graded]]) -> Iterator[Graded]:
         """Each submission's results once they are saved, so that an interrupted run loses only those under way."""
         for each in self.todo:
             if each.row.outcome != Outcome.GRADED:
@@ -82,7 +82,7 @@ class Batch:
         jobs = (job_for(each, self.settings) for each in self.todo if each.row.outcome == Outcome.GRADED)
         yield from map(self._save, grade(jobs))
 
-    def _take_in(self, deliveries: list[list[File]], old_seed: int | None) -> None:
+    def _take_in(self, deliveries: list[list[FoundFile]], old_seed: int | None) -> None:
         out = self.out
         if not any((out / name).exists() for name in ("grading.json", *WRITTEN)):
             results.save_index(

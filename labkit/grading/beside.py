@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from labkit.grading import files
-from labkit.grading.files import MAX_NOTEBOOK, File, Parts
+from labkit.grading.files import MAX_NOTEBOOK, FoundFile, Parts
 from labkit.grading.learners import Owned, without_endings
 from labkit.grading.limits import MB
 
@@ -54,19 +54,19 @@ def neighbours(notebook: Path) -> dict[str, Path]:
     """For a notebook where its learner works: the files and folders that it names, and small data files."""
     entries = {entry.name: entry for entry in sorted(notebook.parent.iterdir()) if not files.is_litter(entry.name)}
     entries.pop(notebook.name, None)
-    found: list[File] = []
-    unread = [File((notebook.name,), notebook)]
+    found: list[FoundFile] = []
+    unread = [FoundFile((notebook.name,), notebook)]
     while unread:
         names = {name for file in unread for path in named_paths(file) for name in path.split("/")}
         unread = [file for name in sorted(names & set(entries)) for file in _at(entries.pop(name))]
         found += unread
     data = (entry for entry in entries.values() if entry.suffix.lower() in files.DATA and entry.is_file())
-    small = [File((entry.name,), entry) for entry in data if entry.stat().st_size < 10 * MB]
+    small = [FoundFile((entry.name,), entry) for entry in data if entry.stat().st_size < 10 * MB]
     return {"/".join(file.parts): file.path for file in [*found, *small[:20]]}
 
 
 @functools.lru_cache(maxsize=64)  # a file comes up once for each run that it was given in
-def named_paths(file: File) -> frozenset[str]:
+def named_paths(file: FoundFile) -> frozenset[str]:
     """The paths that a notebook or a script may open, run or import."""
     code = _code(file)
     paths = set(QUOTED.findall(code))
@@ -78,7 +78,7 @@ def named_paths(file: File) -> frozenset[str]:
     return frozenset(files.clean(path).removeprefix("./") for path in paths)
 
 
-def _code(file: File) -> str:
+def _code(file: FoundFile) -> str:
     if not file.is_notebook and file.name.suffix != ".py":
         return ""
     content = file.start(MAX_NOTEBOOK)
@@ -89,8 +89,8 @@ def _code(file: File) -> str:
         return content.decode("utf-8-sig", "replace")
 
 
-def _at(entry: Path) -> list[File]:
-    found = files.walk(entry, (entry.name,)) if entry.is_dir() else [File((entry.name,), entry)]
+def _at(entry: Path) -> list[FoundFile]:
+    found = files.walk(entry, (entry.name,)) if entry.is_dir() else [FoundFile((entry.name,), entry)]
     return [file for file in found if not file.problem and file.path.is_file()]
 
 

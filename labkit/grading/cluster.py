@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from labkit.errors import LabkitError
 from labkit.grading import confinement
-from labkit.grading.jobs import Graded, Job, course_digest
+from labkit.grading.jobs import Graded, Task, course_digest
 from labkit.grading.pool import Worker
 
 _idle: SimpleQueue[Worker] = SimpleQueue()  # in each of the cluster's processes
@@ -38,12 +38,12 @@ class Cluster:
             self._client.run(_close_idle, on_error="ignore")
         self._client.close()
 
-    def grade(self, jobs: Iterable[Job]) -> Iterator[Graded]:
+    def grade(self, jobs: Iterable[Task]) -> Iterator[Graded]:
         """As they finish. The scheduler keeps each job until then, and sends those of a lost worker to another."""
         import distributed
 
         jobs = iter(jobs)
-        pending: dict[Any, Job] = {}
+        pending: dict[Any, Task] = {}
         finished = distributed.as_completed(loop=self._client.loop)
         try:
             while True:
@@ -64,7 +64,7 @@ class Cluster:
             raise LabkitError(f"The cluster failed ({error}). What is graded is kept; run again to go on.") from None
 
 
-def _grade(job: Job, digest: str) -> Graded:
+def _grade(job: Task, digest: str) -> Graded:
     if digest != course_digest():
         raise LabkitError("A worker of the cluster has another version of labkit or polars. Install the same on all.")
     if job.settings.confined:

@@ -24,7 +24,7 @@ ERRORS_A_CELL = 5  # that are named; one failure often causes the next
 NO_INPUT = "This cell calls input(), and nobody is there to answer it. Put the value in the code."
 
 
-class Execution:
+class NotebookRun:
     """One run of a notebook: its outputs land in `notebook`, and what went wrong in `errors`."""
 
     def __init__(self, notebook: NotebookNode, kernel: Running) -> None:
@@ -62,7 +62,7 @@ class GradingEngine(Engine):
 class GradingClient(PapermillNotebookClient):
     """papermill's client turns messages into outputs. The waiting is done here, with an eye on the kernel's process."""
 
-    def __init__(self, nb_man: NotebookExecutionManager, execution: Execution) -> None:
+    def __init__(self, nb_man: NotebookExecutionManager, execution: NotebookRun) -> None:
         super().__init__(nb_man, record_timing=False)
         self.execution = execution
         self.kernel = execution.kernel

@@ -48,7 +48,7 @@ DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueErro
 
 
 @dataclass(frozen=True)
-class File:
+class FoundFile:
     parts: Parts  # names only, from the path that was given down through folders and archives
     path: Path  # where its bytes are
     problem: str = ""  # why it is refused
@@ -99,7 +99,7 @@ def not_a_notebook(name: str, start: bytes) -> str:
     )
 
 
-def find(path: Path, scratch: Path) -> list[File]:
+def find(path: Path, scratch: Path) -> list[FoundFile]:
     """Every file at or below `path`. Archives are unpacked into `scratch`, under names that they do not choose."""
     given = Path(os.path.abspath(path))  # noqa: PTH100 (a link keeps its own name)
     root = (clean(given.name),)
@@ -112,11 +112,11 @@ def find(path: Path, scratch: Path) -> list[File]:
     return [_with_digest(replace(file, folder=folder)) for file in found]
 
 
-def walk(folder: Path, parts: Parts) -> Iterator[File]:
+def walk(folder: Path, parts: Parts) -> Iterator[FoundFile]:
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
-        yield File(parts, folder, f"This folder could not be read: {error.strerror}.")
+        yield FoundFile(parts, folder, f"This folder could not be read: {error.strerror}.")
         return
     for entry in entries:
         if is_litter(entry.name):
@@ -136,7 +136,7 @@ def clean(name: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", unicodedata.normalize("NFC", name))
 
 
-def _with_digest(file: File) -> File:
+def _with_digest(file: FoundFile) -> FoundFile:
     if file.problem:
         return file
     if file.path.stat().st_size > MAX_LEARNER_BYTES:
@@ -145,15 +145,17 @@ def _with_digest(file: File) -> File:
         return replace(file, digest=hashlib.file_digest(content, "sha256").hexdigest())
 
 
-def _too_large(file: File) -> File:
+def _too_large(file: FoundFile) -> FoundFile:
     return replace(file, problem=f"This file is larger than {MAX_LEARNER_BYTES // MB} MB. Hand in a smaller one.")
 
 
-def _on_disk(parts: Parts, path: Path) -> File:
+def _on_disk(parts: Parts, path: Path) -> FoundFile:
     # A link in a learner's folder could point at any file of the grader's.
     if path.is_symlink() or not path.is_file():
-        return File(parts, path, "This is a link or a special file, which the grader does not open. Hand in a copy.")
-    return File(parts, path, "" if os.access(path, os.R_OK) else "The grader has no permission to read this file.")
+        return FoundFile(
+            parts, path, "This is a link or a special file, which the grader does not open. Hand in a copy."
+        )
+    return FoundFile(parts, path, "" if os.access(path, os.R_OK) else "The grader has no permission to read this file.")
 
 
 @dataclass
@@ -172,7 +174,7 @@ class _Allowance:
         return True
 
 
-def _unpack(file: File, scratch: Path, allowance: _Allowance, depth: int) -> list[File]:
+def _unpack(file: FoundFile, scratch: Path, allowance: _Allowance, depth: int) -> list[FoundFile]:
     suffix = file.name.suffix.lower()
     if file.problem or not (suffix == ".zip" or (suffix in ("", ".ipynb") and file.start(4) == b"PK\x03\x04")):
         return [file]
@@ -217,8 +219,10 @@ def _member_parts(member: zipfile.ZipInfo) -> Parts:
     return () if not names[-1] or any(map(is_litter, parts)) else parts
 
 
-def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, of: File, parts: Parts, scratch: Path) -> File:
-    file = File(of.parts + parts, of.path, archive=of.parts)
+def _extract(
+    archive: zipfile.ZipFile, member: zipfile.ZipInfo, of: FoundFile, parts: Parts, scratch: Path
+) -> FoundFile:
+    file = FoundFile(of.parts + parts, of.path, archive=of.parts)
     if member.file_size > MAX_LEARNER_BYTES:
         return _too_large(file)
     unreadable = "This file could not be unpacked: its zip is damaged, has a password or is compressed in a rare way."

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from labkit.errors import LabkitError
 from labkit.grading import beside, files, learners
-from labkit.grading.files import MAX_LEARNER_BYTES, MAX_LEARNER_FILES, MAX_NOTEBOOK, File, Parts
+from labkit.grading.files import MAX_LEARNER_BYTES, MAX_LEARNER_FILES, MAX_NOTEBOOK, FoundFile, Parts
 from labkit.grading.learners import Owned
 from labkit.grading.limits import MB
 from labkit.grading.results import Learner, Outcome, Result
@@ -38,7 +38,7 @@ def collect(paths: Iterable[Path], scratch: Path, *, one_learner: bool = False) 
     return submissions(deliveries(paths, scratch), one_learner=one_learner)
 
 
-def deliveries(paths: Iterable[Path], scratch: Path) -> list[list[File]]:
+def deliveries(paths: Iterable[Path], scratch: Path) -> list[list[FoundFile]]:
     """The files of each path, but for litter."""
     found = []
     for path in paths:
@@ -48,7 +48,7 @@ def deliveries(paths: Iterable[Path], scratch: Path) -> list[list[File]]:
     return found
 
 
-def submissions(delivered: list[list[File]], *, one_learner: bool = False) -> list[Submission]:
+def submissions(delivered: list[list[FoundFile]], *, one_learner: bool = False) -> list[Submission]:
     """One for every version of every file, but for the data and helpers of a notebook. No order matters."""
     by_place = defaultdict(list)
     shared_below = defaultdict(list)

@@ -30,7 +30,7 @@ class Graded:
 
 
 @dataclass(frozen=True)
-class Job:
+class Task:
     row: Result
     notebook: bytes
     beside: dict[str, bytes]

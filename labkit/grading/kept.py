@@ -17,7 +17,7 @@ from typing import Annotated
 from pydantic import Field
 
 from labkit.errors import LabkitError
-from labkit.grading.files import File, Parts, clean
+from labkit.grading.files import FoundFile, Parts, clean
 from labkit.grading.intake import Submission
 from labkit.grading.results import FORMAT, Damaged, read_record, write_atomically
 
@@ -43,7 +43,7 @@ class _Keys:
     by_place: dict[str, str]
 
 
-def keep(out: Path, delivery: list[File]) -> None:
+def keep(out: Path, delivery: list[FoundFile]) -> None:
     """Copy in the files of one given path. They count once all of them are there."""
     own = tuple(map(clean, out.resolve().parts))
     # The grading folder may lie within the given one.
@@ -64,7 +64,7 @@ def keep(out: Path, delivery: list[File]) -> None:
     write_atomically(out / "kept" / f"{slug}-{hashlib.sha256(record).hexdigest()[:12]}.json", record)
 
 
-def deliveries(out: Path) -> list[list[File]]:
+def deliveries(out: Path) -> list[list[FoundFile]]:
     """The files of every path that was given. One that came many times is one object, and so is read once."""
     file_at = functools.cache(functools.partial(_file, out))
     found = []
@@ -105,12 +105,14 @@ def with_keys(out: Path, submissions: list[Submission], inherited: dict[Parts, s
     return keyed
 
 
-def _file(out: Path, folder: Parts, entry: _File) -> File:
+def _file(out: Path, folder: Parts, entry: _File) -> FoundFile:
     path = out / "kept" / "files" / entry.digest
     if entry.digest and not _is_whole(out, entry.digest, entry.size):
         name = "/".join(entry.parts)
         raise LabkitError(f"{path}, the copy of {name}, is missing or damaged. Restore it, or grade that file again.")
-    return File(entry.parts, path, entry.problem, entry.archive, folder=folder, digest=entry.digest, spare=entry.spare)
+    return FoundFile(
+        entry.parts, path, entry.problem, entry.archive, folder=folder, digest=entry.digest, spare=entry.spare
+    )
 
 
 def _is_whole(out: Path, digest: str, size: int) -> bool:

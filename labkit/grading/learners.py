@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from labkit import lms
-from labkit.grading.files import File, Parts
+from labkit.grading.files import FoundFile, Parts
 from labkit.grading.results import Learner
 from labkit.lms.records import Upload
 
@@ -24,7 +24,7 @@ MOST_IN_A_CANVAS_ZIP = 2  # notebooks, in a zip that is given by itself
 
 @dataclass(frozen=True)
 class Owned:
-    file: File
+    file: FoundFile
     delivery: int  # which of the given paths it came in
     place: Parts  # the same for all of one learner's files, and for nobody else's
     home: Parts  # the folder or file that the learner is named after
@@ -39,7 +39,7 @@ class Owned:
         return self.upload is not None and self.upload.late
 
 
-def owners(deliveries: list[list[File]], *, one_learner: bool = False) -> list[Owned]:
+def owners(deliveries: list[list[FoundFile]], *, one_learner: bool = False) -> list[Owned]:
     owned = []
     others = []
     for delivery, found in enumerate(deliveries):
@@ -73,7 +73,7 @@ def without_endings(parts: Parts) -> Parts:
     return tuple(re.sub(r"(?i)\.(zip|ipynb)$", "", part) for part in parts)
 
 
-def _by_lms(file: File, delivery: int, *, is_a_class: bool) -> Owned | None:
+def _by_lms(file: FoundFile, delivery: int, *, is_a_class: bool) -> Owned | None:
     parts = (*file.folder[-1:], *file.parts)  # a file may be given by itself, from within Moodle's folder
     root = len(parts) - len(file.parts)
     for depth, part in enumerate(parts):
@@ -92,7 +92,7 @@ def _by_lms(file: File, delivery: int, *, is_a_class: bool) -> Owned | None:
     return None
 
 
-def _by_paths(found: list[tuple[File, int]]) -> Iterator[Owned]:
+def _by_paths(found: list[tuple[FoundFile, int]]) -> Iterator[Owned]:
     """Work makes a learner. Any other file is theirs if it lies in a folder that holds nobody else's work."""
     with_data = {delivery for file, delivery in found if file.is_data and len(file.archive) == 1}
     # A given path may hold the class, so it names no learner, unless it is a zip with data, as a capstone is.
@@ -109,7 +109,7 @@ def _by_paths(found: list[tuple[File, int]]) -> Iterator[Owned]:
         yield _by_path(file, delivery, places[file], homes[places[file]], shared=places[file] not in workers)
 
 
-def _by_path(file: File, delivery: int, place: Parts, home: Parts, *, shared: bool = False) -> Owned:
+def _by_path(file: FoundFile, delivery: int, place: Parts, home: Parts, *, shared: bool = False) -> Owned:
     bundled = bool(file.archive) and len(file.folder + file.archive) >= len(home)
     # Without the name of a class's download, which differs from one download to the next.
     own_root = len(file.parts) == 1 or (bundled and len(file.archive) == 1)
@@ -117,7 +117,7 @@ def _by_path(file: File, delivery: int, place: Parts, home: Parts, *, shared: bo
     return Owned(file, delivery, place, home, local=file.folder + file.parts, name=name, bundled=bundled, shared=shared)
 
 
-def _homes(found: list[tuple[File, int]], others: Collection[Parts]) -> dict[Parts, Parts]:
+def _homes(found: list[tuple[FoundFile, int]], others: Collection[Parts]) -> dict[Parts, Parts]:
     """For each file's place, the outermost folder that holds no other place and has at least that many parts."""
     tops = {_place(file): top for file, top in sorted(found, key=lambda pair: -pair[1])}
     crowd = _crowd({*tops, *others})
@@ -136,11 +136,11 @@ def _folders(path: Parts) -> Iterator[Parts]:
     return (path[:end] for end in range(1, len(path) + 1))
 
 
-def _path(file: File) -> Parts:
+def _path(file: FoundFile) -> Parts:
     return without_endings((*file.folder, *file.parts[:-1], file.name.stem))
 
 
-def _place(file: File) -> Parts:
+def _place(file: FoundFile) -> Parts:
     """Its path, up to the last name that could be a person's."""
     place = _path(file)
     words = FILE_WORDS

@@ -1,6 +1,6 @@
 """What staff add to a grading folder. Grading never writes it, so it outlasts every run.
 
-marks/*.json   one `Entry` each
+marks/*.json   one `MarkEntry` each
 late.json      who was late with which unit, where the LMS says so only in its worksheet
 
 No entry is ever changed or deleted: a later one names those that it replaces. What counts thus follows from the set
@@ -50,7 +50,7 @@ class Disputed(Mark):
 
 
 @dataclass(frozen=True)
-class Entry:
+class MarkEntry:
     """One thing that a reviewer did: gave a mark, or removed it."""
 
     id: str  # a digest of the file's content, so that a copy of the file is the same entry
@@ -67,7 +67,7 @@ def work_of(verdict: Verdict) -> str:
     return _digest([verdict.status, verdict.share, verdict.mistake])
 
 
-def standing(history: Sequence[Entry]) -> list[Entry]:
+def standing(history: Sequence[MarkEntry]) -> list[MarkEntry]:
     """The entries whose marks nobody has replaced or removed."""
     replaced = {earlier for entry in history for earlier in entry.replaces}
     return [entry for entry in history if not entry.removed and entry.id not in replaced]
@@ -76,7 +76,7 @@ def standing(history: Sequence[Entry]) -> list[Entry]:
 class Marks:
     def __init__(self, *, late: Iterable[tuple[str, int | None]] = ()) -> None:
         self.late = set(late)
-        self._histories: dict[tuple[str, str], tuple[Entry, ...]] = {}
+        self._histories: dict[tuple[str, str], tuple[MarkEntry, ...]] = {}
         self._files: set[str] = set()
 
     @classmethod
@@ -99,7 +99,7 @@ class Marks:
             self._histories[learner, step] = tuple(sorted(by_id.values(), key=lambda each: (each.mark.time, each.id)))
         return {entry.mark.learner for entry in entries}
 
-    def history(self, learner: str, step: str) -> tuple[Entry, ...]:
+    def history(self, learner: str, step: str) -> tuple[MarkEntry, ...]:
         """All that reviewers did to a learner's step, oldest first."""
         return self._histories.get((learner, step), ())
 
@@ -157,12 +157,12 @@ def _write(path: Path, stored: Mapping[str, object]) -> None:
         raise LabkitError(f"Nothing was saved, because {path.parent} cannot be written: {error.strerror}.") from None
 
 
-def _read_entry(path: Path) -> Entry:
+def _read_entry(path: Path) -> MarkEntry:
     with _reading(path):
         stored = _read(path)
         if stored["format"] == 1:
             stored = {"mark": stored, "reviewer": "", "removed": False, "replaces": []}
-        entry: Entry = _adapter(Entry).validate_python(stored | {"id": _digest(stored)})
+        entry: MarkEntry = _adapter(MarkEntry).validate_python(stored | {"id": _digest(stored)})
         return entry
 
 

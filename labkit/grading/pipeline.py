@@ -12,8 +12,8 @@ from labkit.checks.verdict import Status, Verdict
 from labkit.course import attempts, units
 from labkit.course.unit import Unit
 from labkit.grading import imports, notebooks
-from labkit.grading.execution import Execution
-from labkit.grading.jobs import Graded, Job, last_line
+from labkit.grading.execution import NotebookRun
+from labkit.grading.jobs import Graded, Task, last_line
 from labkit.grading.pool import remove_tree
 from labkit.grading.processes import GraderFault, Launcher, Running
 from labkit.grading.results import Outcome, Result, StepResult
@@ -29,7 +29,7 @@ ONLY_PRACTICE = (
 )
 
 
-def grade(job: Job, launcher: Launcher, root: Path) -> Graded:
+def grade(job: Task, launcher: Launcher, root: Path) -> Graded:
     """Grades in the folder `root`, and once more if the first try may have cost points through no fault of the work."""
     try:
         notebook = notebooks.read_notebook(job.notebook, job.row.file)
@@ -76,7 +76,7 @@ class _Judged:
 
 
 class _Grading:
-    def __init__(self, job: Job, unit: Unit, launcher: Launcher, root: Path, *, last_try: bool) -> None:
+    def __init__(self, job: Task, unit: Unit, launcher: Launcher, root: Path, *, last_try: bool) -> None:
         self.job = job
         self.unit = unit
         self.launcher = launcher
@@ -126,7 +126,7 @@ class _Grading:
                 "No step should depend on that."
             )
 
-    def _execute(self, notebook: NotebookNode) -> Execution:
+    def _execute(self, notebook: NotebookNode) -> NotebookRun:
         stage = replace(self.stage, needs_data=bool(self.job.beside) or notebooks.may_read_data_folder(notebook))
         stage.prepare()
         for name, content in self.job.beside.items():
@@ -134,7 +134,7 @@ class _Grading:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         with Running(self.launcher, stage, stage.limits.notebook_seconds) as kernel:
-            execution = Execution(notebook, kernel)
+            execution = NotebookRun(notebook, kernel)
             execution.run()
         with suppress(PermissionError):  # Windows may take a moment to let go of it
             stage.log.unlink()

@@ -19,7 +19,7 @@ from typing import IO, Self
 import psutil
 
 from labkit.errors import LabkitError
-from labkit.grading.jobs import Graded, Job, last_line
+from labkit.grading.jobs import Graded, Task, last_line
 
 FORK = sys.platform == "linux"
 PASSED_ON = ("LD_LIBRARY_PATH", "SYSTEMROOT", "WINDIR", "COMSPEC", "PATHEXT")  # what Python itself may need
@@ -37,7 +37,7 @@ class Worker:
         self._replacing = threading.Lock()
         self._start()
 
-    def grade(self, job: Job) -> Graded:
+    def grade(self, job: Task) -> Graded:
         for _ in range(2):
             try:
                 if not self._ready:
@@ -117,7 +117,7 @@ class Pool:
             self._workers.append(Worker())
             self._idle.put(self._workers[-1])
 
-    def grade(self, jobs: Iterable[Job]) -> Iterator[Graded]:
+    def grade(self, jobs: Iterable[Task]) -> Iterator[Graded]:
         """As they finish. Jobs are drawn only as workers come free, so memory does not grow with the class."""
         jobs = iter(jobs)
         pending: set[Future[Graded]] = set()
@@ -130,7 +130,7 @@ class Pool:
             done, pending = wait(pending, return_when=FIRST_COMPLETED)
             yield from (future.result() for future in done)
 
-    def _grade(self, job: Job) -> Graded:
+    def _grade(self, job: Task) -> Graded:
         worker = self._idle.get()
         try:
             return worker.grade(job)

@@ -11,7 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO
 
-from labkit.grading.jobs import Graded, Job
+from labkit.grading.jobs import Graded, Task
 from labkit.grading.pool import remove_tree
 from labkit.grading.processes import Launcher, Spawner
 
@@ -33,7 +33,7 @@ def main(scratch: Path, *, fork: bool) -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    jobs: SimpleQueue[Job] = SimpleQueue()
+    jobs: SimpleQueue[Task] = SimpleQueue()
     threading.Thread(target=_receive, args=(requests, jobs, launcher), daemon=True).start()
     _reply(replies, None)
     for number in count():
@@ -42,7 +42,7 @@ def main(scratch: Path, *, fork: bool) -> None:
         remove_tree(root)
 
 
-def _receive(source: BinaryIO, jobs: SimpleQueue[Job], launcher: Launcher) -> None:
+def _receive(source: BinaryIO, jobs: SimpleQueue[Task], launcher: Launcher) -> None:
     """The end of input means that the grader has finished, or died: leave at once, even in the middle of a job."""
     try:
         while True:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from labkit.errors import LabkitError
 from labkit.lms.packing import pack
-from labkit.lms.records import Entry, Gradebook, Page, Upload
+from labkit.lms.records import Gradebook, GradebookRow, Page, Upload
 from labkit.lms.sheet import Sheet, number
 
 NAMES = ("Student", "LastName", "FirstName")
@@ -67,7 +67,7 @@ def gradebook(path: Path, column: str | None) -> Gradebook:
         raise LabkitError(f"{path} has no row of Points Possible, so grades cannot be scaled. Export it again.")
     possible = sheet.points(limits[0][grades], f"Points Possible of {sheet.header[grades]}")
     entries = [
-        Entry(
+        GradebookRow(
             row,
             id=row[ids].removesuffix(".0"),  # as pandas writes a column with gaps
             name=", ".join(filter(None, (row[name] for name in names))),

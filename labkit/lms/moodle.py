@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
-from labkit.lms.records import Entry, Gradebook, Page, Upload
+from labkit.lms.records import Gradebook, GradebookRow, Page, Upload
 from labkit.lms.sheet import Sheet
 
 UPLOAD = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_[a-z]+_?")
@@ -45,7 +45,7 @@ def gradebook(path: Path, column: str | None) -> Gradebook:
     status = sheet.column("Status") if maximum else None
     comments = sheet.column(*COMMENTS)
     entries = [
-        Entry(
+        GradebookRow(
             row,
             id=participant[1],
             name=row[names] or row[ids],
@@ -74,7 +74,7 @@ def gradebook(path: Path, column: str | None) -> Gradebook:
 class _Roster:
     """A team's upload bears the group's id, which may equal any participant's. So an id alone proves nothing."""
 
-    def __init__(self, entries: list[Entry], *, ids: int, names: int, groups: int | None) -> None:
+    def __init__(self, entries: list[GradebookRow], *, ids: int, names: int, groups: int | None) -> None:
         self._ids = ids
         self._names = names
         self._groups = groups
@@ -84,7 +84,7 @@ class _Roster:
             self._by_id[entry.id].append(entry)
             self._by_group[_as_in_a_file_name(entry.row[groups])].append(entry)
 
-    def entries_of(self, name: str, number: str) -> list[Entry]:
+    def entries_of(self, name: str, number: str) -> list[GradebookRow]:
         name = _as_in_a_file_name(name)
         participant = [entry for entry in self._by_id[number] if self._is_called(entry, name)]
         team = self._by_group[name] if name else []
@@ -93,7 +93,7 @@ class _Roster:
         is_one_team = len({entry.row[self._groups] for entry in [*team, *participant]}) == 1
         return team if is_one_team else []
 
-    def _is_called(self, entry: Entry, name: str) -> bool:
+    def _is_called(self, entry: GradebookRow, name: str) -> bool:
         """Some sites put a username before the name. Blind marking has the identifier's word in its place."""
         full_name = _as_in_a_file_name(entry.row[self._names])
         blind_name = _as_in_a_file_name(entry.row[self._ids].removesuffix(entry.id))

@@ -21,7 +21,7 @@ class Upload:
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class GradebookRow:
     """A learner's row of a gradebook."""
 
     row: Row
@@ -42,12 +42,12 @@ class Gradebook:
     column: int  # of the grades
     sent_columns: list[int]  # those that go back to the LMS
     sent_rows: list[Row]  # those that go back between the header and the learners
-    entries: list[Entry]
-    entries_of: Callable[[str, str], list[Entry]]  # given an upload's name and id; none if there is doubt
+    entries: list[GradebookRow]
+    entries_of: Callable[[str, str], list[GradebookRow]]  # given an upload's name and id; none if there is doubt
     advice: str  # on uploading the filled-in copy
     lateness_unread: bool = False  # the file may flag late work, in words that are not known here
 
-    def filled_in(self, grades: Mapping[Entry, str]) -> bytes:
+    def filled_in(self, grades: Mapping[GradebookRow, str]) -> bytes:
         """A file of these grades alone. Any other grade, even a blank, would undo what was entered since the export."""
         return self.sheet.copy(
             rows=[*self.sent_rows, *(entry.row for entry in self.entries if entry in grades)],

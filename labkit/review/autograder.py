@@ -15,7 +15,7 @@ from labkit.course.policy import Policy, spellings
 from labkit.course.unit import Evidence
 from labkit.errors import LabkitError
 from labkit.grading import batch, confinement, intake, sandbox
-from labkit.grading.jobs import Job, Settings
+from labkit.grading.jobs import Settings, Task
 from labkit.grading.pool import Pool
 from labkit.grading.results import Learner, Outcome, Result, write_atomically
 from labkit.grading.scores import Score, StepScore, figure, score
@@ -44,7 +44,7 @@ def _grade(root: Path) -> list[Result]:
         return [*_run(jobs, root), *(each.row for each in submissions if each.row.outcome != Outcome.GRADED)]
 
 
-def _run(jobs: Iterator[Job], root: Path) -> list[Result]:
+def _run(jobs: Iterator[Task], root: Path) -> list[Result]:
     """Learners' code must not be able to write results.json, nor the checks' verdicts."""
     if not (obstacle := sandbox.obstacle()):
         confinement.require([root])

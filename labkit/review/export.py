@@ -13,7 +13,7 @@ from labkit.grading.marks import Marks
 from labkit.grading.reports import policy_notes, write_reports
 from labkit.grading.results import Learner, Outcome, Result, is_own, load_results, write_atomically
 from labkit.grading.scores import Score, learner_label
-from labkit.lms.records import Entry, Gradebook
+from labkit.lms.records import Gradebook, GradebookRow
 from labkit.lms.sheet import number
 
 UNMATCHED = "Handed in, but could not be matched to a row"
@@ -29,7 +29,7 @@ TITLES = (UNMATCHED, PENDING, KEPT, UNGRADED, MISSING, EXCUSED, REPLACED)
 @dataclass
 class Exported:
     notes: list[str]
-    grades: dict[Entry, str] = field(default_factory=dict)
+    grades: dict[GradebookRow, str] = field(default_factory=dict)
     lists: dict[str, list[str]] = field(default_factory=lambda: {title: [] for title in TITLES})
 
 
@@ -111,7 +111,7 @@ def _check_title(book: Gradebook, unit: int) -> None:
         )
 
 
-def _match(learners: Iterable[Learner], book: Gradebook) -> dict[str, list[Entry]]:
+def _match(learners: Iterable[Learner], book: Gradebook) -> dict[str, list[GradebookRow]]:
     """The rows of each learner's key: by what the LMS's download said, or else by login or name. None if in doubt."""
     by_login = defaultdict(list)
     by_name = defaultdict(list)
@@ -122,14 +122,14 @@ def _match(learners: Iterable[Learner], book: Gradebook) -> dict[str, list[Entry
         for spelling in spellings(entry.name):
             by_name[spelling].append(entry)
 
-    def rows_of(learner: Learner) -> list[Entry]:
+    def rows_of(learner: Learner) -> list[GradebookRow]:
         if learner.lms == book.lms:
             return book.entries_of(learner.name, learner.lms_id)
         name = learner.name.rpartition("/")[2]
         found = by_login[name.casefold()] or list({entry for each in spellings(name) for entry in by_name[each]})
         return found if len({entry.id for entry in found}) == 1 else []
 
-    rows: dict[str, list[Entry]] = defaultdict(list)
+    rows: dict[str, list[GradebookRow]] = defaultdict(list)
     for learner in learners:  # one who was renamed between two downloads comes twice
         rows[learner.key] += [entry for entry in rows_of(learner) if entry not in rows[learner.key]]
     claims = Counter(entry for entries in rows.values() for entry in entries)
@@ -137,7 +137,13 @@ def _match(learners: Iterable[Learner], book: Gradebook) -> dict[str, list[Entry
 
 
 def _fill(
-    exported: Exported, book: Gradebook, rows: dict[str, list[Entry]], scores: list[Score], *, unit: int, replace: bool
+    exported: Exported,
+    book: Gradebook,
+    rows: dict[str, list[GradebookRow]],
+    scores: list[Score],
+    *,
+    unit: int,
+    replace: bool,
 ) -> None:
     lists = exported.lists
     point = book.sheet.decimal_point(book.entries[0].possible)
@@ -161,7 +167,7 @@ def _fill(
     lists[MISSING] += [_label(entry) for entry in book.entries if entry not in matched]
 
 
-def _enter(exported: Exported, entry: Entry, grade: str, *, before: str, waiting: str, replace: bool) -> None:
+def _enter(exported: Exported, entry: GradebookRow, grade: str, *, before: str, waiting: str, replace: bool) -> None:
     lists = exported.lists
     differs = bool(before) and number(before) != number(grade)
     if re.fullmatch(r"(?i)ex(cused)?", before):
@@ -176,7 +182,7 @@ def _enter(exported: Exported, entry: Entry, grade: str, *, before: str, waiting
             lists[REPLACED].append(f"{_label(entry)}: {before} -> {grade}")
 
 
-def _scaled(score: Score, entry: Entry) -> str:
+def _scaled(score: Score, entry: GradebookRow) -> str:
     if score.share is None:
         raise LabkitError(f"course.toml makes unit {score.result.unit} worth no points, so there is no grade to scale.")
     return f"{score.share * (number(entry.possible) or 0):.2f}"
@@ -191,5 +197,5 @@ def _kind(score: Score) -> str:
     return f"unit {score.result.unit}" if score.result.outcome == Outcome.GRADED else score.status
 
 
-def _label(entry: Entry) -> str:
+def _label(entry: GradebookRow) -> str:
     return f"{entry.name} ({entry.id})"

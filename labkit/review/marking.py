@@ -12,7 +12,7 @@ from labkit.widgets.view import Panel
 
 
 @dataclass(frozen=True)
-class Form:
+class MarkForm:
     """The ticked lines of the rubric, and the comment."""
 
     met: tuple[str, ...]
@@ -24,7 +24,7 @@ class Marking:
         self.review = review
         self.panel = panel = Panel()
         self.gate = Gate(panel)
-        self.drafts: dict[tuple[str, str], Form] = {}  # what was entered but not given, by step and learner
+        self.drafts: dict[tuple[str, str], MarkForm] = {}  # what was entered but not given, by step and learner
         self.shown: Work | None = None
         self.boxes: dict[str, Any] = {}
         ui = panel.ui
@@ -82,7 +82,7 @@ class Marking:
     def _mark(self, met: tuple[str, ...]) -> None:
         if not (work := self.shown):
             return
-        self.drafts[_key(work)] = Form(met, self.comment.value)
+        self.drafts[_key(work)] = MarkForm(met, self.comment.value)
         self.shown = None  # nothing is drawn until it is known what comes next
         try:
             self.review.mark(work, met, self.comment.value)
@@ -167,10 +167,10 @@ class Marking:
         points = round(most * len(self._form().met) / len(self.boxes), 2)
         self.give.description = f"Give {figure(points)} of {figure(most)} and go on"
 
-    def _form(self) -> Form:
-        return Form(tuple(line for line, box in self.boxes.items() if box.value), self.comment.value)
+    def _form(self) -> MarkForm:
+        return MarkForm(tuple(line for line, box in self.boxes.items() if box.value), self.comment.value)
 
-    def _fill(self, form: Form) -> None:
+    def _fill(self, form: MarkForm) -> None:
         for line, box in self.boxes.items():
             box.value = line in form.met
         self.comment.value = form.comment
@@ -186,10 +186,10 @@ def _key(work: Work) -> tuple[str, str]:
     return work.step, work.learner
 
 
-def _saved(work: Work) -> Form:
+def _saved(work: Work) -> MarkForm:
     """The answer's mark by the rubric, or else that of the learner's earlier answer, or else every line ticked."""
     marks = [entry.mark for entry in (*standing(work.history), *work.standing)]
     for mark in (work.scored.mark, *reversed(marks)):
         if mark and not mark.is_override:
-            return Form(tuple(line for line in work.rubric if mark.rubric.get(line, True)), mark.comment)
-    return Form(work.rubric)
+            return MarkForm(tuple(line for line in work.rubric if mark.rubric.get(line, True)), mark.comment)
+    return MarkForm(work.rubric)

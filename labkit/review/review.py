@@ -12,7 +12,7 @@ from pathlib import Path
 
 from labkit.course import find_unit, policy
 from labkit.errors import LabkitError
-from labkit.grading.marks import Disputed, Entry, Mark, Marks, standing, work_of
+from labkit.grading.marks import Disputed, Mark, MarkEntry, Marks, standing, work_of
 from labkit.grading.results import Result, load_results
 from labkit.grading.scores import Score, StepScore, figure, score
 from labkit.review.claims import Claims
@@ -29,7 +29,7 @@ class Work:
 
     result: Result
     scored: StepScore
-    history: tuple[Entry, ...]
+    history: tuple[MarkEntry, ...]
 
     @property
     def learner(self) -> str:
@@ -48,7 +48,7 @@ class Work:
         return work_of(self.scored.step.verdict)
 
     @property
-    def standing(self) -> list[Entry]:
+    def standing(self) -> list[MarkEntry]:
         """The marks and overrides of this very work that nobody has replaced or removed."""
         return [entry for entry in standing(self.history) if entry.mark.work == self.digest]
 

@@ -17,7 +17,7 @@ import psutil
 
 from labkit.errors import LabkitError
 from labkit.grading import pipeline, sandbox
-from labkit.grading.jobs import Job
+from labkit.grading.jobs import Task
 from labkit.grading.pool import clean_environment
 from labkit.grading.processes import descendants
 from labkit.grading.results import Result
@@ -26,7 +26,7 @@ from labkit.grading.stages import Stage
 USER = 64_123  # and group; in a range that Linux distributions give to no account by themselves
 
 
-def grade(job: Job) -> list[Result]:
+def grade(job: Task) -> list[Result]:
     os.umask(0o022)
     sandbox.prctl(sandbox.PR_SET_NO_NEW_PRIVS, 1)  # no setuid program gives root back
     sandbox.prctl(sandbox.PR_SET_CHILD_SUBREAPER, 1)  # whatever a stage leaves running becomes this process's child

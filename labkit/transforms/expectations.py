@@ -121,7 +121,7 @@ class Measurable:
     standard_deviation_population = partialmethod(_measure, "population deviation of", partial(pl.Expr.std, ddof=0))
 
 
-class Column(Quantity, Measurable):
+class ColumnExpectations(Quantity, Measurable):
     """Nulls pass every comparison; only `non_null`, `is_in` and `array_contains` refuse them."""
 
     def _compare_column(self, sign: str, compare: Compare, other: str) -> Expectation:
@@ -234,8 +234,8 @@ def _row_tests(*parts: Expectation) -> list[pl.Expr]:
     return tests
 
 
-def col(name: str) -> Column:
-    return Column(name, pl.col(name) if isinstance(name, str) else pl.lit(None))  # a learner's `...` waits
+def col(name: str) -> ColumnExpectations:
+    return ColumnExpectations(name, pl.col(name) if isinstance(name, str) else pl.lit(None))  # a learner's `...` waits
 
 
 def primary_key(*columns: str) -> Expectation:

@@ -11,7 +11,7 @@ from labkit.errors import NotFound
 from labkit.widgets.html import render
 from labkit.widgets.view import Panel, View
 from labkit.workspace import Workspace
-from labkit.workspace.ontology.log import RUN_PREFIX, RunLink, RunStatus
+from labkit.workspace.ontology.log import RUN_PREFIX, LinkStatus, RunLink
 from labkit.workspace.ontology.objects import ObjectType
 from labkit.workspace.ontology.values import is_list, plain
 
@@ -19,10 +19,10 @@ ROWS = 6
 BEAT_SECONDS = 0.5
 LEAST_STEP = timedelta(seconds=5)
 LOOKS = {
-    RunStatus.RUNNING: ("▶", "info"),
-    RunStatus.IGNORED: ("○", "plain"),
-    RunStatus.FAILED: ("✗", "bad"),
-    RunStatus.SUCCEEDED: ("✓", "good"),
+    LinkStatus.RUNNING: ("▶", "info"),
+    LinkStatus.IGNORED: ("○", "plain"),
+    LinkStatus.FAILED: ("✗", "bad"),
+    LinkStatus.SUCCEEDED: ("✓", "good"),
 }
 
 
@@ -32,11 +32,11 @@ def action_form(workspace: Workspace, action_type: str, *, user: str | None = No
     action = workspace.ontology.action_type(action_type)
     return View(
         f"A form that applies {action.name} as {workspace.user}, on a scratch copy.",
-        lambda: Form(workspace.scratch_copy(), action_type, parameters).frame,
+        lambda: ActionForm(workspace.scratch_copy(), action_type, parameters).frame,
     )
 
 
-class Form:
+class ActionForm:
     def __init__(self, workspace: Workspace, name: str, given: dict[str, Any]) -> None:
         self.workspace, self.ontology, self.panel = workspace, workspace.ontology, (panel := Panel())
         self.action = action = self.ontology.action_type(name)
@@ -161,7 +161,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 class Link:
-    def __init__(self, form: Form) -> None:
+    def __init__(self, form: ActionForm) -> None:
         self.form = form
         self.rid: str | None = None
         self.button = form.panel.button("", lambda: form.toggle_details(self.rid))
@@ -178,7 +178,7 @@ class Link:
 class ObjectTable:
     """A few objects: those last edited, then those that match the search. Edited properties come first."""
 
-    def __init__(self, form: Form, type: ObjectType, links: list[str], edited: list[str]) -> None:
+    def __init__(self, form: ActionForm, type: ObjectType, links: list[str], edited: list[str]) -> None:
         self.form, self.type, self.links = form, type, links
         self.pinned: list[str] = []
         self.keys: list[Any] = []

@@ -17,7 +17,7 @@ from labkit.workspace import Workspace
 from labkit.workspace.builds import Build
 from labkit.workspace.clock import moment
 from labkit.workspace.schedule import Schedule
-from labkit.workspace.schedules import Run
+from labkit.workspace.schedules import ScheduleRun
 
 MAX_MARKS = 400  # in a lane
 MAX_LANES = 4  # of datasets
@@ -28,7 +28,7 @@ TICK_SECONDS = (900, 1800, 3600, 7200, 21_600, 43_200, 86_400, 172_800, 604_800)
 
 @dataclass(frozen=True)
 class RunRow:
-    run: Run
+    run: ScheduleRun
     build: Build | None
 
     @property

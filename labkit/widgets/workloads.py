@@ -7,21 +7,21 @@ from labkit.errors import LabkitError
 from labkit.widgets.html import render
 from labkit.widgets.view import Panel, View, text_table
 from labkit.workspace.workloads import Workload
-from labkit.workspace.workloads.job import Fault
+from labkit.workspace.workloads.job import SimulatedFault
 
 if TYPE_CHECKING:
-    from labkit.workspace.workloads.ledger import Run
+    from labkit.workspace.workloads.ledger import WorkloadRun
 
 MOST_SHOWN = 6
 PUBLICATIONS = {
     "Commit succeeds": None,
-    "Commit is rejected": Fault.REJECTED.value,
-    "Request is lost": Fault.LOST_REQUEST.value,
-    "Reply is lost": Fault.LOST_REPLY.value,
+    "Commit is rejected": SimulatedFault.REJECTED.value,
+    "Request is lost": SimulatedFault.LOST_REQUEST.value,
+    "Reply is lost": SimulatedFault.LOST_REPLY.value,
 }
 
 
-def _reads(run: "Run") -> str:
+def _reads(run: "WorkloadRun") -> str:
     """A batch run has no versions; its progress is what it was asked."""
     asked = ", ".join(f"{name} = {value}".removesuffix("T00:00:00") for name, value in run.parameters.items())
     return "; ".join(filter(None, [run.reading, asked]))

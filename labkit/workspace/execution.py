@@ -73,7 +73,7 @@ class Report:
     note: str | None = None
 
 
-class Execution:
+class JobExecution:
     def __init__(self, datasets: Datasets, spec: Spec, plan: Plan, report: Report) -> None:
         self.spec, self.plan, self.report = spec, plan, report
         self.now = datasets.catalog.clock.now

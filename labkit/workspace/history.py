@@ -73,7 +73,7 @@ class Transaction:
 
 
 @dataclass(frozen=True)
-class File:
+class DatasetFile:
     path: str
     blob: str
     size: int
@@ -142,23 +142,23 @@ class History:
         condition = f"AND id >= ? AND status = 'COMMITTED' AND type != 'APPEND' AND NOT ({unless}) ORDER BY id LIMIT 1"
         return next(iter(self._select(condition, start)), None)
 
-    def view(self, end: Transaction | None = None, *, start: int = 0) -> "View":
+    def view(self, end: Transaction | None = None, *, start: int = 0) -> "DatasetView":
         """The files as they stood at `end` (by default now), less those from before transaction number `start`."""
         end = end or self.head()
         if end and end.status is not TransactionStatus.COMMITTED:
             message = f"Transaction {end.rid} is {end.status}, so it ends no view."
             parameters = {"datasetRid": self.dataset.rid, "transactionRid": end.rid, "transactionStatus": end.status}
             raise Refused(message, "TransactionNotCommitted", **parameters)
-        return View(self, start, end)
+        return DatasetView(self, start, end)
 
 
 @dataclass(frozen=True)
-class View:
+class DatasetView:
     history: History
     start: int
     end: Transaction | None
 
-    def files(self, path: str | None = None) -> list[File]:
+    def files(self, path: str | None = None) -> list[DatasetFile]:
         """Oldest first; with `path`, just the file there."""
         if self.end is None:
             return []
@@ -173,11 +173,11 @@ class View:
             self.end.id,
             path,
         )
-        return [File(*row) for row in rows]
+        return [DatasetFile(*row) for row in rows]
 
-    def emptied(self) -> "View":
+    def emptied(self) -> "DatasetView":
         """No files, and the same schema."""
-        return View(self.history, 2**62, self.end)
+        return DatasetView(self.history, 2**62, self.end)
 
     @property
     def schema(self) -> pl.Schema:
@@ -200,14 +200,14 @@ class View:
         replace = "INSERT OR REPLACE INTO required_columns VALUES (?, ?)"
         self.history.catalog.execute(replace, self.end.view_start, json.dumps(names))
 
-    def scan(self, files: list[File] | None = None) -> pl.LazyFrame:
+    def scan(self, files: list[DatasetFile] | None = None) -> pl.LazyFrame:
         schema = self.schema
         paths = parquet_paths(self.history.blobs, self.files() if files is None else files, schema)
         if not paths:
             return pl.LazyFrame(schema=schema)
         return pl.scan_parquet(paths, schema=schema, missing_columns="insert", glob=False)
 
-    def count(self, files: list[File]) -> int:
+    def count(self, files: list[DatasetFile]) -> int:
         unknown = [file for file in files if file.rows is None]
         counted = self.scan(unknown).select(pl.len()).collect().item() if unknown else 0
         return int(counted + sum(file.rows or 0 for file in files))

@@ -8,7 +8,7 @@ from labkit.errors import LabkitError
 from labkit.transforms import LightweightInput, LightweightOutput
 from labkit.transforms.definition import Incremental
 from labkit.workspace.blobs import Blob
-from labkit.workspace.history import File, History, Transaction, TransactionType, View
+from labkit.workspace.history import DatasetFile, DatasetView, History, Transaction, TransactionType
 from labkit.workspace.tables import Frame, as_pandas, empty_table, extend_schema, storable
 
 if TYPE_CHECKING:
@@ -23,12 +23,12 @@ class Readable:
 
     def __init__(self, history: History, settings: Incremental | None) -> None:
         self.history, self.settings = history, settings
-        self.opened: dict[str, File] = {}
+        self.opened: dict[str, DatasetFile] = {}
 
     def _scan(self, mode: str, schema: Any) -> pl.LazyFrame:
         raise NotImplementedError
 
-    def _open(self, view: View) -> pl.LazyFrame:
+    def _open(self, view: DatasetView) -> pl.LazyFrame:
         files = view.files()
         self.opened |= {file.blob: file for file in files}
         return view.scan(files)

@@ -16,7 +16,7 @@ from labkit import faults
 from labkit.errors import Conflict, LabkitError, NotFound
 from labkit.transforms import Output, Transform, transform_polars
 from labkit.workspace.builds import BuildRequest, Builds, Job, JobStatus
-from labkit.workspace.execution import Execution, JobAborted, Report
+from labkit.workspace.execution import JobAborted, JobExecution, Report
 from labkit.workspace.failures import explain
 from labkit.workspace.ports import JobOutput
 from labkit.workspace.progress import Progress
@@ -189,7 +189,7 @@ class Runner:
         assert job.plan
         report, execution = Report(), None
         try:
-            execution = Execution(self.datasets, spec, job.plan, report)
+            execution = JobExecution(self.datasets, spec, job.plan, report)
             execution.run(unpublished or self.builds.specs.load(spec))
             with faults.labkits_own(), self.catalog.atomic():
                 if (drafts := self.builds.drafts(job)).keys() != set(job.outputs):

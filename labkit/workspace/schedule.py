@@ -9,7 +9,7 @@ from labkit.errors import Conflict, NotFound
 from labkit.triggers import Event, Trigger
 from labkit.workspace.clock import moment
 from labkit.workspace.scheduler import Scheduler
-from labkit.workspace.schedules import Definition, Run, Version
+from labkit.workspace.schedules import Definition, ScheduleRun, ScheduleVersion
 from labkit.workspace.specs import setup_dataset
 from labkit.workspace.trash import trash
 
@@ -20,7 +20,7 @@ class Schedule:
         self._scheduler, self._schedules, self._catalog = scheduler, scheduler.schedules, scheduler.catalog
 
     @property
-    def version(self) -> Version:
+    def version(self) -> ScheduleVersion:
         """The current one. Its `editor` is the last editor."""
         return self._schedules.current(self.rid)
 
@@ -66,27 +66,27 @@ class Schedule:
         """Every dataset that a run would build if all were stale. Only the targets, while those cannot be resolved."""
         return self._scheduler.datasets_of(self.definition)
 
-    def versions(self) -> list[Version]:
+    def versions(self) -> list[ScheduleVersion]:
         """Newest first."""
         return self._schedules.versions(self.rid)
 
-    def runs(self, limit: int = -1) -> list[Run]:
+    def runs(self, limit: int = -1) -> list[ScheduleRun]:
         """Those that have started, newest first."""
         return self._schedules.started_runs(self.rid, limit)
 
-    def pending(self) -> list[Run]:
+    def pending(self) -> list[ScheduleRun]:
         """Those that wait for a run in progress."""
         return self._schedules.pending_runs(self.rid)
 
     def _require_editor(self, verb: str) -> None:
         self._schedules.require_editor(self.definition, self.user, verb, self.rid)
 
-    def start(self, **parameters: Any) -> Run:
+    def start(self, **parameters: Any) -> ScheduleRun:
         """Runs it now, paused or not, and returns without waiting for the build."""
         self._require_editor("Run")
         return self._scheduler.request_run(self.rid, "manual", self.user, parameters)
 
-    def run(self, **parameters: Any) -> Run:
+    def run(self, **parameters: Any) -> ScheduleRun:
         """Like `start`. On the real clock it also waits, since no server may be there to do the build."""
         rid = self.start(**parameters).rid
         if self._catalog.clock.is_simulated:

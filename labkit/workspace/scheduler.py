@@ -18,7 +18,7 @@ from labkit.workspace.failures import explain
 from labkit.workspace.interrupts import block
 from labkit.workspace.resources import MAX_NAME_LENGTH, project_of
 from labkit.workspace.runner import Runner
-from labkit.workspace.schedules import Definition, Run, RunResult, Schedules, Version
+from labkit.workspace.schedules import Definition, RunResult, ScheduleRun, Schedules, ScheduleVersion
 from labkit.workspace.settings import parameter_values
 from labkit.workspace.specs import setup_dataset
 
@@ -137,7 +137,7 @@ class Scheduler:
 
     def request_run(
         self, schedule: str, cause: str, user: str | None = None, given: dict[str, Any] | None = None
-    ) -> Run:
+    ) -> ScheduleRun:
         """Starts a run, or leaves it pending behind one in progress. It does not wait, nor check permission."""
         with self.catalog.atomic():
             version = self.schedules.current(schedule)
@@ -146,7 +146,7 @@ class Scheduler:
             self._start_pending(version.schedule, setup)
             return self.schedules.run(rid)
 
-    def _parameters(self, version: Version, given: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+    def _parameters(self, version: ScheduleVersion, given: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
         definition = version.definition
         declared = parameter_values(definition.request.parameters)
         key = definition.parallel_by
@@ -203,7 +203,7 @@ class Scheduler:
                     self._start_pending(run.schedule, run.setup)
         return True
 
-    def _follow(self, run: Run, build: BuildOutline) -> None:
+    def _follow(self, run: ScheduleRun, build: BuildOutline) -> None:
         """Announces how the run's build ended, and re-triggers if a backlog is left."""
         if build.status is BuildStatus.FAILED:
             self.catalog.announce("scheduleFailed", run.schedule)
@@ -230,7 +230,7 @@ class Scheduler:
             else:
                 return
 
-    def _start(self, run: Run, version: Version) -> None:
+    def _start(self, run: ScheduleRun, version: ScheduleVersion) -> None:
         try:
             self._authorize(version)
             build = self.builds.submit(_request(version.definition, run), version.editor, run.schedule)
@@ -239,7 +239,7 @@ class Scheduler:
         else:
             self.schedules.record_start(run, RunResult.SUCCEEDED if build else RunResult.IGNORED, build=build)
 
-    def _authorize(self, version: Version) -> None:
+    def _authorize(self, version: ScheduleVersion) -> None:
         definition, users = version.definition, self.schedules.resources.users
         specs = self.builds.resolve(definition.request)
         written = {project_of(name) for spec in specs for name in spec.outputs.values()}
@@ -253,7 +253,7 @@ class Scheduler:
             users.require_editor(version.editor, written | read, "PermissionDenied")
 
 
-def _request(definition: Definition, run: Run) -> BuildRequest:
+def _request(definition: Definition, run: ScheduleRun) -> BuildRequest:
     # A parameter left without a value takes the transform's default.
     parameters = {name: value for name, value in run.parameters.items() if value is not None}
     return replace(definition.request, parameters=parameters, setup=run.setup)

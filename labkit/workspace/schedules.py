@@ -66,7 +66,7 @@ def _parse(text: str) -> Definition:
 
 
 @dataclass(frozen=True)
-class Version:
+class ScheduleVersion:
     rid: str
     schedule: str
     definition: Definition
@@ -74,12 +74,12 @@ class Version:
     created: datetime
 
     @classmethod
-    def from_row(cls, row: Row) -> "Version":
+    def from_row(cls, row: Row) -> "ScheduleVersion":
         return cls(row["rid"], row["schedule"], _parse(row["definition"]), row["editor"], moment(row["created"]))
 
 
 @dataclass(frozen=True, repr=False)
-class Run:
+class ScheduleRun:
     rid: str
     schedule: str
     version: str
@@ -94,7 +94,7 @@ class Run:
     error: str | None
 
     @classmethod
-    def from_row(cls, row: Row) -> "Run":
+    def from_row(cls, row: Row) -> "ScheduleRun":
         values = {key: value for key, value in dict(row).items() if key not in ("id", "settled")}
         values |= {"time": moment(row["time"]), "parameters": json.loads(row["parameters"])}
         values["result"] = row["result"] and RunResult(row["result"])
@@ -132,44 +132,44 @@ class Schedules:
     def rids(self) -> list[str]:
         return [rid for (rid,) in self.catalog.rows("SELECT rid FROM schedules ORDER BY rowid")]
 
-    def version(self, rid: str) -> Version:
+    def version(self, rid: str) -> ScheduleVersion:
         if row := self.catalog.row("SELECT * FROM schedule_versions WHERE rid = ?", rid):
-            return Version.from_row(row)
+            return ScheduleVersion.from_row(row)
         raise NotFound(f"There is no schedule version {rid}.", "ScheduleVersionNotFound", scheduleVersionRid=rid)
 
-    def versions(self, schedule: str) -> list[Version]:
+    def versions(self, schedule: str) -> list[ScheduleVersion]:
         rows = self.catalog.rows("SELECT * FROM schedule_versions WHERE schedule = ? ORDER BY id DESC", schedule)
-        return [Version.from_row(row) for row in rows]
+        return [ScheduleVersion.from_row(row) for row in rows]
 
-    def current(self, schedule: str) -> Version:
+    def current(self, schedule: str) -> ScheduleVersion:
         return self.version(self.row(schedule)["version"])
 
-    def run(self, rid: str) -> Run:
+    def run(self, rid: str) -> ScheduleRun:
         for run in self._runs("SELECT * FROM runs WHERE rid = ?", rid):
             return run
         raise NotFound(f"There is no schedule run {rid}.", "ScheduleRunNotFound", runRid=rid)
 
-    def started_runs(self, schedule: str, limit: int = -1) -> list[Run]:
+    def started_runs(self, schedule: str, limit: int = -1) -> list[ScheduleRun]:
         """Newest first."""
         query = "SELECT * FROM runs WHERE schedule = ? AND result NOT NULL ORDER BY id DESC LIMIT ?"
         return self._runs(query, schedule, limit)
 
-    def pending_runs(self, schedule: str) -> list[Run]:
+    def pending_runs(self, schedule: str) -> list[ScheduleRun]:
         """Those that wait for a run in progress, newest first."""
         query = "SELECT * FROM runs INDEXED BY pending_runs WHERE schedule = ? AND result IS NULL ORDER BY id DESC"
         return self._runs(query, schedule)
 
-    def first_runs(self, schedule: str, count: int, limit: int) -> list[Run]:
+    def first_runs(self, schedule: str, count: int, limit: int) -> list[ScheduleRun]:
         """The newest `limit` among the schedule's first `count` runs, pending ones included, newest first."""
         query = "SELECT * FROM (SELECT * FROM runs WHERE schedule = ? ORDER BY id LIMIT ?) ORDER BY id DESC LIMIT ?"
         return self._runs(query, schedule, count, limit)
 
-    def numbered_runs(self, schedule: str, before: int, limit: int) -> list[tuple[int, Run]]:
+    def numbered_runs(self, schedule: str, before: int, limit: int) -> list[tuple[int, ScheduleRun]]:
         """A page of runs with their ids, pending ones included, newest first."""
         query = "SELECT * FROM runs WHERE schedule = ? AND id < ? ORDER BY id DESC LIMIT ?"
-        return [(row["id"], Run.from_row(row)) for row in self.catalog.rows(query, schedule, before, limit)]
+        return [(row["id"], ScheduleRun.from_row(row)) for row in self.catalog.rows(query, schedule, before, limit)]
 
-    def next_pending(self, schedule: str, setup: str | None) -> Run | None:
+    def next_pending(self, schedule: str, setup: str | None) -> ScheduleRun | None:
         query = "SELECT * FROM runs WHERE schedule = ? AND setup IS ? AND result IS NULL ORDER BY id LIMIT 1"
         return next(iter(self._runs(query, schedule, setup)), None)
 
@@ -183,8 +183,8 @@ class Schedules:
         query = "SELECT 1 FROM runs INDEXED BY building_runs WHERE schedule = ? AND NOT settled AND build NOT NULL"
         return not self.catalog.row(f"{query} LIMIT 1", schedule) and not self.pending_runs(schedule)
 
-    def _runs(self, query: str, *values: object) -> list[Run]:
-        return [Run.from_row(row) for row in self.catalog.rows(query, *values)]
+    def _runs(self, query: str, *values: object) -> list[ScheduleRun]:
+        return [ScheduleRun.from_row(row) for row in self.catalog.rows(query, *values)]
 
     def queue_run(
         self, schedule: str, cause: str, *, user: str | None, parameters: dict[str, Any], setup: str | None
@@ -212,7 +212,7 @@ class Schedules:
 
     def record_start(
         self,
-        run: Run,
+        run: ScheduleRun,
         result: RunResult,
         *,
         build: str | None = None,
@@ -232,7 +232,7 @@ class Schedules:
             settled=build is None,
         )
 
-    def settle(self, build: str) -> Run | None:
+    def settle(self, build: str) -> ScheduleRun | None:
         """Closes and returns the run that started the build, unless its schedule has been deleted."""
         query = "UPDATE runs SET settled = 1 WHERE build = ? AND NOT settled RETURNING *"
         return next(iter(self._runs(query, build)), None)

@@ -19,10 +19,10 @@ from labkit.workspace.landing.notation import Destination, Notations, merged, re
 from labkit.workspace.tables import encode_schema
 
 if TYPE_CHECKING:
-    from labkit.workspace.history import File
+    from labkit.workspace.history import DatasetFile
 
 
-def parquet_paths(blobs: Blobs, files: Sequence["File"], schema: pl.Schema) -> list[Path]:
+def parquet_paths(blobs: Blobs, files: Sequence["DatasetFile"], schema: pl.Schema) -> list[Path]:
     """The Parquet that holds the files' rows, in their order. Raises Refused if an upload does not fit."""
     files = [file for file in files if not _is_marker(file)]
     if all(file.rows is not None for file in files):
@@ -38,7 +38,7 @@ def parquet_paths(blobs: Blobs, files: Sequence["File"], schema: pl.Schema) -> l
     return paths
 
 
-def _is_marker(file: "File") -> bool:
+def _is_marker(file: "DatasetFile") -> bool:
     """Whether it is what Spark or a desktop leaves beside data, such as `_SUCCESS`, a checksum or `.DS_Store`."""
     if file.rows is not None:
         return False

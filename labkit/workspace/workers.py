@@ -26,7 +26,7 @@ def kill_tree(pid: int) -> None:
                 process.kill()
 
 
-class Worker:
+class JobProcess:
     """One process, which is given one job after another. `job` is None while it is idle."""
 
     def __init__(self, runner: Runner, changed: threading.Event) -> None:
@@ -86,14 +86,14 @@ class Workers:
         self._runner = runner
         self._builds = runner.builds
         self._limit = limit
-        self._workers: list[Worker] = []
+        self._workers: list[JobProcess] = []
 
     def step(self) -> bool:
         """Stands in for `Runner.step`, and never waits for a job. Returns whether it failed any."""
         self.clear_away()
         while len(self.jobs()) < self._limit and (job := self._next_job()):
             if (worker := next((one for one in self._workers if one.job is None), None)) is None:
-                self._workers.append(worker := Worker(self._runner, self.changed))
+                self._workers.append(worker := JobProcess(self._runner, self.changed))
             log.info("%s: started, job %s", ", ".join(job.outputs), job.rid)
             worker.give(job, self._builds.outline(job.build).schedule or job.build)
         return self._runner.fail_abandoned()
@@ -133,7 +133,7 @@ class Workers:
                 error = "The server stopped during this job. Nothing was committed; build it again."
                 self._builds.finish(job, JobStatus.FAILED, Report(error=error))
 
-    def _dismiss(self, worker: Worker) -> None:
+    def _dismiss(self, worker: JobProcess) -> None:
         job = worker.job
         worker.end()
         self._workers.remove(worker)

@@ -6,7 +6,7 @@ import pytest
 from nbformat import v4
 
 from labkit.course.notebooks import WORKBOOK
-from labkit.grading.jobs import Job, Settings
+from labkit.grading.jobs import Settings, Task
 from labkit.grading.pool import Pool
 from labkit.grading.results import Learner, Outcome, Result
 from tests.grading.handing_in import REPOSITORY, as_bytes, confined, notebook, solution, untouched
@@ -101,7 +101,7 @@ def others():
 @pytest.fixture(scope="module")
 def graded():
     jobs = [
-        Job(Result(name, Learner(name), "work.ipynb", Outcome.GRADED), as_bytes(document), beside, Settings(seed=7))
+        Task(Result(name, Learner(name), "work.ipynb", Outcome.GRADED), as_bytes(document), beside, Settings(seed=7))
         for name, (document, beside) in (full_marks() | others()).items()
     ]
     with Pool() as pool:

@@ -6,7 +6,7 @@ from labkit.api.definitions import require_default_branch
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import Conflict, Denied
 from labkit.workspace.datasets import Draft
-from labkit.workspace.history import BRANCH, History, Transaction, TransactionStatus, TransactionType, View
+from labkit.workspace.history import BRANCH, DatasetView, History, Transaction, TransactionStatus, TransactionType
 from labkit.workspace.resources import Kind
 
 routes = Routes("/api/v2/datasets")
@@ -34,7 +34,7 @@ def history_of(call: Call, rid: str, branch: str | None = None) -> History:
     return history
 
 
-def view_of(call: Call, rid: str) -> View:
+def view_of(call: Call, rid: str) -> DatasetView:
     history = history_of(call, rid)
     start, end = (call.query(f"{side}TransactionRid") for side in ("start", "end"))
     return history.view(history.transaction(end) if end else None, start=history.transaction(start).id if start else 0)

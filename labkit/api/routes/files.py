@@ -8,19 +8,19 @@ from labkit.api.routes.datasets import draft_of, history_of, view_of
 from labkit.api.routing import Call, Download, Json, Routes, present
 from labkit.errors import NotFound, Refused
 from labkit.workspace.clock import moment
-from labkit.workspace.history import BRANCH, File, TransactionType
+from labkit.workspace.history import BRANCH, DatasetFile, TransactionType
 
 routes = Routes("/api/v2/datasets/{rid}/files")
 CHUNK_BYTES = 2**19
 
 
-def file_json(file: File) -> Json:
+def file_json(file: DatasetFile) -> Json:
     return present(
         path=file.path, transactionRid=file.transaction, updatedTime=moment(file.updated), sizeBytes=str(file.size)
     )
 
 
-def _file(call: Call, rid: str, path: str) -> File:
+def _file(call: Call, rid: str, path: str) -> DatasetFile:
     view = view_of(call, rid)
     for file in view.files(path):
         return file
@@ -73,7 +73,7 @@ def upload_file(call: Call, rid: str, path: str) -> Json:
     else:
         committed = datasets.commit_file(history.dataset.rid, type, call.workspace.user, blob, path)
         transaction, updated = committed.rid, committed.closed or committed.created
-    return file_json(File(path, blob.name, blob.size, blob.rows, transaction, updated.timestamp()))
+    return file_json(DatasetFile(path, blob.name, blob.size, blob.rows, transaction, updated.timestamp()))
 
 
 @routes("DELETE", "/{path}")

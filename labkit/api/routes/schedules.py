@@ -6,12 +6,12 @@ from functools import partial
 from labkit.api.definitions import ScheduleRequest, definition_json, rids_of
 from labkit.api.routing import Call, Json, Routes, present
 from labkit.errors import NotFound
-from labkit.workspace.schedules import Run, RunResult
+from labkit.workspace.schedules import RunResult, ScheduleRun
 
 routes = Routes("/api/v2/orchestration")
 
 
-def run_json(call: Call, run: Run) -> Json:
+def run_json(call: Call, run: ScheduleRun) -> Json:
     results = {
         RunResult.SUCCEEDED: {"type": "submitted", "buildRid": run.build},
         RunResult.IGNORED: {"type": "ignored"},

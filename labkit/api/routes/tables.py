@@ -12,7 +12,7 @@ from labkit.api.routes.datasets import history_of, view_of
 from labkit.api.routing import Body, Broken, Call, Download, Json, Routes, present
 from labkit.api.tables import Field, arrow_stream, csv_stream, field_json, invalid_schema, schema_of, served_type
 from labkit.errors import NotFound, Refused
-from labkit.workspace.history import BRANCH, View
+from labkit.workspace.history import BRANCH, DatasetView
 from labkit.workspace.tables import encode_schema
 
 routes = Routes("/api/v2/datasets/{rid}")
@@ -31,7 +31,7 @@ class NewSchema(Body):
     dataframe_reader: Literal["CSV", "PARQUET", "DATASOURCE"] | None = None
 
 
-def _schema_json(view: View) -> Json:
+def _schema_json(view: DatasetView) -> Json:
     required = view.required_columns()
     fields = [field_json(name, dtype) | {"nullable": name not in required} for name, dtype in view.schema.items()]
     assert view.end
@@ -50,7 +50,7 @@ def get_schema(call: Call, rid: str) -> Json:
     return schema
 
 
-def _fitted(view: View, schema: pl.Schema) -> pl.Schema:
+def _fitted(view: DatasetView, schema: pl.Schema) -> pl.Schema:
     """The schema that reads every file of the view, or a refusal. Parquet files keep their own exact types."""
     if view.end is None or any(file.rows is not None for file in view.files()):
         own = view.schema
@@ -74,7 +74,7 @@ def put_schema(call: Call, rid: str) -> Json:
     history, fields = history_of(call, rid, body.branch_name), body.schema.field_schema_list
     schema, named = schema_of(fields), body.end_transaction_rid
 
-    def view() -> View:
+    def view() -> DatasetView:
         return history.view(history.transaction(named) if named else None)
 
     _fitted(view(), schema)  # reads the files before any writer is kept waiting

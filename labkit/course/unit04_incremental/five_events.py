@@ -114,11 +114,11 @@ def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
                 pl.concat([after[write.dataset], write.rows]) if write.type == "APPEND" else write.rows
             )
             new += write.rows.height * (write.dataset == SHIPMENTS)
-        parts[event] = Outcome(client, event, entry, after, new).verdict()
+        parts[event] = Aftermath(client, event, entry, after, new).verdict()
     return of_parts(parts, "events")
 
 
-class Outcome:
+class Aftermath:
     """What one event left behind."""
 
     def __init__(self, client: Client, event: str, entry: Json, feeds: dict[str, pl.DataFrame], new: int) -> None:

@@ -49,7 +49,7 @@ def typed(table: Table, destination: Destination, options: Options) -> Landed:
     columns = []
     for values in table.rows:
         name = names[values.name]
-        column = Column(
+        column = LandingColumn(
             values.alias(name),
             table,
             destination,
@@ -123,7 +123,7 @@ def _are_faults(strays: pl.Series, count: int) -> bool:
 
 
 @dataclass
-class Column:
+class LandingColumn:
     values: pl.Series
     table: Table
     destination: Destination

@@ -8,12 +8,12 @@ from labkit.workspace.landing.notation import Notation
 from labkit.workspace.landing.spellings import CURRENCY, PREFIXED, first_match
 
 if TYPE_CHECKING:
-    from labkit.workspace.landing.columns import Column
+    from labkit.workspace.landing.columns import LandingColumn
 
 TENTHS = r"\.([1-9]0*)$"
 
 
-def hold_number(column: "Column", plain: pl.Series, numbers: pl.Series) -> Notation:
+def hold_number(column: "LandingColumn", plain: pl.Series, numbers: pl.Series) -> Notation:
     """Refuses numbers that lose something of `plain`, their digits. Returns what later files are to be held to."""
     name = column.values.name
     is_text = column.values.dtype == pl.String
@@ -45,7 +45,9 @@ def hold_number(column: "Column", plain: pl.Series, numbers: pl.Series) -> Notat
     return Notation(tenths=_hold_fractions(column, plain, numbers, earlier, fix))
 
 
-def _hold_fractions(column: "Column", plain: pl.Series, numbers: pl.Series, earlier: Notation, fix: str) -> list[str]:
+def _hold_fractions(
+    column: "LandingColumn", plain: pl.Series, numbers: pl.Series, earlier: Notation, fix: str
+) -> list[str]:
     """As keys, 1.1 and 1.10 are two values. Returns the ways in which the column writes tenths."""
     distinct = plain.gather(firsts := plain.arg_unique())
     if numbers.gather(firsts).n_unique() < len(distinct):
@@ -64,7 +66,7 @@ def _hold_fractions(column: "Column", plain: pl.Series, numbers: pl.Series, earl
     return tenths
 
 
-def refuse_merged(column: "Column", values: pl.Series, spellings: pl.Series, fix: str) -> None:
+def refuse_merged(column: "LandingColumn", values: pl.Series, spellings: pl.Series, fix: str) -> None:
     """Refuses two spellings that would become one value."""
     if (rivals := spellings.is_first_distinct() & ~values.is_first_distinct()).any():
         first = (values == values.filter(rivals)[0]).arg_true()[0]

@@ -12,12 +12,12 @@ from labkit.workspace.catalog import Catalog
 from labkit.workspace.clock import moment
 from labkit.workspace.ontology.objects import Edit, EditKind
 from labkit.workspace.ontology.values import dumps
-from labkit.workspace.schedules import Run, RunResult
+from labkit.workspace.schedules import RunResult, ScheduleRun
 
 RUN_PREFIX = "ri.scheduler.main.run."
 
 
-class RunStatus(StrEnum):
+class LinkStatus(StrEnum):
     RUNNING = "Running"
     IGNORED = "Ignored"
     FAILED = "Failed"
@@ -28,23 +28,23 @@ class RunStatus(StrEnum):
 class RunLink:
     """What a run's RID is shown as."""
 
-    run: Run
+    run: ScheduleRun
     build: Build | None
 
     @property
-    def status(self) -> RunStatus:
+    def status(self) -> LinkStatus:
         """The run has Succeeded as soon as a build starts, so from then on this is the build's status."""
         if self.build is None:
-            return RunStatus.RUNNING if self.run.result is None else RunStatus(RunResult(self.run.result))
+            return LinkStatus.RUNNING if self.run.result is None else LinkStatus(RunResult(self.run.result))
         if self.build.status is BuildStatus.RUNNING:
-            return RunStatus.RUNNING
-        return RunStatus.SUCCEEDED if self.build.status is BuildStatus.SUCCEEDED else RunStatus.FAILED
+            return LinkStatus.RUNNING
+        return LinkStatus.SUCCEEDED if self.build.status is BuildStatus.SUCCEEDED else LinkStatus.FAILED
 
     @property
     def reason(self) -> str | None:
-        if self.status is RunStatus.FAILED:
+        if self.status is LinkStatus.FAILED:
             return self.run.error or (self.build and self.build.error) or "The build was canceled."
-        if self.status is RunStatus.IGNORED:
+        if self.status is LinkStatus.IGNORED:
             return "Nothing was stale, so no build started."
         return None if self.build else "It waits for the run before it."
 

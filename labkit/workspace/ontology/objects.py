@@ -17,7 +17,7 @@ import polars as pl
 from labkit.errors import Conflict, NotFound, Refused
 from labkit.workspace.catalog import Catalog
 from labkit.workspace.datasets import Datasets
-from labkit.workspace.history import View
+from labkit.workspace.history import DatasetView
 from labkit.workspace.ontology.values import coerce, dtype_of, dumps, no_such, plain, type_of
 from labkit.workspace.resources import project_of
 
@@ -137,7 +137,7 @@ class Objects:
             self.catalog.execute("INSERT OR REPLACE INTO object_types VALUES (?, ?, ?)", new.name, rid, definition)
             return self.type(new.name)
 
-    def _backing(self, type: ObjectType, view: View) -> pl.LazyFrame:
+    def _backing(self, type: ObjectType, view: DatasetView) -> pl.LazyFrame:
         schema, columns = view.schema, []
         for name, kind in type.properties.items():
             is_backed = name not in type.edit_only
@@ -151,7 +151,7 @@ class Objects:
             columns.append((pl.col(name) if is_backed else pl.lit(None)).cast(dtype_of(kind)).alias(name))
         return view.scan().select(columns)
 
-    def _require_sound_key(self, type: ObjectType, view: View) -> None:
+    def _require_sound_key(self, type: ObjectType, view: DatasetView) -> None:
         state = (type.primary_key, *(file.blob for file in view.files()))
         if _sound_keys.get(type.backed_by) != state:
             _require_unique(type, self._backing(type, view).select(type.primary_key).collect().to_series())

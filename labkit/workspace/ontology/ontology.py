@@ -9,10 +9,10 @@ import polars as pl
 from labkit.actions import Criterion, Parameter, Rule
 from labkit.errors import Denied, NotFound
 from labkit.workspace.ontology.action_types import ActionType, ActionTypes
-from labkit.workspace.ontology.log import Applied, Log, RunLink, RunStatus
+from labkit.workspace.ontology.log import Applied, LinkStatus, Log, RunLink
 from labkit.workspace.ontology.objects import Object, Objects, ObjectType
-from labkit.workspace.ontology.review import Review, require_shape
-from labkit.workspace.ontology.submission import ActionRefused, Submission, Validation
+from labkit.workspace.ontology.review import ActionTypeAudit, require_shape
+from labkit.workspace.ontology.submission import ActionRefused, ActionRequest, Validation
 from labkit.workspace.ontology.values import coerce
 from labkit.workspace.resources import project_of
 
@@ -110,15 +110,15 @@ class Ontology:
     def action_types(self) -> list[ActionType]:
         return [self.action_type(name) for name in self._actions.names()]
 
-    def review(self, action: ActionType) -> Review:
+    def review(self, action: ActionType) -> ActionTypeAudit:
         """Tells which object types and value types the parts of an action type stand for."""
-        return Review(action, self._objects.types(), self._schedules)
+        return ActionTypeAudit(action, self._objects.types(), self._schedules)
 
-    def _submission(self, action_type: str, parameters: Mapping[str, Any]) -> Submission:
+    def _submission(self, action_type: str, parameters: Mapping[str, Any]) -> ActionRequest:
         if not (user := self._workspace.users.get(self.user)).active:
             raise Denied(f"{user.name} has been deactivated, and can apply no action.", "EditObjectPermissionDenied")
         (review := self.review(self.action_type(action_type))).run()
-        return Submission(review, self._objects, user, self._catalog.clock.now, parameters)
+        return ActionRequest(review, self._objects, user, self._catalog.clock.now, parameters)
 
     def validate(self, action_type: str, /, **parameters: Any) -> Validation:
         """Whether the parameters are valid and the criteria met. Nothing changes."""
@@ -154,5 +154,5 @@ class Ontology:
 
     def wait(self, run_rid: str | None) -> RunLink:
         """Does the run's build here, if no server is doing it. A simulated clock moves on as far as that takes."""
-        self._workspace.scheduler.wait(lambda: self.run_link(run_rid).status is not RunStatus.RUNNING)
+        self._workspace.scheduler.wait(lambda: self.run_link(run_rid).status is not LinkStatus.RUNNING)
         return self.run_link(run_rid)

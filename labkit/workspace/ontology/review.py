@@ -41,7 +41,7 @@ def require_shape(name: object, parameters: Any, rules: Any, criteria: Any, desc
         raise Refused("An action type needs at least one rule, and can have only one schedule rule.")
 
 
-class Review:
+class ActionTypeAudit:
     def __init__(self, action: ActionType, object_types: dict[str, ObjectType], schedules: Schedules) -> None:
         self.action, self.object_types, self.schedules = action, object_types, schedules
 

@@ -10,7 +10,7 @@ from labkit.errors import Conflict, Refused
 from labkit.workspace.access import User
 from labkit.workspace.ontology.conditions import Operator, holds
 from labkit.workspace.ontology.objects import Edit, EditKind, Object, Objects, ObjectType
-from labkit.workspace.ontology.review import Review
+from labkit.workspace.ontology.review import ActionTypeAudit
 from labkit.workspace.ontology.values import coerce, item_type, plain
 
 MAX_EDITS = 10_000
@@ -40,8 +40,10 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-class Submission:
-    def __init__(self, review: Review, objects: Objects, user: User, now: datetime, given: Mapping[str, Any]) -> None:
+class ActionRequest:
+    def __init__(
+        self, review: ActionTypeAudit, objects: Objects, user: User, now: datetime, given: Mapping[str, Any]
+    ) -> None:
         self.review, self.action, self.objects = review, review.action, objects
         if unknown := [name for name in given if name not in self.action.parameters]:
             known = list(self.action.parameters)

@@ -38,22 +38,22 @@ def instant(value: date | str) -> datetime:
 AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 
 
-class Part(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Table(Part):
+class SourceTable(ConfigSection):
     catalog_id: str  # a project's name or RID
     namespace: list[str] = []
     name: str
 
 
-class Source(Part):
-    table: Table
+class Source(ConfigSection):
+    table: SourceTable
     branch: str = "main"
 
 
-class Window(Part):
+class Window(ConfigSection):
     column: str  # of the result: the business time of each row
     size: Annotated[Literal["hour", "day", "week"], AnyCase] = "day"
 
@@ -64,7 +64,7 @@ class Window(Part):
         return end - size, end
 
 
-class Task(Part):
+class Task(ConfigSection):
     sql: str
     destination: str
     tables: list[str] = []
@@ -74,7 +74,7 @@ class Task(Part):
     depends_on: list[str] = []
 
 
-class Config(Part):
+class Config(ConfigSection):
     tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
     parameters: dict[str, Annotated[Any, BeforeValidator(plain)]] = {}  # None: each run must give a value
     incremental_source: Source | None = None

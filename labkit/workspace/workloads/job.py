@@ -31,7 +31,7 @@ class LostRequest(LabkitError):
     """A job's report keeps this class's name, by which the ledger knows an uncertain run."""
 
 
-class Fault(StrEnum):
+class SimulatedFault(StrEnum):
     """A publication that goes wrong on purpose."""
 
     REJECTED = "rejected"  # the commit fails, and says so
@@ -39,7 +39,7 @@ class Fault(StrEnum):
     LOST_REPLY = "lost reply"  # the commit is made, and no answer comes
 
 
-class Work(TypedDict):
+class FrozenWorkload(TypedDict):
     query: Query
     defaults: dict[str, Any]
     rule: str
@@ -51,7 +51,7 @@ class Work(TypedDict):
     refusal: str | None  # while a migration is undecided, however the job was started
 
 
-def as_transform(name: str, work: Work, inputs: list[str], destination: str) -> Transform:
+def as_transform(name: str, work: FrozenWorkload, inputs: list[str], destination: str) -> Transform:
     compute = partial(run_task, json.dumps(work))
     compute.__name__ = name  # type: ignore[attr-defined]
     ports = {f"table_{number}": Input(dataset) for number, dataset in enumerate(inputs)}
@@ -66,7 +66,7 @@ def as_transform(name: str, work: Work, inputs: list[str], destination: str) -> 
 
 
 def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInput) -> None:
-    work: Work = json.loads(stored)
+    work: FrozenWorkload = json.loads(stored)
     if work["refusal"]:
         raise LabkitError(work["refusal"])
     job = _own_job(destination)
@@ -86,9 +86,9 @@ def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInp
     if ctx.is_incremental and _compares_rows(work):
         rows, keys = _revise(keys, before=result("previous"), now=result("current"))
     _publish(work, rows, keys, values, destination, starts_over=bool(work["source"]) and not ctx.is_incremental)
-    if given.get(FAULT) == Fault.REJECTED:
+    if given.get(FAULT) == SimulatedFault.REJECTED:
         raise LabkitError("The destination rejected the commit (a simulated fault). Nothing was published; run again.")
-    if given.get(FAULT) == Fault.LOST_REQUEST:
+    if given.get(FAULT) == SimulatedFault.LOST_REQUEST:
         raise LostRequest("The commit never reached the destination (a simulated fault).")
 
 
@@ -112,7 +112,7 @@ def _own_job(destination: JobOutput) -> Row:
     return job
 
 
-def _require_fresh_start(work: Work, destination: JobOutput, reason: str) -> None:
+def _require_fresh_start(work: FrozenWorkload, destination: JobOutput, reason: str) -> None:
     """A job that cannot continue from the cursor would replace the destination, which only a reset may ask for."""
     commit = last_commit(destination.history)
     if commit is None or commit.rid == work["may_replace"]:
@@ -125,7 +125,7 @@ def _require_fresh_start(work: Work, destination: JobOutput, reason: str) -> Non
         raise LabkitError(f"{name} was written by something else, so no cursor accounts for its rows. {reset}")
 
 
-def _values(work: Work, given: dict[str, Any], run: str, time: datetime) -> dict[str, Any]:
+def _values(work: FrozenWorkload, given: dict[str, Any], run: str, time: datetime) -> dict[str, Any]:
     values = {name: given.get(name, default) for name, default in work["defaults"].items()}
     if unset := [name for name, value in values.items() if value is None]:
         raise LabkitError(f"The parameter {unset[0]} has no default. Give the run a value for it.")
@@ -135,12 +135,12 @@ def _values(work: Work, given: dict[str, Any], run: str, time: datetime) -> dict
     return values | {"run_id": run, "run_date": time.date(), "run_time": instant(time)}
 
 
-def _require_key(work: Work, rows: pl.DataFrame) -> None:
+def _require_key(work: FrozenWorkload, rows: pl.DataFrame) -> None:
     if absent := [name for name in work["key"] if name not in rows.columns]:
         raise LabkitError(f"The SQL gives no column {absent[0]}, which `key` names. Select it.")
 
 
-def _compares_rows(work: Work) -> bool:
+def _compares_rows(work: FrozenWorkload) -> bool:
     """Whether a QUALIFY chooses among the source's rows, so that the new ones alone cannot give the answer."""
     query = work["query"]
     source = {tuple(path) for path, table in query["tables"] if table == work["source"]}
@@ -158,7 +158,13 @@ def _revise(arrived: pl.DataFrame, *, before: pl.DataFrame, now: pl.DataFrame) -
 
 
 def _publish(
-    work: Work, rows: pl.DataFrame, keys: pl.DataFrame, values: dict[str, Any], to: JobOutput, *, starts_over: bool
+    work: FrozenWorkload,
+    rows: pl.DataFrame,
+    keys: pl.DataFrame,
+    values: dict[str, Any],
+    to: JobOutput,
+    *,
+    starts_over: bool,
 ) -> None:
     """A merge first takes out the destination's rows with these `keys`."""
     in_window = _window_test(rows, work["window"]["column"], values) if work["window"] else None

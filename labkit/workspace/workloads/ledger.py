@@ -8,12 +8,11 @@ from typing import Any
 from labkit.workspace.builds import Build, BuildStatus
 from labkit.workspace.clock import moment
 from labkit.workspace.history import TransactionType
-from labkit.workspace.schedules import Run as ScheduleRun
-from labkit.workspace.schedules import RunResult, Schedules
-from labkit.workspace.workloads.job import FAULT, Fault, LostRequest
+from labkit.workspace.schedules import RunResult, ScheduleRun, Schedules
+from labkit.workspace.workloads.job import FAULT, LostRequest, SimulatedFault
 
 
-class RunStatus(StrEnum):
+class WorkloadStatus(StrEnum):
     WAITING = "Waiting"
     RUNNING = "Running"
     SUCCEEDED = "Succeeded"
@@ -25,15 +24,15 @@ class RunStatus(StrEnum):
 
 
 NOTES = {
-    RunStatus.WAITING: "It starts when the run in progress ends.",
-    RunStatus.UNCERTAIN: "The commit's outcome was never reported. Look at the destination, then run again.",
-    RunStatus.SKIPPED: "Another run was in progress.",
-    RunStatus.UP_TO_DATE: "The source has nothing after the cursor.",
+    WorkloadStatus.WAITING: "It starts when the run in progress ends.",
+    WorkloadStatus.UNCERTAIN: "The commit's outcome was never reported. Look at the destination, then run again.",
+    WorkloadStatus.SKIPPED: "Another run was in progress.",
+    WorkloadStatus.UP_TO_DATE: "The source has nothing after the cursor.",
 }
 
 
 @dataclass(frozen=True)
-class Version:
+class SourceVersion:
     """A committed transaction of the source. They count from 1."""
 
     number: int
@@ -59,12 +58,12 @@ class Commit:
 
 
 @dataclass(frozen=True, repr=False)
-class Run:
+class WorkloadRun:
     number: int
     rid: str
     time: datetime
     cause: str
-    status: RunStatus
+    status: WorkloadStatus
     parameters: dict[str, Any]
     note: str | None = None
     sql: list[str] = field(default_factory=list)
@@ -107,7 +106,7 @@ class Ledger:
             self._numbers[dataset] = {rid: number for number, (rid,) in enumerate(rows, 1)}
         return self._numbers[dataset].get(transaction)
 
-    def versions(self, dataset: str | None) -> list[Version]:
+    def versions(self, dataset: str | None) -> list[SourceVersion]:
         rows = self.catalog.rows(
             "SELECT rid, type, closed,"
             " (SELECT total(rows) FROM files WHERE files.dataset = transactions.dataset AND added = id)"
@@ -115,7 +114,7 @@ class Ledger:
             self._dataset(dataset),
         )
         return [
-            Version(number, rid, TransactionType(type), moment(closed), int(added))
+            SourceVersion(number, rid, TransactionType(type), moment(closed), int(added))
             for number, (rid, type, closed, added) in enumerate(rows, 1)
         ][::-1]
 
@@ -137,26 +136,26 @@ class Ledger:
             if one.rid in made  # or it was committed between the two looks
         ]
 
-    def runs(self, limit: int, *, before: int = 2**62) -> list[Run]:
+    def runs(self, limit: int, *, before: int = 2**62) -> list[WorkloadRun]:
         """Newest first, from the one before that number."""
         runs = self.schedules.first_runs(self.workload, before - 1, limit)
         newest = self._ordinal(runs[0].rid) if runs else 0
         return [self._described(run, newest - index) for index, run in enumerate(runs)]
 
-    def run(self, rid: str) -> Run:
+    def run(self, rid: str) -> WorkloadRun:
         return self._described(self.schedules.run(rid), self._ordinal(rid))
 
     def _ordinal(self, rid: str) -> int:
         earlier = "SELECT count(*) FROM runs WHERE schedule = ? AND id <= (SELECT id FROM runs WHERE rid = ?)"
         return int(self.catalog.value(earlier, self.workload, rid))
 
-    def _described(self, run: ScheduleRun, number: int) -> Run:
+    def _described(self, run: ScheduleRun, number: int) -> WorkloadRun:
         build = self.builds.get(run.build) if run.build else None
         status = _status(run, build)
         parameters = {name: value for name, value in run.parameters.items() if name != FAULT and value is not None}
         errors = " ".join(job.report.error for job in build.jobs if job.report.error) if build else run.error
-        details = self._details(build, is_confirmed=status is not RunStatus.UNCERTAIN) if build else {}
-        return Run(
+        details = self._details(build, is_confirmed=status is not WorkloadStatus.UNCERTAIN) if build else {}
+        return WorkloadRun(
             number, run.rid, run.time, run.cause, status, parameters, NOTES.get(status, errors) or None, **details
         )
 
@@ -190,15 +189,15 @@ class Ledger:
         )
 
 
-def _status(run: ScheduleRun, build: Build | None) -> RunStatus:
+def _status(run: ScheduleRun, build: Build | None) -> WorkloadStatus:
     if build is None:
-        ignored = RunStatus.SKIPPED if run.error_name else RunStatus.UP_TO_DATE
-        return {None: RunStatus.WAITING, RunResult.IGNORED: ignored}.get(run.result, RunStatus.FAILED)
+        ignored = WorkloadStatus.SKIPPED if run.error_name else WorkloadStatus.UP_TO_DATE
+        return {None: WorkloadStatus.WAITING, RunResult.IGNORED: ignored}.get(run.result, WorkloadStatus.FAILED)
     if build.status is BuildStatus.SUCCEEDED:
         if not any(job.rows_written for job in build.jobs):
-            return RunStatus.UP_TO_DATE
-        if run.parameters.get(FAULT) == Fault.LOST_REPLY:
-            return RunStatus.UNCERTAIN
+            return WorkloadStatus.UP_TO_DATE
+        if run.parameters.get(FAULT) == SimulatedFault.LOST_REPLY:
+            return WorkloadStatus.UNCERTAIN
     if any(job.report.error_type == LostRequest.__name__ for job in build.jobs):
-        return RunStatus.UNCERTAIN
-    return RunStatus[build.status]
+        return WorkloadStatus.UNCERTAIN
+    return WorkloadStatus[build.status]

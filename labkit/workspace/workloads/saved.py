@@ -12,7 +12,7 @@ from labkit.workspace.history import Transaction
 from labkit.workspace.progress import last_commit_on
 from labkit.workspace.resources import project_of
 from labkit.workspace.workloads.config import Config
-from labkit.workspace.workloads.job import Work, as_transform
+from labkit.workspace.workloads.job import FrozenWorkload, as_transform
 from labkit.workspace.workloads.rules import Blueprint
 
 if TYPE_CHECKING:
@@ -155,7 +155,7 @@ class SavedWorkload:
         for task, query, inputs, destination in zip(
             config.tasks, blueprint.queries, blueprint.inputs, blueprint.destinations, strict=True
         ):
-            work = Work(
+            work = FrozenWorkload(
                 query=query,
                 defaults=config.parameters,
                 rule=config.rule(task),

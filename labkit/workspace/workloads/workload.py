@@ -7,8 +7,8 @@ from typing import Any
 from labkit.errors import Conflict, Refused
 from labkit.workspace.schedule import Schedule
 from labkit.workspace.workloads.config import WINDOW_SIZES, WINDOW_VALUES, Window, instant, plain
-from labkit.workspace.workloads.job import FAULT, Fault
-from labkit.workspace.workloads.ledger import Commit, Ledger, Run, Version
+from labkit.workspace.workloads.job import FAULT, SimulatedFault
+from labkit.workspace.workloads.ledger import Commit, Ledger, SourceVersion, WorkloadRun
 from labkit.workspace.workloads.saved import SavedWorkload, owner_of
 
 MAX_BACKFILL = 1000
@@ -40,11 +40,11 @@ class Workload(SavedWorkload):
             "CursorIsReadOnly",
         )
 
-    def versions(self) -> list[Version]:
+    def versions(self) -> list[SourceVersion]:
         """Of the source, newest first."""
         return self.ledger().versions(self.source)
 
-    def runs(self, limit: int = -1) -> list[Run]:
+    def runs(self, limit: int = -1) -> list[WorkloadRun]:
         """Newest first."""
         return self.ledger().runs(limit)
 
@@ -58,14 +58,16 @@ class Workload(SavedWorkload):
         *,
         window: tuple[Time, Time] | None = None,
         fault: str | None = None,
-    ) -> Run:
+    ) -> WorkloadRun:
         """Asks for a run, and returns without waiting. A `fault` makes its publication go wrong on purpose."""
         if refusal := self.refusal:
             raise Refused(refusal, "WorkloadMigrationPending")
         given = self._overrides(parameters or {}) | self._window(window)
         if fault is not None:
-            if fault not in list(Fault):
-                raise Refused(f"{fault!r} is not a fault. Use one of: {', '.join(map(repr, map(str, Fault)))}.")
+            if fault not in list(SimulatedFault):
+                raise Refused(
+                    f"{fault!r} is not a fault. Use one of: {', '.join(map(repr, map(str, SimulatedFault)))}."
+                )
             given[FAULT] = fault
         for destination in self.destinations:
             if owner_of(self.workspace, destination) != self.rid:
@@ -86,7 +88,7 @@ class Workload(SavedWorkload):
         *,
         window: tuple[Time, Time] | None = None,
         fault: str | None = None,
-    ) -> Run:
+    ) -> WorkloadRun:
         """Like `start`, and waits for the outcome. An incremental run continues from the cursor."""
         rid = self.start(parameters, window=window, fault=fault).rid
         self.workspace.scheduler.wait(lambda: bool(self._catalog.value("SELECT settled FROM runs WHERE rid = ?", rid)))
@@ -135,7 +137,7 @@ class Workload(SavedWorkload):
                 "InvalidWorkloadRun",
             )
 
-    def backfill(self, start: Time, end: Time, parameters: Mapping[str, Any] | None = None) -> list[Run]:
+    def backfill(self, start: Time, end: Time, parameters: Mapping[str, Any] | None = None) -> list[WorkloadRun]:
         """One run for each window from `start` up to `end`, oldest first."""
         size, first, last = WINDOW_SIZES[self._require_window().size], instant(start), instant(end)
         if not 0 < (count := -((first - last) // size)) <= MAX_BACKFILL:
@@ -145,7 +147,7 @@ class Workload(SavedWorkload):
         starts = (first + size * number for number in range(count))
         return [self.run(parameters, window=(begins, min(begins + size, last))) for begins in starts]
 
-    def rerun(self, run: Run) -> Run:
+    def rerun(self, run: WorkloadRun) -> WorkloadRun:
         """Today's SQL and tables, with the parameters and window of an earlier run."""
         self._refuse_if_incremental("rerun for one past run")
         given, window = dict(run.parameters), self._config.window
