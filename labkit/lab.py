@@ -25,9 +25,9 @@ from labkit.transforms import Transform
 from labkit.widgets.cards import step_card, unit_summary
 from labkit.widgets.view import View, someone_is_watching
 from labkit.workspace import Workspace
-from labkit.workspace.blanks import has_blank
-from labkit.workspace.builds import Build
-from labkit.workspace.schedule import Schedule
+from labkit.workspace.builds.logic.blanks import has_blank
+from labkit.workspace.builds.records import Build
+from labkit.workspace.schedules.handle import Schedule
 
 MAX_ANSWER_LENGTH = 20_000
 _newest: dict[int, "Lab"] = {}  # by unit, so that a card left from an earlier attempt checks the current one

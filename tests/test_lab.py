@@ -105,7 +105,9 @@ def test_plain_papermill_takes_a_seed_and_leaves_results_in_the_notebook(tmp_pat
 
 
 @pytest.mark.parametrize(
-    "broken", ["labkit.client.client.Client.table", "labkit.workspace.history.View.scan"], ids=["check", "API"]
+    "broken",
+    ["labkit.client.client.Client.table", "labkit.workspace.datasets.history.DatasetView.scan"],
+    ids=["check", "API"],
 )
 def test_a_card_says_that_labkit_failed_and_keeps_the_traceback(lab, tmp_path, broken):
     lab.deploy(lab.read("raw/orders"), to="trusted_supply_chain")
@@ -119,6 +121,8 @@ def test_a_card_says_that_labkit_failed_and_keeps_the_traceback(lab, tmp_path, b
 def test_a_failed_write_in_a_cards_drill_is_not_the_learners_failure(lab):
     names = {"__name__": "__main__", "display": print}
     run_cells([cell for cell in solution_cells(3) if not cell.startswith(("lab.step", "lab.summary"))], names)
-    with mock.patch("labkit.workspace.blobs._count", side_effect=OSError(errno.ENOSPC, "No space left on device")):
+    with mock.patch(
+        "labkit.workspace.datasets.blobs._count", side_effect=OSError(errno.ENOSPC, "No space left on device")
+    ):
         assert "labkit itself failed" in repr(names["lab"].step("3.3"))
     assert names["lab"].verdicts(["3.3"])["3.3"].status == "passed"

@@ -6,10 +6,10 @@ from typing import Literal
 from labkit.api.routing import Body, Call, Json, present
 from labkit.errors import NotFound, Refused
 from labkit.triggers import Compound, Event, Manual, Time, Trigger
-from labkit.workspace.builds import BuildRequest
-from labkit.workspace.history import BRANCH
-from labkit.workspace.resources import Kind, Resource, project_path
-from labkit.workspace.schedules import Definition
+from labkit.workspace.builds.records import BuildRequest
+from labkit.workspace.core.resources import Kind, Resource, project_path
+from labkit.workspace.datasets.history import BRANCH
+from labkit.workspace.schedules.records import Definition
 
 MILLISECONDS = {"MILLISECONDS": 1, "SECONDS": 1000, "MINUTES": 60_000, "HOURS": 3_600_000, "DAYS": 86_400_000}
 MAX_TRIGGERS = 500

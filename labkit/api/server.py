@@ -11,10 +11,10 @@ from waitress import create_server
 from labkit.api import create_app
 from labkit.errors import LabkitError
 from labkit.workspace import Workspace
-from labkit.workspace.activity import follow_jobs
-from labkit.workspace.builds import Job
-from labkit.workspace.runner import SERVER_LOCK
-from labkit.workspace.workers import Workers
+from labkit.workspace.builds.activity import follow_jobs
+from labkit.workspace.builds.job_pool import Workers
+from labkit.workspace.builds.records import Job
+from labkit.workspace.builds.runner import SERVER_LOCK
 
 HOST = "127.0.0.1"
 TICK_SECONDS = 0.1

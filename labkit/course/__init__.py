@@ -8,13 +8,16 @@ from labkit.errors import LabkitError
 
 
 def _modules() -> dict[int, str]:
-    return {int(path.stem[4:6]): path.stem for path in sorted(Path(__file__).parent.glob("unit[0-9][0-9]_*"))}
+    return {
+        int(path.stem[4:6]): path.stem
+        for path in sorted((Path(__file__).parents[1] / "supply_chain").glob("unit[0-9][0-9]_*"))
+    }
 
 
 def find_unit(number: int) -> Unit:
     if not isinstance(number, int) or number not in (modules := _modules()):
         raise LabkitError(f"There is no unit {number!r}. The units are: {', '.join(map(str, _modules()))}.")
-    unit: Unit = import_module(f"{__name__}.{modules[number]}").UNIT
+    unit: Unit = import_module(f"labkit.supply_chain.{modules[number]}").UNIT
     return unit
 
 

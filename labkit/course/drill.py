@@ -15,8 +15,8 @@ from labkit.course.scenario import Scenario
 from labkit.errors import LabkitError
 from labkit.triggers import Event
 from labkit.workspace import Workspace
-from labkit.workspace.resources import Kind, project_of, project_path
-from labkit.workspace.schedule import Schedule
+from labkit.workspace.core.resources import Kind, project_of, project_path
+from labkit.workspace.schedules.handle import Schedule
 
 LOG = "drill/log"
 

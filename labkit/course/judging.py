@@ -26,7 +26,7 @@ from labkit.course.unit import Evidence, Step, Unit
 from labkit.errors import LabkitError
 from labkit.faults import Fault
 from labkit.workspace import Workspace
-from labkit.workspace.resources import HOME
+from labkit.workspace.core.resources import HOME
 
 __all__ = ["Judge", "judge_unit", "last_attempt", "local_client", "rehearse", "run_drill"]
 

@@ -10,12 +10,14 @@ from pathlib import Path
 import filelock
 
 from labkit.errors import LabkitError
-from labkit.grading import earlier, intake, kept, results
-from labkit.grading.files import FoundFile
-from labkit.grading.intake import Submission
-from labkit.grading.jobs import Graded, Settings, Task, course_digest
-from labkit.grading.limits import Limits
-from labkit.grading.results import WRITTEN, Damaged, Index, Outcome
+from labkit.grading.gradebook import results
+from labkit.grading.gradebook.results import WRITTEN, Damaged, Index, Outcome
+from labkit.grading.intake import earlier, kept
+from labkit.grading.intake import submissions as intake
+from labkit.grading.intake.files import FoundFile
+from labkit.grading.intake.submissions import Submission
+from labkit.grading.run.tasks import Graded, Settings, Task, course_digest
+from labkit.grading.sandbox.limits import Limits
 
 LOST_SEED = -1
 

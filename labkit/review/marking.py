@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from labkit.errors import LabkitError
-from labkit.grading.marks import standing
-from labkit.grading.scores import figure
+from labkit.grading.gradebook.marks import standing
+from labkit.grading.gradebook.scores import figure
 from labkit.review.panels import Gate, frame, render, show_if, stale_reports
 from labkit.review.review import Review, Work
 from labkit.widgets.view import Panel

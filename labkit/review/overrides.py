@@ -1,7 +1,7 @@
 """The panel in which any learner's score for any step is changed, with a reason."""
 
-from labkit.grading.marks import Disputed
-from labkit.grading.scores import StepScore, figure, learner_label
+from labkit.grading.gradebook.marks import Disputed
+from labkit.grading.gradebook.scores import StepScore, figure, learner_label
 from labkit.review.panels import Gate, frame, render, show_if, stale_reports
 from labkit.review.review import Review, Work
 from labkit.widgets.view import Panel

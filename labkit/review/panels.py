@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from labkit.errors import LabkitError
-from labkit.grading import pages
+from labkit.grading.gradebook import pages
 from labkit.review.review import Review
 from labkit.widgets.view import Panel
 

@@ -43,7 +43,7 @@ class Refresher:
 
 
 if __name__ == "__main__":
-    from labkit.grading.reports import write_reports
+    from labkit.grading.gradebook.reports import write_reports
 
     try:
         write_reports(Path(sys.argv[1]))

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from labkit.course import find_unit, policy
 from labkit.errors import LabkitError
-from labkit.grading.marks import Disputed, Mark, MarkEntry, Marks, standing, work_of
-from labkit.grading.results import Result, load_results
-from labkit.grading.scores import Score, StepScore, figure, score
+from labkit.grading.gradebook.marks import Disputed, Mark, MarkEntry, Marks, standing, work_of
+from labkit.grading.gradebook.results import Result, load_results
+from labkit.grading.gradebook.scores import Score, StepScore, figure, score
 from labkit.review.claims import Claims
 from labkit.review.refresh import Refresher
 

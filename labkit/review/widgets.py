@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from labkit.grading import reports
-from labkit.grading.insight import insight
+from labkit.grading.gradebook import reports
+from labkit.grading.gradebook.insight import insight
 from labkit.review.marking import Marking
 from labkit.review.overrides import Overrides, overridden
 from labkit.review.panels import frame, render

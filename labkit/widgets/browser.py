@@ -7,7 +7,7 @@ from labkit.widgets.rehearsal import quoted
 from labkit.widgets.runs import run_rows
 from labkit.widgets.view import Panel, View
 from labkit.workspace import Workspace
-from labkit.workspace.search import SEVERAL, SORTS, Search, find_schedules
+from labkit.workspace.schedules.search import SEVERAL, SORTS, Search, find_schedules
 
 PAGE = 10
 

@@ -10,7 +10,7 @@ from labkit.checks.verdict import sample
 from labkit.errors import LabkitError
 from labkit.widgets.html import render
 from labkit.widgets.view import Panel, View
-from labkit.workspace.tables import as_frame
+from labkit.workspace.datasets.frames import as_frame
 
 
 def inspect_join(**tables: Any) -> View:

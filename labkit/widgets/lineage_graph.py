@@ -12,7 +12,7 @@ from labkit.widgets.rehearsal import NOTE, Rehearsal, quoted
 from labkit.widgets.runs import run_rows
 from labkit.widgets.view import Panel, View
 from labkit.workspace import Workspace
-from labkit.workspace.lineage import Node, lineage_of
+from labkit.workspace.builds.lineage import Node, lineage_of
 
 MAX_NODES = 150
 MAX_LABEL = 30

@@ -14,10 +14,10 @@ from labkit.widgets.html import render
 from labkit.widgets.rehearsal import NOTE, Rehearsal, quoted
 from labkit.widgets.view import Panel, View
 from labkit.workspace import Workspace
-from labkit.workspace.builds import Build
-from labkit.workspace.clock import moment
-from labkit.workspace.schedule import Schedule
-from labkit.workspace.schedules import ScheduleRun
+from labkit.workspace.builds.records import Build
+from labkit.workspace.core.clock import moment
+from labkit.workspace.schedules.handle import Schedule
+from labkit.workspace.schedules.records import ScheduleRun
 
 MAX_MARKS = 400  # in a lane
 MAX_LANES = 4  # of datasets

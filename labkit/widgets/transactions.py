@@ -3,8 +3,8 @@
 from labkit.widgets.html import render
 from labkit.widgets.view import Panel, View, text_table
 from labkit.workspace import Workspace
-from labkit.workspace.builds import Job
-from labkit.workspace.history import Transaction, TransactionStatus
+from labkit.workspace.builds.records import Job
+from labkit.workspace.datasets.history import Transaction, TransactionStatus
 
 MOST_SHOWN = 30
 

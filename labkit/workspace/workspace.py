@@ -15,27 +15,27 @@ import polars as pl
 from labkit.errors import BuildFailed, LabkitError, NotFound
 from labkit.transforms import Transform
 from labkit.triggers import Trigger
-from labkit.workspace.access import FIRST_USER, Users
-from labkit.workspace.builds import Build, BuildRequest, Builds, BuildStatus, Job
-from labkit.workspace.catalog import Catalog
-from labkit.workspace.clock import Clock
-from labkit.workspace.datasets import Datasets
-from labkit.workspace.history import Transaction, TransactionType
-from labkit.workspace.interrupts import block
-from labkit.workspace.parameters import require_known
-from labkit.workspace.progress import Progress
-from labkit.workspace.resources import HOME, Kind, Names, Resources, listed
-from labkit.workspace.runner import Runner
-from labkit.workspace.schedule import Schedule
-from labkit.workspace.scheduler import Scheduler
-from labkit.workspace.schedules import Definition, Schedules
-from labkit.workspace.specs import Spec, Specs
-from labkit.workspace.tables import as_frame, storable
-from labkit.workspace.transaction import OpenTransaction, land_file
+from labkit.workspace.builds.parameters import require_known
+from labkit.workspace.builds.progress import Progress
+from labkit.workspace.builds.records import Build, BuildRequest, Builds, BuildStatus, Job
+from labkit.workspace.builds.runner import Runner
+from labkit.workspace.builds.specs import Spec, Specs
+from labkit.workspace.core.catalog import Catalog
+from labkit.workspace.core.clock import Clock
+from labkit.workspace.core.interrupts import block
+from labkit.workspace.core.resources import HOME, Kind, Names, Resources, listed
+from labkit.workspace.core.users import FIRST_USER, Users
+from labkit.workspace.datasets.frames import as_frame, storable
+from labkit.workspace.datasets.history import Transaction, TransactionType
+from labkit.workspace.datasets.open_transaction import OpenTransaction, land_file
+from labkit.workspace.datasets.writing import Datasets
+from labkit.workspace.schedules.handle import Schedule
+from labkit.workspace.schedules.records import Definition, Schedules
+from labkit.workspace.schedules.scheduler import Scheduler
 
 if TYPE_CHECKING:
     from labkit.workspace.ontology import Ontology
-    from labkit.workspace.search import Found
+    from labkit.workspace.schedules.search import Found
     from labkit.workspace.workloads import Workloads
 
 
@@ -272,6 +272,6 @@ class Workspace:
 
     def find_schedules(self, query: str = "", **filters: Any) -> "Found":
         """By a URL query string, such as the schedule browser shows, or the same filters as keywords."""
-        from labkit.workspace.search import find_schedules
+        from labkit.workspace.schedules.search import find_schedules
 
         return find_schedules(self, query, **filters)

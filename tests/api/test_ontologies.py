@@ -11,7 +11,7 @@ from foundry_sdk import PalantirRPCException
 from labkit import Workspace
 from labkit.actions import Criterion, Parameter, create, delete, modify, param
 from tests.api.serving import serving
-from tests.workspace.docks import furnish
+from tests.workspace.ontology.docks import furnish
 
 THING = {
     "id": "a/b ü%20?",

@@ -86,7 +86,7 @@ def labkit_grade(folder, notebooks):
                 time.sleep(0.1)
 
     wall, cpu = timed(grade)
-    from labkit.grading.results import load_results
+    from labkit.grading.gradebook.results import load_results
 
     results = load_results(folder / "out")
     statuses = {str(step.verdict.status) for result in results for step in result.steps}

@@ -12,8 +12,8 @@ import polars as pl
 from labkit import Workspace
 from labkit.transforms import Input, Output, StringParam, incremental, transform, transform_polars
 from labkit.triggers import cron, updated
-from labkit.workspace.lineage import lineage_of
-from tests.workspace.scheduling import MIDNIGHT, land, publish_copy
+from labkit.workspace.builds.lineage import lineage_of
+from tests.workspace.schedules.scheduling import MIDNIGHT, land, publish_copy
 
 LIMIT = 13
 REPEATS = 3

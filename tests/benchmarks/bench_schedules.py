@@ -11,7 +11,7 @@ import polars as pl
 import labkit
 from labkit import widgets
 from labkit.course.judging import local_client
-from labkit.course.unit05_schedules.world import tally
+from labkit.supply_chain.unit05_schedules.world import tally
 from labkit.triggers import cron, updated
 from tests.benchmarks.timing import seconds
 

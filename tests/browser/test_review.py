@@ -4,8 +4,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from labkit.grading.marks import Marks
-from labkit.grading.scores import score_folder
+from labkit.grading.gradebook.marks import Marks
+from labkit.grading.gradebook.scores import score_folder
 from labkit.review.panels import TIME_TO_LOOK
 from tests.browser.jupyterlab import JupyterLab, running_jupyterlab
 from tests.grading.handing_in import grades, labkit, solution, write

@@ -10,7 +10,7 @@ from labkit.client import Client
 from labkit.client.remote import connect
 from labkit.course import units
 from labkit.course.judging import Judge, local_client
-from labkit.workspace.resources import HOME
+from labkit.workspace.core.resources import HOME
 from tests.api.serving import serving
 from tests.client.gateway import Troubles, gateway
 from tests.course.taking import run_cells, solution_cells, unfinished

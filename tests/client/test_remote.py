@@ -14,7 +14,7 @@ import pytest
 import labkit
 from labkit.client import Unavailable, remote
 from labkit.course.scenario import Scenario
-from labkit.workspace.resources import HOME
+from labkit.workspace.core.resources import HOME
 from tests.api.serving import TOKEN, serving
 from tests.client.gateway import Troubles, gateway
 

@@ -12,8 +12,8 @@ import psutil
 import pytest
 from nbformat import v4
 
-from labkit.grading import sandbox
-from labkit.grading.results import load_results
+from labkit.grading.gradebook.results import load_results
+from labkit.grading.sandbox import guards as sandbox
 
 confined = pytest.mark.skipif(bool(sandbox.obstacle()), reason=sandbox.obstacle())
 

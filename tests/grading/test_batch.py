@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from labkit.grading.results import load_seed
+from labkit.grading.gradebook.results import load_seed
 from tests.grading.handing_in import (
     command,
     confined,

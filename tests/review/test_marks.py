@@ -7,10 +7,10 @@ import pytest
 
 from labkit.checks.verdict import failed, not_started, of_parts, passed
 from labkit.errors import LabkitError
-from labkit.grading.insight import insight
-from labkit.grading.marks import Marks
-from labkit.grading.results import Learner, Outcome, remove_result
-from labkit.grading.scores import score_folder
+from labkit.grading.gradebook.insight import insight
+from labkit.grading.gradebook.marks import Marks
+from labkit.grading.gradebook.results import Learner, Outcome, remove_result
+from labkit.grading.gradebook.scores import score_folder
 from labkit.review import open_review, widgets
 from tests import released
 from tests.grading.handing_in import grades, rows

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from labkit.grading.scores import score_folder
+from labkit.grading.gradebook.scores import score_folder
 from labkit.review import claims, open_review, panels, refresh, widgets
 from tests.review.classes import RUBRIC, graded, handed_in, written
 from tests.review.clicking import control, shown

@@ -7,7 +7,7 @@ from datetime import date
 from labkit import widgets
 from labkit.actions import Parameter, create, delete, param
 from labkit.widgets import actions
-from tests.workspace.docks import FORM, START, furnish
+from tests.workspace.ontology.docks import FORM, START, furnish
 
 
 def parts(widget):

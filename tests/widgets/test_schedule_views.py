@@ -7,7 +7,7 @@ import pytest
 from labkit import Workspace, widgets
 from labkit.transforms import Input, Output, transform_polars
 from labkit.triggers import cron, updated
-from tests.workspace.scheduling import MIDNIGHT, land, publish_copy, until
+from tests.workspace.schedules.scheduling import MIDNIGHT, land, publish_copy, until
 
 
 @pytest.fixture

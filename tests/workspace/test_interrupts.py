@@ -12,7 +12,7 @@ import pytest
 import labkit
 from labkit import Workspace
 from labkit.course import attempts
-from labkit.course.unit07_workloads.world import WORKLOAD
+from labkit.supply_chain.unit07_workloads.world import WORKLOAD
 from tests.workspace.interrupting import at_each_point
 from tests.workspace.pipelines import copier, ids, rows
 

@@ -10,7 +10,7 @@ from labkit.errors import Refused
 from labkit.workspace.ontology import Ontology
 from labkit.workspace.ontology.action_types import ActionType
 from labkit.workspace.ontology.objects import Edit, EditKind
-from labkit.workspace.ontology.submission import ActionRefused, Validation
+from labkit.workspace.ontology.request import ActionRefused, Validation
 
 routes = Routes("/api/v2/ontologies")
 

@@ -9,8 +9,8 @@ from labkit.api.filters import Filter, Record, search
 from labkit.api.routes.datasets import history_of
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import NotFound, Refused
-from labkit.workspace.builds import Job
-from labkit.workspace.history import BRANCH
+from labkit.workspace.builds.records import Job
+from labkit.workspace.datasets.history import BRANCH
 
 routes = Routes("/api/v2")
 

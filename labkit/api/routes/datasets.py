@@ -5,9 +5,16 @@ from dataclasses import dataclass
 from labkit.api.definitions import require_default_branch
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import Conflict, Denied
-from labkit.workspace.datasets import Draft
-from labkit.workspace.history import BRANCH, DatasetView, History, Transaction, TransactionStatus, TransactionType
-from labkit.workspace.resources import Kind
+from labkit.workspace.core.resources import Kind
+from labkit.workspace.datasets.history import (
+    BRANCH,
+    DatasetView,
+    History,
+    Transaction,
+    TransactionStatus,
+    TransactionType,
+)
+from labkit.workspace.datasets.writing import Draft
 
 routes = Routes("/api/v2/datasets")
 

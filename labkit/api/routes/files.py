@@ -7,8 +7,8 @@ from pathlib import Path
 from labkit.api.routes.datasets import draft_of, history_of, view_of
 from labkit.api.routing import Call, Download, Json, Routes, present
 from labkit.errors import NotFound, Refused
-from labkit.workspace.clock import moment
-from labkit.workspace.history import BRANCH, DatasetFile, TransactionType
+from labkit.workspace.core.clock import moment
+from labkit.workspace.datasets.history import BRANCH, DatasetFile, TransactionType
 
 routes = Routes("/api/v2/datasets/{rid}/files")
 CHUNK_BYTES = 2**19

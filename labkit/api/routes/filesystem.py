@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import NotFound, Refused
-from labkit.workspace.resources import ROOT_RID, Kind, Resource
-from labkit.workspace.trash import restore, trash
+from labkit.workspace.builds.trash import restore, trash
+from labkit.workspace.core.resources import ROOT_RID, Kind, Resource
 
 routes = Routes("/api/v2")
 

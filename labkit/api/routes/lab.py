@@ -4,7 +4,7 @@ from dataclasses import asdict
 from urllib.parse import urlencode
 
 from labkit.api.routing import Call, Json, Routes, present
-from labkit.workspace.builds import Job
+from labkit.workspace.builds.records import Job
 
 routes = Routes("/api/lab")
 

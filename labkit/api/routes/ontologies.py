@@ -10,7 +10,7 @@ import polars as pl
 
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import NotFound, Refused
-from labkit.workspace.clock import moment
+from labkit.workspace.core.clock import moment
 from labkit.workspace.ontology import Ontology
 from labkit.workspace.ontology.objects import EditKind, Object, ObjectType
 from labkit.workspace.ontology.values import coerce, dtype_of, is_list, item_type, plain

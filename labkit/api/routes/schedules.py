@@ -6,7 +6,7 @@ from functools import partial
 from labkit.api.definitions import ScheduleRequest, definition_json, rids_of
 from labkit.api.routing import Call, Json, Routes, present
 from labkit.errors import NotFound
-from labkit.workspace.schedules import RunResult, ScheduleRun
+from labkit.workspace.schedules.records import RunResult, ScheduleRun
 
 routes = Routes("/api/v2/orchestration")
 

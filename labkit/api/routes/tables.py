@@ -12,8 +12,8 @@ from labkit.api.routes.datasets import history_of, view_of
 from labkit.api.routing import Body, Broken, Call, Download, Json, Routes, present
 from labkit.api.tables import Field, arrow_stream, csv_stream, field_json, invalid_schema, schema_of, served_type
 from labkit.errors import NotFound, Refused
-from labkit.workspace.history import BRANCH, DatasetView
-from labkit.workspace.tables import encode_schema
+from labkit.workspace.datasets.frames import encode_schema
+from labkit.workspace.datasets.history import BRANCH, DatasetView
 
 routes = Routes("/api/v2/datasets/{rid}")
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from labkit.actions import Condition, Criterion, Parameter, Rule, Value
-from labkit.workspace.catalog import Catalog
+from labkit.workspace.core.catalog import Catalog
 from labkit.workspace.ontology.values import dumps, no_such
 
 

@@ -7,12 +7,12 @@ from enum import StrEnum
 from sqlite3 import Row
 from typing import Any
 
-from labkit.workspace.builds import Build, BuildStatus
-from labkit.workspace.catalog import Catalog
-from labkit.workspace.clock import moment
+from labkit.workspace.builds.records import Build, BuildStatus
+from labkit.workspace.core.catalog import Catalog
+from labkit.workspace.core.clock import moment
 from labkit.workspace.ontology.objects import Edit, EditKind
 from labkit.workspace.ontology.values import dumps
-from labkit.workspace.schedules import RunResult, ScheduleRun
+from labkit.workspace.schedules.records import RunResult, ScheduleRun
 
 RUN_PREFIX = "ri.scheduler.main.run."
 

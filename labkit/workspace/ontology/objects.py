@@ -15,11 +15,11 @@ from weakref import WeakKeyDictionary
 import polars as pl
 
 from labkit.errors import Conflict, NotFound, Refused
-from labkit.workspace.catalog import Catalog
-from labkit.workspace.datasets import Datasets
-from labkit.workspace.history import DatasetView
+from labkit.workspace.core.catalog import Catalog
+from labkit.workspace.core.resources import project_of
+from labkit.workspace.datasets.history import DatasetView
+from labkit.workspace.datasets.writing import Datasets
 from labkit.workspace.ontology.values import coerce, dtype_of, dumps, no_such, plain, type_of
-from labkit.workspace.resources import project_of
 
 Object = dict[str, Any]
 KEY_TYPES = ("string", "integer", "long", "date")

@@ -8,13 +8,13 @@ import polars as pl
 
 from labkit.actions import Criterion, Parameter, Rule
 from labkit.errors import Denied, NotFound
+from labkit.workspace.core.resources import project_of
 from labkit.workspace.ontology.action_types import ActionType, ActionTypes
+from labkit.workspace.ontology.audit import ActionTypeAudit, require_shape
 from labkit.workspace.ontology.log import Applied, LinkStatus, Log, RunLink
 from labkit.workspace.ontology.objects import Object, Objects, ObjectType
-from labkit.workspace.ontology.review import ActionTypeAudit, require_shape
-from labkit.workspace.ontology.submission import ActionRefused, ActionRequest, Validation
+from labkit.workspace.ontology.request import ActionRefused, ActionRequest, Validation
 from labkit.workspace.ontology.values import coerce
-from labkit.workspace.resources import project_of
 
 if TYPE_CHECKING:
     from labkit.workspace import Workspace

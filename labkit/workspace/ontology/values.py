@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from labkit.errors import NotFound, Refused
-from labkit.workspace.clock import in_utc
+from labkit.workspace.core.clock import in_utc
 
 MAX_TEXT_LENGTH = 100_000
 MAX_LIST_LENGTH = 10_000

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from labkit.errors import Conflict, NotFound, Refused
 from labkit.triggers import Trigger, manual
-from labkit.workspace.builds import BuildRequest
-from labkit.workspace.schedules import Definition
+from labkit.workspace.builds.records import BuildRequest
+from labkit.workspace.schedules.records import Definition
 from labkit.workspace.workloads.config import WINDOW_VALUES, Config
 from labkit.workspace.workloads.job import FAULT
 from labkit.workspace.workloads.rules import Blueprint, bind

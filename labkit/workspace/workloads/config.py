@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from labkit.errors import Refused
-from labkit.workspace.clock import in_utc
+from labkit.workspace.core.clock import in_utc
 
 MAX_TASKS = 100
 RUN_VALUES = ("run_id", "run_date", "run_time")

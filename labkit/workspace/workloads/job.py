@@ -15,11 +15,11 @@ import polars as pl
 from labkit.errors import LabkitError
 from labkit.transforms import Input, Output, Transform
 from labkit.transforms.definition import Incremental
-from labkit.workspace.clock import moment
-from labkit.workspace.execution import Context
-from labkit.workspace.ports import JobInput, JobOutput
-from labkit.workspace.progress import last_commit
-from labkit.workspace.tables import extend_schema
+from labkit.workspace.builds.execution import Context
+from labkit.workspace.builds.ports import JobInput, JobOutput
+from labkit.workspace.builds.progress import last_commit
+from labkit.workspace.core.clock import moment
+from labkit.workspace.datasets.frames import extend_schema
 from labkit.workspace.workloads.config import WINDOW_VALUES, Window, instant
 from labkit.workspace.workloads.engine import Query, evaluate
 from labkit.workspace.workloads.statement import parse

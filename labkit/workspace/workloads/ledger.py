@@ -5,10 +5,10 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from labkit.workspace.builds import Build, BuildStatus
-from labkit.workspace.clock import moment
-from labkit.workspace.history import TransactionType
-from labkit.workspace.schedules import RunResult, ScheduleRun, Schedules
+from labkit.workspace.builds.records import Build, BuildStatus
+from labkit.workspace.core.clock import moment
+from labkit.workspace.datasets.history import TransactionType
+from labkit.workspace.schedules.records import RunResult, ScheduleRun, Schedules
 from labkit.workspace.workloads.job import FAULT, LostRequest, SimulatedFault
 
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from labkit.errors import Refused
-from labkit.workspace.resources import Resources, full_path, project_of, project_path
+from labkit.workspace.core.resources import Resources, full_path, project_of, project_path
 from labkit.workspace.workloads.config import RUN_VALUES, WINDOW_VALUES, Config, Source, Task
 from labkit.workspace.workloads.engine import Query, datasets_of
 from labkit.workspace.workloads.statement import Path, parse

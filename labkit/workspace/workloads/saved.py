@@ -7,10 +7,10 @@ from sqlite3 import Row
 from typing import TYPE_CHECKING, Any
 
 from labkit.errors import Conflict, NotFound, Refused
-from labkit.workspace.clock import moment
-from labkit.workspace.history import Transaction
-from labkit.workspace.progress import last_commit_on
-from labkit.workspace.resources import project_of
+from labkit.workspace.builds.progress import last_commit_on
+from labkit.workspace.core.clock import moment
+from labkit.workspace.core.resources import project_of
+from labkit.workspace.datasets.history import Transaction
 from labkit.workspace.workloads.config import Config
 from labkit.workspace.workloads.job import FrozenWorkload, as_transform
 from labkit.workspace.workloads.rules import Blueprint

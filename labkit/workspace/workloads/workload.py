@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any
 
 from labkit.errors import Conflict, Refused
-from labkit.workspace.schedule import Schedule
+from labkit.workspace.schedules.handle import Schedule
 from labkit.workspace.workloads.config import WINDOW_SIZES, WINDOW_VALUES, Window, instant, plain
 from labkit.workspace.workloads.job import FAULT, SimulatedFault
 from labkit.workspace.workloads.ledger import Commit, Ledger, SourceVersion, WorkloadRun

@@ -1,0 +1,1 @@
+"""Grading in Gradescope's container: the zip to upload, and the run inside it."""

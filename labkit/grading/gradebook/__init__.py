@@ -1,0 +1,1 @@
+"""Results, marks and scores, and every report and export that follows from them."""

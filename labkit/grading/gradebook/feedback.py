@@ -1,0 +1,69 @@
+"""A feedback page for each submission, and the zip that returns them through the LMS."""
+
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from labkit.grading.gradebook.pages import render
+from labkit.grading.gradebook.results import Result
+from labkit.grading.gradebook.scores import Score, figure
+from labkit.lms import SYSTEMS
+from labkit.lms.records import Page
+
+
+def feedback_page(score: Score) -> str:
+    return render("feedback.html", score=score, result=score.result)
+
+
+def feedback_path(out: Path, result: Result) -> Path:
+    return out / "feedback" / f"{result.id}.html"
+
+
+def write_feedback(out: Path, scores: list[Score]) -> None:
+    (out / "feedback").mkdir(exist_ok=True)
+    for stale in set((out / "feedback").glob("*.html")) - {feedback_path(out, each.result) for each in scores}:
+        stale.unlink()
+    pages = {each.result.id: _page(each) for each in scores}
+    for each in scores:
+        feedback_path(out, each.result).write_bytes(pages[each.result.id].html.encode())
+    part = out / ".feedback.zip.part"
+    with zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in _returned(scores, pages):
+            archive.writestr(name, content)
+    part.replace(out / "feedback.zip")
+
+
+def _returned(scores: list[Score], pages: dict[str, Page]) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each file that goes back to a learner."""
+    counted = {(each.result.learner.key, each.result.unit): each.result for each in scores if each.counts}
+    uploads: dict[tuple[str, str], dict[str, Page]] = defaultdict(dict)
+    for result in (each.result for each in scores):
+        if result.awaits_grading:
+            continue  # it is for staff to finish, not for the learner to read
+        if not result.lms_prefix:
+            yield f"{result.id}.html", pages[result.id].html.encode()
+            continue
+        # Canvas takes feedback only on the latest attempt, which need not be the one that counts.
+        for shown in (result, counted.get((result.learner.key, result.unit), result)):
+            uploads[result.learner.lms, result.lms_prefix][shown.id] = pages[shown.id]
+    for (lms, prefix), theirs in uploads.items():
+        yield from SYSTEMS[lms].feedback(prefix, list(theirs.values())).items()
+
+
+def _page(score: Score) -> Page:
+    lines = [f"Feedback on {score.result.file}", *score.notes, *map(str, score.result.errors)]
+    if score.steps:
+        lines.append(f"{figure(score.points)} of {figure(score.max_points)} points")
+    for each in score.steps:
+        lines.append(f"{each.step.number} ({figure(each.points)} of {figure(each.max_points)}): {each.message}")
+    return Page(
+        id=score.result.id,
+        file=score.result.file,
+        html=_encodable(feedback_page(score)),
+        text=_encodable("\n".join(lines)),
+    )
+
+
+def _encodable(text: str) -> str:
+    return text.encode("utf-8", "replace").decode()

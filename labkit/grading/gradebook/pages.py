@@ -1,0 +1,30 @@
+"""The templates of the grader's web pages."""
+
+import functools
+from pathlib import Path
+
+import jinja2
+
+from labkit.grading.gradebook.scores import figure
+from labkit.widgets import html
+
+TEMPLATES = Path(__file__).parent / "templates"
+STYLE = (TEMPLATES / "reports.css").read_text(encoding="utf-8")
+
+
+def render(template: str, **values: object) -> str:
+    return environment().get_template(template).render(values)
+
+
+@functools.cache
+def environment(*more: Path) -> jinja2.Environment:
+    """Those of grading, and the cards' own, so that a verdict looks as it does in JupyterLab."""
+    templates = html.environment.overlay(
+        loader=jinja2.FileSystemLoader([*more, TEMPLATES, html.TEMPLATES]), auto_reload=False
+    )
+    templates.filters = templates.filters | {"figure": figure}
+    templates.globals = templates.globals | {
+        "card_style": (html.TEMPLATES / "base.css").read_text(encoding="utf-8"),
+        "report_style": STYLE,
+    }
+    return templates

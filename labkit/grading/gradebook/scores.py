@@ -1,0 +1,200 @@
+"""From what grading found, the reviewers' marks and course.toml to points, and which of a learner's files counts."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from labkit.checks.verdict import Status
+from labkit.course import policy as course_toml
+from labkit.course.policy import Policy, spellings
+from labkit.errors import LabkitError
+from labkit.grading.gradebook.marks import Disputed, Mark, Marks
+from labkit.grading.gradebook.results import Learner, Outcome, Result, StepResult, load_results
+
+SUPERSEDED = "superseded"
+ANSWER = "answer: "  # begins the names of the facts that the learner wrote
+
+
+@dataclass(frozen=True)
+class StepScore:
+    step: StepResult
+    max_points: float
+    mark: Mark | None = None
+    outdated: Mark | None = None  # given before the work changed, so it does not count
+
+    @property
+    def exact_points(self) -> float:
+        return self.max_points * (self.mark or self.step.verdict).share
+
+    @property
+    def points(self) -> float:
+        return round(self.exact_points, 2)
+
+    @property
+    def is_written(self) -> bool:
+        return self.step.verdict.status is Status.ATTESTED
+
+    @property
+    def answer(self) -> dict[str, str]:
+        facts = self.step.verdict.facts
+        return {name.removeprefix(ANSWER): text for name, text in facts.items() if name.startswith(ANSWER)}
+
+    @property
+    def beside_answer(self) -> dict[str, str]:
+        """What the workspace shows."""
+        return {name: text for name, text in self.step.verdict.facts.items() if not name.startswith(ANSWER)}
+
+    @property
+    def pending(self) -> float:
+        """The points that await review."""
+        return self.max_points if self.is_written and not self.mark else 0
+
+    @property
+    def flag(self) -> str:
+        if not self.outdated:
+            return ""
+        if isinstance(self.outdated, Disputed):
+            return f"Step {self.step.number} has marks that disagree, and awaits review."
+        if self.outdated.is_override:
+            return f"The result of step {self.step.number} has changed since it was overridden."
+        return f"The answer to step {self.step.number} has changed since it was marked."
+
+    @property
+    def message(self) -> str:
+        if self.mark is None:
+            return f"{self.flag} {self.step.verdict.message}".strip()
+        if self.mark.is_override:
+            return f"Overridden: {self.mark.comment}"
+        missed = (f"Not met: {line}" for line, met in self.mark.rubric.items() if not met)
+        return " ".join(["Marked.", *missed, self.mark.comment]).strip()
+
+
+@dataclass(frozen=True)
+class Score:
+    result: Result
+    steps: list[StepScore]
+    late: bool = False
+    penalty_percent: float = 0
+    waived: bool = False
+    superseded_by: str = ""  # the learner's other file for this unit, which counts instead
+
+    @property
+    def counts(self) -> bool:
+        return self.result.outcome == Outcome.GRADED and not self.superseded_by
+
+    @property
+    def status(self) -> str:
+        return SUPERSEDED if self.superseded_by else self.result.outcome
+
+    @cached_property
+    def earned(self) -> float:
+        """The points before any late penalty, not rounded."""
+        return sum(step.exact_points for step in self.steps)
+
+    @property
+    def points(self) -> float | None:
+        """None for a file that awaits grading or only practises, which must never read as a zero."""
+        if self.result.awaits_grading or self.result.outcome == Outcome.NO_SUBMISSION:
+            return None
+        return round(self.after_penalty(self.earned), 2)
+
+    @property
+    def share(self) -> float | None:
+        """The part of the maximum that is earned after any penalty, not rounded. None if there is no maximum."""
+        most = sum(step.max_points for step in self.steps)
+        return self.after_penalty(self.earned) / most if most else None
+
+    @property
+    def max_points(self) -> float | None:
+        return _total(step.max_points for step in self.steps) if self.steps else None
+
+    @property
+    def pending(self) -> float:
+        return _total(step.pending for step in self.steps)
+
+    @property
+    def awaits_review(self) -> list[str]:
+        """The steps, by number."""
+        return [each.step.number for each in self.steps if each.pending or each.outdated]
+
+    @property
+    def notes(self) -> list[str]:
+        other = "another version of this file" if self.superseded_by == self.result.file else self.superseded_by
+        superseded = [f"This unit was handed in more than once; {other} counts."]
+        flags = [step.flag for step in self.steps if step.outdated]
+        return [*self._lateness, *(superseded if self.superseded_by else flags), *self.result.notes]
+
+    @property
+    def _lateness(self) -> list[str]:
+        if self.penalty_percent and self.steps:
+            earned = figure(round(self.earned, 2))
+            return [f"Handed in late: {self.penalty_percent:g}% is taken off the {earned} points earned."]
+        return ["Handed in late; the penalty is waived." if self.waived else "Handed in late."] if self.late else []
+
+    def after_penalty(self, points: float) -> float:
+        return points * (1 - self.penalty_percent / 100)
+
+
+def score_folder(out: Path) -> list[Score]:
+    return score(load_results(out), course_toml.load(out), Marks.load(out))
+
+
+def score(results: Iterable[Result], policy: Policy | None = None, marks: Marks | None = None) -> list[Score]:
+    """In the order given. Of a learner's files for one unit the best counts, with pending points as if earned."""
+    results, policy, marks = list(results), policy or Policy(), marks or Marks()
+    waived = set(waivers(policy, results).values())
+    scores = [_score(result, policy, marks, result.learner.key in waived) for result in results]
+    ranked = sorted((each for each in scores if each.counts), key=_rank)
+    best = {(each.result.learner.key, each.result.unit): each for each in ranked}
+    for place, each in enumerate(scores):
+        if each.counts and (winner := best[each.result.learner.key, each.result.unit]) is not each:
+            scores[place] = replace(each, superseded_by=winner.result.file)
+    return scores
+
+
+def waivers(policy: Policy, results: Iterable[Result]) -> dict[str, str]:
+    """The key of the learner whom each waiver names. One that names nobody here is left out."""
+    named: dict[str, set[Learner]] = defaultdict(set)
+    for learner in {result.learner for result in results} if policy.waivers else ():
+        for spelling in spellings(learner.name) | spellings(learner.lms_id):
+            named[spelling].add(learner)
+    found = {}
+    for waiver in policy.waivers:
+        learners = set().union(*(named[spelling] for spelling in spellings(waiver)))
+        learners = {learner for learner in learners if learner.name == waiver} or learners
+        if len({learner.key for learner in learners}) > 1:
+            choices = " or ".join(sorted(learner.lms_id or learner.name for learner in learners))
+            raise LabkitError(f"{policy.path}: in `late.waivers`, {waiver!r} names several learners. Write {choices}.")
+        if learners:
+            found[waiver] = learners.pop().key
+    return found
+
+
+def figure(points: float | None) -> str:
+    """Points as they are written everywhere: 12, 7.5, or nothing."""
+    return "" if points is None else f"{points:.10g}"
+
+
+def learner_label(learner: Learner) -> str:
+    """With the id, which tells namesakes apart."""
+    return f"{learner.name} ({learner.lms_id})" if learner.lms_id else learner.name
+
+
+def _score(result: Result, policy: Policy, marks: Marks, waived: bool) -> Score:
+    learner = result.learner.key
+    steps = [
+        StepScore(step, policy.points.get(step.number, step.points), *marks.find(learner, step.number, step.verdict))
+        for step in result.steps
+    ]
+    late = result.late or (learner, result.unit) in marks.late
+    return Score(result, steps, late, policy.penalty_percent if late and not waived else 0, waived)
+
+
+def _rank(each: Score) -> tuple[float, bool, str, str]:
+    return round(each.after_penalty(each.earned + each.pending), 6), not each.late, each.result.file, each.result.id
+
+
+def _total(points: Iterable[float]) -> float:
+    return round(sum(points), 2)

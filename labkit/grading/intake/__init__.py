@@ -1,0 +1,1 @@
+"""What was handed in: finding the files, whose each is, and keeping them."""

@@ -1,0 +1,100 @@
+"""Read a submitted file as a notebook, whatever saved it, and tell which unit it is."""
+
+import json
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import nbformat
+from nbformat import NotebookNode
+
+from labkit.errors import LabkitError
+from labkit.grading.intake.files import not_a_notebook
+
+MAX_CELLS = 2000
+KEPT_TAGS = ("parameters", "injected-parameters", "raises-exception")
+
+OPENS_UNIT = re.compile(r"^[^#\n]*\bopen_unit\(\s*(?:\w+\s*=\s*)?(\d{1,3})\b", re.MULTILINE)
+SHOWS_STEP = re.compile(r"""^[^#\n]*\.step\(\s*["'](\d{1,3})\.""", re.MULTILINE)
+USES_ANSWERS = re.compile(r"^[^#\n]*(\blabkit\.course\b|\bfrom labkit import\b[\w, (]{0,200}\bcourse\b)", re.MULTILINE)
+SEPARATOR = r"(?:/|\\{1,2})"
+NAMES_DATA = re.compile(r"(?<!lab\.)\bdata\b", re.IGNORECASE)
+
+
+class NotANotebook(LabkitError):
+    pass
+
+
+def read_notebook(content: bytes, name: str) -> NotebookNode:
+    """A valid, current notebook with the same cells and none of the outputs, for the grader's own Python."""
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError):
+        raise NotANotebook(not_a_notebook(name, content[:200])) from None
+    try:
+        if "worksheets" in document:
+            document = nbformat.convert(nbformat.reader.reads(json.dumps(document)), 4)
+        if len(document["cells"]) > MAX_CELLS:
+            raise NotANotebook(f"This notebook has more than {MAX_CELLS:,} cells. Hand in one unit's notebook.")
+        cells = [_cell(cell, number) for number, cell in enumerate(document["cells"], 1)]
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError, nbformat.ValidationError):
+        raise NotANotebook(not_a_notebook(name, content[:200])) from None
+    stamp = _mapping(_mapping(document.get("metadata")).get("labkit"))
+    metadata = {
+        "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
+        "labkit": {key: stamp[key] for key in ("unit", "version") if type(stamp.get(key)) is int},
+        "papermill": {},
+    }
+    notebook: NotebookNode = nbformat.from_dict(
+        {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
+    )
+    return notebook
+
+
+def unit_of(notebook: NotebookNode, known: Collection[int]) -> int | None:
+    """What the code opens outweighs the stamp, which stays behind when one unit's file is reused for another."""
+    code = code_of(notebook)
+    stamped = notebook.metadata.labkit.get("unit")
+    opened = [int(number) for number in OPENS_UNIT.findall(code)]
+    candidates = [stamped] if stamped in opened else [*opened, stamped, *map(int, SHOWS_STEP.findall(code))]
+    return next((number for number in candidates if number in known), None)
+
+
+def uses_course_answers(notebook: NotebookNode) -> bool:
+    return USES_ANSWERS.search(code_of(notebook)) is not None
+
+
+def may_read_data_folder(notebook: NotebookNode) -> bool:
+    return NAMES_DATA.search(code_of(notebook)) is not None
+
+
+def straighten_paths(notebook: NotebookNode, beside: Iterable[str]) -> None:
+    """Rewrites paths such as data\\orders.csv, which only Windows can open, to the feeds and to these files."""
+    paths = [r"(?:\.\./)?data/\w+\.csv", *(re.escape(path) for path in beside if "/" in path)]
+    either_way = "|".join(path.replace("/", SEPARATOR) for path in paths)
+    quoted = re.compile(rf"""(?<=["'])(?:\.{SEPARATOR})?(?:{either_way})(?=["'])""")
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.source = quoted.sub(lambda path: re.sub(SEPARATOR, "/", path[0]), cell.source)
+
+
+def code_of(notebook: NotebookNode) -> str:
+    return "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+
+
+def _cell(cell: dict[str, Any], number: int) -> dict[str, Any]:
+    kind = cell.get("cell_type")
+    if kind not in ("code", "markdown", "raw"):
+        kind = "code" if "outputs" in cell else "raw"
+    tags = _mapping(cell.get("metadata")).get("tags")
+    return {
+        "id": f"cell-{number}",
+        "cell_type": kind,
+        "source": "".join(cell.get("source") or "").encode("utf-8", "replace").decode(),  # no lone surrogates
+        "metadata": {"tags": [tag for tag in KEPT_TAGS if isinstance(tags, list) and tag in tags]},
+        **({"outputs": [], "execution_count": None} if kind == "code" else {}),
+    }
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

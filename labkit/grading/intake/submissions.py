@@ -1,0 +1,126 @@
+"""From the files that were handed in to submissions: a row for each, and what goes beside a notebook."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from labkit.errors import LabkitError
+from labkit.grading.gradebook.results import Learner, Outcome, Result
+from labkit.grading.intake import beside, files, learners
+from labkit.grading.intake.files import MAX_LEARNER_BYTES, MAX_LEARNER_FILES, MAX_NOTEBOOK, FoundFile, Parts
+from labkit.grading.intake.learners import Owned
+from labkit.grading.sandbox.limits import MB
+
+
+@dataclass(frozen=True)
+class Submission:
+    row: Result  # who sent what; unless its outcome is GRADED, it is final and there is nothing to run
+    owned: Owned
+    content: str  # a digest of its name, its bytes and those beside it
+    beside: dict[str, Path] = field(default_factory=dict)  # by their paths from the notebook's folder
+
+    @property
+    def path(self) -> Path:
+        return self.owned.file.path
+
+    def of(self, learner: Learner) -> "Submission":
+        """With this learner, and an id that no other submission has."""
+        slug = re.sub(r"\W+", "-", learner.name if learner.lms else learner.key).strip("-")[:40] or "learner"
+        unique = f"{slug}-{_digest(learner.key)[:6]}-{self.content}"
+        return replace(self, row=replace(self.row, id=unique, submission=unique, learner=learner))
+
+
+def collect(paths: Iterable[Path], scratch: Path, *, one_learner: bool = False) -> list[Submission]:
+    """The submissions in these paths alone."""
+    return submissions(deliveries(paths, scratch), one_learner=one_learner)
+
+
+def deliveries(paths: Iterable[Path], scratch: Path) -> list[list[FoundFile]]:
+    """The files of each path, but for litter."""
+    found = []
+    for path in paths:
+        if not path.exists():
+            raise LabkitError(f"{path} does not exist. Give notebooks, folders or zips.")
+        found.append(files.find(path, scratch))
+    return found
+
+
+def submissions(delivered: list[list[FoundFile]], *, one_learner: bool = False) -> list[Submission]:
+    """One for every version of every file, but for the data and helpers of a notebook. No order matters."""
+    by_place = defaultdict(list)
+    shared_below = defaultdict(list)
+    for each in learners.owners(delivered, one_learner=one_learner):
+        by_place[each.place].append(each)
+        for end in range(len(each.local)) if each.shared else ():
+            shared_below[each.local[:end]].append(each)
+    found: list[tuple[Owned, dict[str, Owned]]] = []
+    for theirs in by_place.values():
+        for each in theirs:
+            runs = each.file.is_notebook and not each.file.problem and not each.shared
+            found.append((each, beside.companions(each, theirs, shared_below[each.local[:-1]]) if runs else {}))
+    served = {key for each, others in found if each.file.is_work for key in _served(others.values())}
+    found = [(each, others) for each, others in found if _identity(each) not in served and not each.file.spare]
+    unique: dict[tuple[Parts, str], Submission] = {}
+    for learner, (each, others) in zip(learners.learners([each for each, _ in found]), found, strict=True):
+        submission = _submission(each, learner, others)
+        twin = unique.get((each.place, submission.content), submission)
+        unique[each.place, submission.content] = max(twin, submission, key=lambda s: (len(s.row.file), s.row.file))
+    return list(unique.values())
+
+
+def with_neighbours(submission: Submission) -> Submission:
+    """For a notebook where its learner works: add what it needs of the files around it."""
+    return _within_limits(replace(submission, beside=beside.neighbours(submission.path)))
+
+
+def _served(companions: Iterable[Owned]) -> Iterator[tuple[Parts, Parts]]:
+    """The files that need no row, in any version, since they are there for a notebook."""
+    for each in companions:
+        file = each.file
+        if file.spare:
+            yield each.place, each.local[: len(file.archive) - len(file.parts)]  # its zip
+        elif not file.is_work and (file.is_data or file.is_code or each.bundled or each.shared):
+            yield _identity(each)
+
+
+def _identity(each: Owned) -> tuple[Parts, Parts]:
+    return each.place, each.local
+
+
+def _submission(owned: Owned, learner: Learner, others: dict[str, Owned]) -> Submission:
+    file = owned.file
+    outcome, notes = Outcome.GRADED, []
+    if file.problem:
+        outcome, notes = Outcome.REFUSED, [file.problem]
+    elif not file.is_notebook:
+        outcome, notes = Outcome.NOT_A_NOTEBOOK, [files.not_a_notebook(file.parts[-1], file.start())]
+    prefix = owned.upload.prefix if owned.upload else ""
+    row = Result("", learner, owned.name, outcome, late=owned.late, lms_prefix=prefix, notes=notes, digest=file.digest)
+    # From the learner's own name on, so that neither the way it was given nor a move of the course's folder matters.
+    own_path = owned.name if owned.upload else owned.local[len(owned.place) - 1 :]
+    content = _digest((own_path, file.digest, sorted((path, each.file.digest) for path, each in others.items())))
+    paths = {path: each.file.path for path, each in others.items()}
+    return _within_limits(Submission(row, owned, content, paths).of(learner))
+
+
+def _within_limits(submission: Submission) -> Submission:
+    if submission.row.outcome != Outcome.GRADED:
+        return submission
+    sizes = [path.stat().st_size for path in set(submission.beside.values())]
+    if submission.path.stat().st_size > MAX_NOTEBOOK:
+        problem = f"This notebook is larger than {MAX_NOTEBOOK // MB} MB. Clear its outputs, save it and hand it in."
+    elif len(sizes) > MAX_LEARNER_FILES or sum(sizes) > MAX_LEARNER_BYTES:
+        problem = (
+            f"The files with this notebook number more than {MAX_LEARNER_FILES:,} or hold more than "
+            f"{MAX_LEARNER_BYTES // MB} MB. Use a smaller sample of the data."
+        )
+    else:
+        return submission
+    return replace(submission, row=replace(submission.row, outcome=Outcome.REFUSED, notes=[problem]))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]

@@ -1,0 +1,89 @@
+"""The kernel that runs a submission: ipykernel itself, with its output capped and its installers switched off."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from ipykernel.iostream import OutStream
+from ipykernel.kernelapp import IPKernelApp
+from traitlets.config import Config
+
+from labkit.grading.run.statements import ERROR_CHARACTERS, run_each_alone
+from labkit.grading.sandbox.limits import Limits
+
+CONNECTION_FILE = "kernel.json"
+CUT = "\n[The grader cut the output here: there was too much of it.]\n"
+OUTPUTS = {"stream", "display_data", "update_display_data", "execute_result", "clear_output", "comm_open", "comm_msg"}
+MESSAGE_COST = 1000  # so that a flood of tiny messages is cut too
+
+
+class Stream(OutStream):
+    def flush(self) -> None:
+        """A flush waits for another thread, and each cell asks for six. Most have nothing to send."""
+        if getattr(self, "_flush_pending", True):
+            super().flush()
+
+
+class GradingKernel(IPKernelApp):
+    def parse_command_line(self, argv: Any = None) -> None:
+        """There is none."""
+
+    def init_heartbeat(self) -> None:
+        """The grader watches the process itself."""
+
+    def write_connection_file(self, **kwargs: Any) -> None:
+        """Put off until the kernel is ready: the grader takes the file as the sign."""
+
+
+def serve(folder: Path, limits: Limits) -> None:
+    config = Config()
+    config.HistoryManager.enabled = False
+    config.Kernel._execute_sleep = 0  # a pause for clients that do not wait for a cell's last output
+    app = GradingKernel.instance(config=config, outstream_class=f"{__name__}.Stream")
+    app.connection_file = str(folder / "kernel.part")
+    if sys.platform != "win32":
+        # A relative path, because that of a socket may be only about 100 bytes long.
+        app.transport, app.ip = "ipc", "../../kernel"
+    app.initialize([])
+    _cap_output(app.session, limits.output)
+    shell = app.shell
+    assert shell is not None
+    if "" not in sys.path:  # Python's -P leaves out the notebook's folder, where its helper files are
+        sys.path.append("")
+    run_each_alone(shell)
+    shell.ask_exit = lambda: None  # exit() would cost the cells after it
+    shell.system = shell.system_raw  # `!command` without a terminal, which confined code cannot open
+    for installer in ("pip", "conda", "mamba", "micromamba", "uv"):
+        shell.register_magic_function(_skip_installing, magic_name=installer)
+    IPKernelApp.write_connection_file(app)
+    Path(app.connection_file).replace(folder / CONNECTION_FILE)
+    app.start()
+
+
+def _skip_installing(line: str) -> None:
+    print("Skipped: nothing is installed while a notebook is graded.")
+
+
+def _cap_output(session: Any, budget: int) -> None:
+    """Drop output where it is made, once there has been too much, so that a flood costs the grader nothing."""
+    send = session.send
+
+    def capped(stream: Any, message: Any, content: Any = None, *args: Any, **kwargs: Any) -> Any:
+        nonlocal budget
+        built = isinstance(message, dict)
+        kind, body = (message["header"]["msg_type"], message["content"]) if built else (message, content)
+        if kind in ("error", "execute_reply") and "evalue" in body:
+            body["evalue"] = body["evalue"][:ERROR_CHARACTERS]
+            body["traceback"] = [frame[:ERROR_CHARACTERS] for frame in (body.get("traceback") or [])[-20:]]
+        elif kind in OUTPUTS:
+            if budget < 0:
+                return None
+            text = body.get("text", "") if kind == "stream" else ""
+            size = len(text) if len(text) > budget else len(session.pack(body))
+            budget -= MESSAGE_COST + size + sum(memoryview(part).nbytes for part in kwargs.get("buffers") or ())
+            if budget < 0:
+                parent = message["parent_header"] if built else kwargs.get("parent")
+                return send(stream, "stream", {"name": "stderr", "text": text[:10_000] + CUT}, parent=parent)
+        return send(stream, message, content, *args, **kwargs)
+
+    session.send = capped

@@ -1,0 +1,1 @@
+"""What learners' code may reach, and how much it may use."""

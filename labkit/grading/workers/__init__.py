@@ -1,0 +1,1 @@
+"""Where notebooks are graded: processes on this machine, or on a cluster."""

@@ -1,0 +1,127 @@
+"""Unit 6's drills. Each copies the learner's action to the stage, and applies it there as other people."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from labkit.checks.verdict import Halt, failed, not_started
+from labkit.course.drill import Drill
+from labkit.course.scenario import REGIONS
+from labkit.errors import NotFound
+from labkit.supply_chain.backbone import shipment_lines
+from labkit.supply_chain.unit06_actions.world import (
+    ACTION,
+    BUYERS,
+    GROUPS,
+    LEAST_EXPOSURE,
+    ORDER,
+    WATCHLIST,
+    order_risk,
+)
+from labkit.workspace.core.resources import HOME_PROJECT
+from labkit.workspace.ontology.action_types import ActionType
+from labkit.workspace.ontology.request import ActionRefused
+from labkit.workspace.schedules.handle import Schedule
+
+UNION = "drill/union"
+# Who tries to escalate an order with how much exposure, and whether they should be let through.
+TRIALS = (
+    ("intern", 250_000.0, False),
+    ("engineer", 250_000.0, False),
+    ("buyer", LEAST_EXPOSURE - 0.01, False),
+    ("buyer", float(LEAST_EXPOSURE), True),
+    ("senior buyer", 250_000.0, True),
+)
+
+
+def _action(drill: Drill) -> ActionType:
+    try:
+        action = drill.learner.ontology.action_type(ACTION)
+    except NotFound:
+        raise Halt(not_started(f"There is no action type {ACTION} yet.", "Step 6.2 makes it.")) from None
+    if not action.schedule or action.parameters.keys() != {"order", "min_score"}:
+        seen = f"{ACTION} needs a schedule rule, and just the parameters order and min_score."
+        raise Halt(failed(seen, "Pass step 6.2 first.", mistake="not the unit's action"))
+    return action
+
+
+def _adopt(drill: Drill, action: ActionType, orders: pl.DataFrame) -> Schedule:
+    """The orders are the course's own, so that a slip in step 6.1 costs only that step."""
+    learner, stage = drill.learner, drill.stage
+    schedule, review = learner.schedule(str(action.schedule)), learner.ontology.review(action)
+    for name, groups in (GROUPS | {"senior buyer": ["managers", BUYERS]}).items():
+        stage.users.add(name, groups=groups)
+    stage.users.add("engineer", groups=["engineers"], projects=[HOME_PROJECT])
+    specs = learner.builds.resolve(schedule.definition.request)
+    read = {name for spec in specs for name in spec.inputs.values()}
+    drill.land({name: learner.read(name) for name in sorted(read.difference(*(one.outputs.values() for one in specs)))})
+    for target in schedule.definition.request.targets:
+        drill.adopt_transforms(target)
+    for type in {
+        one.name: one for one in (review.object_type(ORDER), *map(review.edited_by, action.edit_rules))
+    }.values():
+        rows = learner.read(type.backed_by)
+        if type.name == ORDER:
+            if (type.primary_key, type.key_type) != ("po_id", "string"):
+                raise Halt(failed(f"The key of {ORDER} is not po_id.", "Pass step 6.1 first.", mistake="wrong key"))
+            rows = orders.join(rows.select(pl.exclude(orders.columns[1:])), on="po_id", how="left")
+        stage.write(type.backed_by, rows)
+        edit_only = {name: type.properties[name] for name in type.edit_only if name not in rows.columns}
+        stage.ontology.create_object_type(type.name, type.backed_by, type.primary_key, edit_only=edit_only)
+    copy = drill.adopt_schedule(schedule)
+    rules = [replace(rule, target=copy.name) if rule is action.schedule_rule else rule for rule in action.rules]
+    stage.ontology.create_action_type(ACTION, parameters=action.parameters, rules=rules, criteria=action.criteria)
+    return copy
+
+
+def _orders(drill: Drill) -> pl.DataFrame:
+    return order_risk(shipment_lines(drill.scenario.feeds_with_old_ids())).sort("po_id")
+
+
+def among(orders: pl.DataFrame, region: str) -> list[str]:
+    return orders.filter(region=region)["po_id"].head(2).to_list()
+
+
+def _escalate(drill: Drill, user: str, order: str, min_score: int) -> str | None:
+    return drill.stage.as_user(user).ontology.apply(ACTION, order=order, min_score=min_score).run_rid
+
+
+def three_escalations(drill: Drill) -> None:
+    """One builds; one finds nothing stale; the last is left running, for the check to see."""
+    if not (action := _action(drill)).edit_rules:
+        raise Halt(not_started(f"{ACTION} edits no object yet.", "Add a modify rule to it."))
+    _adopt(drill, replace(action, criteria=[]), orders := _orders(drill))
+    for user, order in zip(("buyer", "senior buyer"), among(orders, REGIONS[0]), strict=True):
+        drill.stage.ontology.wait(_escalate(drill, user, order, 80))
+    _escalate(drill, "buyer", among(orders, REGIONS[1])[0], 50)
+
+
+def five_applicants(drill: Drill) -> None:
+    if not (action := _action(drill)).criteria:
+        cause = "So anyone can apply it. If you have written some, run that cell again: an earlier one replaced them."
+        raise Halt(not_started(f"{ACTION} has no submission criteria yet.", cause))
+    orders = _orders(drill).head(len(TRIALS)).with_columns(exposure_usd=pl.Series([trial[1] for trial in TRIALS]))
+    _adopt(drill, action, orders)
+    for (user, _, _), order in zip(TRIALS, orders["po_id"], strict=True):
+        try:
+            drill.stage.ontology.wait(_escalate(drill, user, order, 50))
+            drill.note(order=order, told="")
+        except ActionRefused as refusal:
+            drill.note(order=order, told=" ".join(refusal.validation.problems))
+
+
+def every_region_at_once(drill: Drill) -> None:
+    """Three regions in the same minute, then the first again with another score."""
+    action = _action(drill)
+    if drill.learner.schedule(str(action.schedule)).definition.parallel_by is None:
+        raise Halt(not_started(f"The schedule of {ACTION} is not parallelized yet.", "Create it with parallel_by."))
+    drill.land(drill.scenario.feeds_with_old_ids())
+    schedule = _adopt(drill, replace(action, criteria=[]), orders := _orders(drill))
+    scores = dict(zip(REGIONS, (80, 50, 70), strict=True))
+    for run in [_escalate(drill, "buyer", among(orders, region)[0], score) for region, score in scores.items()]:
+        drill.stage.ontology.wait(run)
+    drill.stage.ontology.wait(_escalate(drill, "buyer", among(orders, REGIONS[0])[1], 55))
+    try:
+        drill.stage.write(UNION, schedule.union(WATCHLIST))
+    except NotFound:
+        return  # the check says why nothing was built

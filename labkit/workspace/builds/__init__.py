@@ -1,0 +1,1 @@
+"""Published transforms, and the builds and jobs that run them."""

@@ -1,0 +1,1 @@
+"""A transform's code: freezing it, and telling when it has changed."""

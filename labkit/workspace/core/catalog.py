@@ -1,0 +1,182 @@
+"""The SQLite file that records everything about a workspace but its rows."""
+
+import sqlite3
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from labkit.errors import LabkitError
+from labkit.workspace.core import formats
+from labkit.workspace.core.clock import Clock
+from labkit.workspace.core.interrupts import block, uninterrupted
+
+FILE_NAME = "catalog.sqlite"
+RID_SERVICES = {
+    "folder": "compass",
+    "schedule": "scheduler",
+    "schedule-version": "scheduler",
+    "run": "scheduler",
+    "ontology": "ontology",
+    "object-type": "ontology",
+    "action-type": "ontology",
+    "action": "actions",
+}
+
+
+class Catalog:
+    def __init__(self, folder: Path, clock: Clock, scratch: str | None) -> None:
+        self.folder, self.clock, self.durable = folder, clock, scratch is None
+        self._local = threading.local()
+        self._connections: list[sqlite3.Connection] = []
+        self._writing = threading.RLock()  # threads queue here, which is fairer than SQLite's polling
+        self._presence: FileLock | None = None
+        self._locks = folder / "locks"
+        self._locks.mkdir(parents=True, exist_ok=True)
+        with uninterrupted(), FileLock(self._locks / "setup"):
+            self._set_up(uuid.uuid5(uuid.NAMESPACE_OID, scratch) if scratch else uuid.uuid4())
+            for owner in self._locks.glob("?" * 32):  # a killed process leaves its own behind
+                if self.is_gone(owner.name):
+                    self.remove_lock(owner.name)
+
+    def _set_up(self, salt: uuid.UUID) -> None:
+        try:
+            stored = self.value("PRAGMA user_version")
+        except sqlite3.DatabaseError as error:
+            raise LabkitError(f"{self.folder / FILE_NAME} is not a workspace catalog: {error}.") from None
+        formats.bring_up_to_date(self.connection, stored, self.folder, salt)
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        """This thread's own."""
+        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
+        if connection is None:
+            connection = sqlite3.connect(
+                self.folder / FILE_NAME, timeout=60, isolation_level=None, check_same_thread=False
+            )
+            self._connections.append(connection)
+            connection.row_factory = sqlite3.Row
+            connection.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'OFF'}")
+            self._local.connection = connection
+        return connection
+
+    def atomic(self) -> AbstractContextManager[None]:
+        """All or nothing, and alone among the workspace's writers. It nests."""
+        return self._savepoint() if self.connection.in_transaction else self._transaction()
+
+    @block
+    def _transaction(self) -> Iterator[None]:
+        connection = self.connection
+        self._local.after_commit = actions = list[Callable[[], None]]()
+        with self._writing:
+            try:
+                connection.execute("BEGIN IMMEDIATE")
+                yield
+                connection.execute("COMMIT")
+            finally:
+                connection.rollback()  # after a commit it does nothing
+        for action in actions:
+            action()
+
+    @block
+    def _savepoint(self) -> Iterator[None]:
+        connection = self.connection
+        earlier = len(self._local.after_commit)
+        try:
+            connection.execute("SAVEPOINT inner")
+            yield
+            connection.execute("RELEASE inner")
+        except BaseException:
+            del self._local.after_commit[earlier:]
+            with suppress(sqlite3.OperationalError):  # Ctrl+C can come before it is made, or after its release
+                connection.execute("ROLLBACK TO inner")
+                connection.execute("RELEASE inner")
+            raise
+
+    def after_commit(self, action: Callable[[], None]) -> None:
+        """Puts off what no rollback could undo until the outermost `atomic` block has committed."""
+        self._local.after_commit.append(action)
+
+    def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        return self.connection.execute(sql, values).fetchall()
+
+    def row(self, sql: str, *values: object) -> sqlite3.Row | None:
+        return next(iter(self.rows(sql, *values)), None)
+
+    def value(self, sql: str, *values: object) -> Any:
+        row = self.row(sql, *values)
+        return None if row is None else row[0]
+
+    def execute(self, sql: str, *values: object) -> None:
+        self.connection.execute(sql, values)
+
+    def insert(self, table: str, **values: object) -> None:
+        marks = ", ".join("?" * len(values))
+        self.execute(f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks})", *values.values())
+
+    def update(self, table: str, rid: str, **values: object) -> None:
+        assignments = ", ".join(f"{column} = ?" for column in values)
+        self.execute(f"UPDATE {table} SET {assignments} WHERE rid = ?", *values.values(), rid)
+
+    def now(self) -> float:
+        return self.clock.now.timestamp()
+
+    def sequence(self) -> int:
+        return int(self.value("UPDATE identity SET counter = counter + 1 RETURNING counter"))
+
+    def new_uuid(self) -> str:
+        """Follows from the salt, so the same steps in a scratch workspace give the same RIDs."""
+        salt, counter = self.rows("UPDATE identity SET counter = counter + 1 RETURNING salt, counter")[0]
+        return str(uuid.uuid5(uuid.UUID(salt), str(counter)))
+
+    def new_rid(self, kind: str) -> str:
+        return f"ri.{RID_SERVICES.get(kind, 'foundry')}.main.{kind}.{self.new_uuid()}"
+
+    def announce(self, event: str, subject: str) -> None:
+        self.execute("INSERT OR REPLACE INTO events VALUES (?, ?, ?)", event, subject, self.sequence())
+
+    @property
+    def owner(self) -> str:
+        """The name of a lock held until this catalog closes or its process dies, however it dies."""
+        with self._writing:
+            if self._presence is None:
+                with uninterrupted(), FileLock(self._locks / "setup"):  # or it could be cleared before it is held
+                    (presence := FileLock(self._locks / uuid.uuid4().hex, thread_local=False)).acquire()
+                    self._presence = presence
+            return Path(self._presence.lock_file).name
+
+    @block
+    def try_lock(self, name: str) -> Iterator[bool]:
+        """Whether it was free of every other thread and process. It does not wait."""
+        lock = FileLock(self._locks / Path(name).name, blocking=False)
+        try:
+            with uninterrupted(), suppress(Timeout):
+                lock.acquire()
+            yield lock.is_locked
+            with uninterrupted():
+                lock.release()
+        finally:
+            lock.release()  # after an error, or Ctrl+C just before the release above
+
+    def remove_lock(self, name: str) -> None:
+        with suppress(OSError):  # it has gone already, or on Windows another process is looking at it
+            (self._locks / Path(name).name).unlink()
+
+    def is_gone(self, owner: str) -> bool:
+        with self.try_lock(owner) as is_free:
+            return is_free
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+        self._local = threading.local()
+        if self._presence:
+            self._presence.release()
+            self.remove_lock(self._presence.lock_file)
+            self._presence = None
+
+    __del__ = close

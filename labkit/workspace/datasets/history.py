@@ -1,0 +1,213 @@
+"""Reading a dataset: its transactions, and the view of files that any span of them gives."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from sqlite3 import Row
+from typing import Any
+
+import polars as pl
+
+from labkit.errors import NotFound, Refused
+from labkit.workspace.core.catalog import Catalog
+from labkit.workspace.core.clock import in_utc, moment, optional_moment
+from labkit.workspace.core.resources import Resource
+from labkit.workspace.datasets.blobs import Blobs
+from labkit.workspace.datasets.frames import decode_schema
+from labkit.workspace.datasets.uploads import parquet_paths
+
+BRANCH = "master"
+
+
+class TransactionType(StrEnum):
+    SNAPSHOT = "SNAPSHOT"
+    APPEND = "APPEND"
+    UPDATE = "UPDATE"
+    DELETE = "DELETE"
+
+    @classmethod
+    def parse(cls, name: str) -> "TransactionType":
+        if str(name).upper() not in cls.__members__:
+            raise Refused(f"{name!r} is not a transaction type. Use one of: {', '.join(cls)}.")
+        return cls(name.upper())
+
+
+class TransactionStatus(StrEnum):
+    OPEN = "OPEN"
+    COMMITTED = "COMMITTED"
+    ABORTED = "ABORTED"
+
+
+@dataclass(frozen=True, repr=False)
+class Transaction:
+    id: int
+    rid: str
+    dataset: str
+    type: TransactionType
+    status: TransactionStatus
+    created: datetime
+    closed: datetime | None
+    owner: str | None
+    job: str | None
+    retention: bool
+    rewrites: bool
+    view_start: int
+    schema: bytes | None
+    progress: dict[str, Any] | None = field(compare=False)
+
+    @classmethod
+    def from_row(cls, row: Row) -> "Transaction":
+        values: dict[str, Any] = dict(
+            row,
+            type=TransactionType(row["type"]),
+            status=TransactionStatus(row["status"]),
+            created=moment(row["created"]),
+            closed=optional_moment(row["closed"]),
+            progress=json.loads(row["progress"] or "null"),
+        )
+        return cls(**values)
+
+    def __repr__(self) -> str:
+        return f"<{self.type} {self.status} {self.closed or self.created:%Y-%m-%d %H:%M}>"
+
+
+@dataclass(frozen=True)
+class DatasetFile:
+    path: str
+    blob: str
+    size: int
+    rows: int | None
+    transaction: str
+    updated: float
+
+
+class History:
+    def __init__(self, catalog: Catalog, blobs: Blobs, dataset: Resource) -> None:
+        self.catalog, self.blobs, self.dataset = catalog, blobs, dataset
+
+    def _select(self, condition: str, *values: object) -> list[Transaction]:
+        rows = self.catalog.rows(f"SELECT * FROM transactions WHERE dataset = ? {condition}", self.dataset.rid, *values)
+        return [Transaction.from_row(row) for row in rows]
+
+    def transactions(self, *, before: int = 2**62, limit: int = -1) -> list[Transaction]:
+        """Newest first."""
+        return self._select("AND id < ? ORDER BY id DESC LIMIT ?", before, limit)
+
+    def find(self, rid: str) -> Transaction | None:
+        return next(iter(self._select("AND rid = ?", rid)), None)
+
+    def transaction(self, rid: str) -> Transaction:
+        if found := self.find(rid):
+            return found
+        message = f"{self.dataset.name} has no transaction {rid}."
+        raise NotFound(message, "TransactionNotFound", datasetRid=self.dataset.rid, transactionRid=rid)
+
+    def head(self, *, before: int = 2**62) -> Transaction | None:
+        """The newest committed transaction."""
+        return next(iter(self._select("AND id < ? AND status = 'COMMITTED' ORDER BY id DESC LIMIT 1", before)), None)
+
+    def at(self, point: Transaction | str | datetime) -> Transaction:
+        """The transaction that is given, that has this RID, or that was the newest commit at this time."""
+        if isinstance(point, Transaction | str):
+            return self.transaction(point if isinstance(point, str) else point.rid)
+        if not isinstance(point, datetime):
+            raise Refused(f"at= takes a transaction, its RID or a datetime, not a {type(point).__name__}.")
+        time = in_utc(point)
+        newest = "AND status = 'COMMITTED' AND closed <= ? ORDER BY id DESC LIMIT 1"
+        for commit in self._select(newest, time.timestamp()):
+            return commit
+        message = f"{self.dataset.name} had no committed transaction by {time:%Y-%m-%d %H:%M:%S} UTC."
+        raise NotFound(message, "DatasetViewNotFound", datasetRid=self.dataset.rid, branch=BRANCH)
+
+    def schema_joined_by(self, type: TransactionType) -> pl.Schema | None:
+        """The schema that the rows of a new transaction of this type must keep to, if there is one."""
+        head = None if type is TransactionType.SNAPSHOT else self.head()
+        return pl.Schema(decode_schema(head.schema)) if head and head.schema else None
+
+    def last_progress(self) -> dict[str, Any] | None:
+        return next(
+            (commit.progress for commit in self._select("AND progress NOT NULL ORDER BY id DESC LIMIT 1")), None
+        )
+
+    def unfinished(self) -> Transaction | None:
+        return next(iter(self._select("AND status = 'OPEN'")), None)
+
+    def committed_from(self, first: int, limit: int = -1) -> list[Transaction]:
+        """Oldest first."""
+        return self._select("AND id >= ? AND status = 'COMMITTED' ORDER BY id LIMIT ?", first, limit)
+
+    def first_rewrite(self, start: int, *, unless: str = "0") -> Transaction | None:
+        """The oldest committed transaction from `start` on that is not an APPEND, nor meets the SQL `unless`."""
+        condition = f"AND id >= ? AND status = 'COMMITTED' AND type != 'APPEND' AND NOT ({unless}) ORDER BY id LIMIT 1"
+        return next(iter(self._select(condition, start)), None)
+
+    def view(self, end: Transaction | None = None, *, start: int = 0) -> "DatasetView":
+        """The files as they stood at `end` (by default now), less those from before transaction number `start`."""
+        end = end or self.head()
+        if end and end.status is not TransactionStatus.COMMITTED:
+            message = f"Transaction {end.rid} is {end.status}, so it ends no view."
+            parameters = {"datasetRid": self.dataset.rid, "transactionRid": end.rid, "transactionStatus": end.status}
+            raise Refused(message, "TransactionNotCommitted", **parameters)
+        return DatasetView(self, start, end)
+
+
+@dataclass(frozen=True)
+class DatasetView:
+    history: History
+    start: int
+    end: Transaction | None
+
+    def files(self, path: str | None = None) -> list[DatasetFile]:
+        """Oldest first; with `path`, just the file there."""
+        if self.end is None:
+            return []
+        # Left to itself, SQLite would walk the whole view to find one path.
+        files = "files" if path is None else "files INDEXED BY files_by_path"
+        rows = self.history.catalog.rows(
+            f"SELECT path, blob, size, rows, rid, closed FROM {files} JOIN transactions ON id = added"
+            " WHERE files.dataset = ?1 AND added BETWEEN ?2 AND ?3 AND (removed IS NULL OR removed > ?3)"
+            f" AND {'?4 IS NULL' if path is None else 'path = ?4'} ORDER BY added, path",
+            self.history.dataset.rid,
+            max(self.start, self.end.view_start),
+            self.end.id,
+            path,
+        )
+        return [DatasetFile(*row) for row in rows]
+
+    def emptied(self) -> "DatasetView":
+        """No files, and the same schema."""
+        return DatasetView(self.history, 2**62, self.end)
+
+    @property
+    def schema(self) -> pl.Schema:
+        dataset = self.history.dataset
+        if self.end is None:
+            message = f"{dataset.name} has no committed transaction yet: write or build it first."
+            raise NotFound(message, "DatasetViewNotFound", datasetRid=dataset.rid, branch=BRANCH)
+        if self.end.schema is None:
+            message = f"{dataset.name} holds files but has no schema, so it cannot be read as a table."
+            raise NotFound(message, "SchemaNotFound", datasetRid=dataset.rid, branchName=BRANCH)
+        return pl.Schema(decode_schema(self.end.schema))
+
+    def required_columns(self) -> list[str]:
+        start = self.end and self.end.view_start
+        names = self.history.catalog.value("SELECT names FROM required_columns WHERE view_start = ?", start)
+        return list(json.loads(names or "[]"))
+
+    def require_columns(self, names: list[str]) -> None:
+        assert self.end
+        replace = "INSERT OR REPLACE INTO required_columns VALUES (?, ?)"
+        self.history.catalog.execute(replace, self.end.view_start, json.dumps(names))
+
+    def scan(self, files: list[DatasetFile] | None = None) -> pl.LazyFrame:
+        schema = self.schema
+        paths = parquet_paths(self.history.blobs, self.files() if files is None else files, schema)
+        if not paths:
+            return pl.LazyFrame(schema=schema)
+        return pl.scan_parquet(paths, schema=schema, missing_columns="insert", glob=False)
+
+    def count(self, files: list[DatasetFile]) -> int:
+        unknown = [file for file in files if file.rows is None]
+        counted = self.scan(unknown).select(pl.len()).collect().item() if unknown else 0
+        return int(counted + sum(file.rows or 0 for file in files))

@@ -1,0 +1,150 @@
+"""Finding the table among a file's rows: its header, its width and its end."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+import polars as pl
+
+from labkit.errors import Refused
+from labkit.workspace.datasets.landing.options import Options
+
+HEAD = 200  # the rows in which the header is looked for
+LONGEST_TITLE = 10  # rows; more may be a table of their own
+MAX_COLUMNS = 2000
+LOOKS_LIKE_DATA = r"^[-+]?\d[\d\s.,:/-]*$"
+TOTAL = r"(?i)(\b|_)((sub|grand)?total(s|e|es|i)?|(sub)?totaal|sum|summa|suma|\w*summe|(ins)?gesamt\w*|ergebnis)(\b|_)"
+PART_OF_TOTAL = "(?i)tota|sum|gesamt|ergebnis"  # a quick look that rules most columns out
+CELLS = pl.col("cells")
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: pl.DataFrame
+    lines: pl.Series  # where each row stands in the file
+    noun: str = "line"
+    # By column, the lines whose numbers the format itself wrote, and so with a decimal point.
+    machine_written: Mapping[str, pl.Series] = field(default_factory=dict)
+    is_typed: bool = False  # the format has a schema, so its text is meant as text
+
+    def place(self, index: int) -> str:
+        return f"{self.noun} {self.lines[index]}"
+
+    def shown(self, index: int) -> str:
+        return repr(" | ".join(_filled([cell or "" for cell in self.rows.row(index)]))[:100])
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return list(filter(None, map(str.strip, cells)))
+
+
+def lay_out(grid: pl.DataFrame, options: Options, noun: str, machine_written: Mapping[int, pl.Series]) -> Table:
+    """`grid` has each row that is not blank: its `line`, and its `cells` as text."""
+    if grid.is_empty():
+        raise Refused("It is empty. Export it again.")
+    header = _header_line(grid.head(HEAD).rows(), noun) if options.header is None else options.header
+    found = grid.filter(pl.col("line") == header)["cells"].to_list()
+    if not found and (header or not options.columns):
+        raise Refused(f"There are no column names on {noun} {header}. Pass header= with theirs, or columns=[...].")
+    names = [name.strip() for name in options.columns or found[0]]
+    body = grid.filter(pl.col("line") > header)
+    if options.footer and options.footer >= body.height:
+        raise Refused(f"footer={options.footer} leaves none of its {body.height} rows.")
+    body = body.head(body.height - (options.footer or 0))
+    names = _widened(names, body, options, noun)
+    columns = body.select(CELLS.list.get(at, null_on_oob=True).alias(str(at)) for at in range(len(names)))
+    kept = _named(names, columns, header, noun)
+    rows = columns.select(pl.col(str(at)).alias(name) for at, name in kept.items())
+    table = Table(rows, body["line"], noun, {kept[at]: machine_written[at] for at in machine_written if at in kept})
+    if options.footer is None:
+        _refuse_footer(table)
+    return table
+
+
+def _header_line(head: list[tuple[int, list[str]]], noun: str) -> int:
+    """The first row that is more than half as full as the fullest. Only a title or a block set apart may be above."""
+    counts = [len(_filled(cells)) for _, cells in head]
+    at = next(at for at, count in enumerate(counts) if count > max(counts) / 2)
+    choice = f'Pass header= with the {noun} of the column names, or header=0 and columns=["…", "…"] if there are none.'
+    if at and (line := head[at][0]) == head[at - 1][0] + 1:
+        above, *rows = (cells for _, cells in head[at - 1 :])
+        if _heads_a_series(above, rows[0]):
+            at -= 1
+        elif counts[at - 1] > 1 or _may_lack_a_name(rows):
+            raise Refused(
+                f"{noun.title()} {line - 1} has {counts[at - 1]} values and {noun} {line} has {counts[at]}, "
+                f"so either could be the header. {choice}"
+            )
+    line, cells = head[at]
+    if at > LONGEST_TITLE:
+        raise Refused(f"{at} rows stand above the widest part of the table, which starts on {noun} {line}. {choice}")
+    names = pl.Series(_filled(cells))
+    if len(data := names.filter(names.str.contains(LOOKS_LIKE_DATA))):
+        single = ' If it has one column only, pass separator="\\t".' if at and noun == "line" else ""
+        raise Refused(f"{noun.title()} {line} has {data[0]!r}, which looks like no column's name. {choice}{single}")
+    return line
+
+
+def _heads_a_series(above: list[str], row: list[str]) -> bool:
+    """pandas and R name the values and not their labels, whereas a title starts at the left."""
+    last = max(at for at, cell in enumerate(row) if cell.strip())
+    return len(_filled(row)) > 1 and len(above) == len(row) and _filled(above) == [above[last].strip()]
+
+
+def _may_lack_a_name(rows: list[list[str]]) -> bool:
+    """Over two columns of words, nothing tells a title just above them from a header with one name missing."""
+    has_numbers = any(re.match(LOOKS_LIKE_DATA, cell) for cells in rows for cell in cells)
+    return len(_filled(rows[0])) == 2 and not has_numbers
+
+
+def _widened(names: list[str], body: pl.DataFrame, options: Options, noun: str) -> list[str]:
+    """The names, with blank ones for any further cells that every row has. Rows of other lengths are refused."""
+    lengths, width = body["cells"].list.len(), len(names)
+    named = max((at + 1 for at, name in enumerate(names) if name), default=0)
+    if lengths.n_unique() == 1 and lengths[0] >= named:  # a separator ends the header alone, or all but the header
+        width = lengths[0]
+    if width > MAX_COLUMNS:
+        raise Refused(f"It has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
+    if (ragged := body.filter(lengths > width if options.pad else lengths != width)).height:
+        line, cells = ragged.row(0)
+        fix = "Put quotes round a value that holds the separator, or pass separator= or header= if those are wrong."
+        if len(cells) < width:
+            fix = "If the file was cut short, get it again. Pass pad=True to fill short lines with nulls"
+            fix += ", or footer= to leave out notes at the end." if line in body["line"].tail(10) else "."
+        raise Refused(f"{noun.title()} {line} has {len(cells)} of {width} values: {' | '.join(cells)[:100]!r}. {fix}")
+    return (names + [""] * width)[:width]
+
+
+def _named(names: list[str], columns: pl.DataFrame, header: int, noun: str) -> dict[int, str]:
+    """By position. A column with neither a name nor values is no column."""
+    kept = {at: name for at, name in enumerate(names) if name or (columns[:, at].str.strip_chars() != "").any()}
+    if kept.get(0) == "":
+        kept[0] = "column_1"  # pandas and R leave their row labels unnamed
+    fix = f"Pass header= if the names are not on {noun} {header}, or name every column with columns=[...]."
+    if unnamed := [at for at, name in kept.items() if not name]:
+        raise Refused(f"Column {unnamed[0] + 1} has values but no name. {fix}")
+    if repeated := [name for name, times in Counter(map(str.lower, kept.values())).items() if times > 1]:
+        raise Refused(f"Two columns are called {repeated[0]!r}. {fix}")
+    return kept
+
+
+def _refuse_footer(table: Table) -> None:
+    """A row of totals would double every sum; but a supplier may be called Total."""
+    if table.rows.height < 2 or table.rows.width < 2:
+        return
+    tail = [[(cell or "").strip() for cell in row] for row in table.rows.tail(HEAD).rows()]
+    *above, last = tail
+    is_total = pl.Series(_filled(last)[:1], dtype=pl.String).str.contains(TOTAL).any()
+    is_unlabelled = not last[0] and all(row[0] for row in above)
+    is_note = len(_filled(last)) == 1 and all(len(_filled(row)) > 1 for row in above)
+    if is_total or (len(above) > 2 and (is_unlabelled or is_note)):
+        refuse_last_row(table)
+
+
+def refuse_last_row(table: Table) -> NoReturn:
+    raise Refused(
+        f"The last row, on {table.place(-1)}, looks like a total or a note: {table.shown(-1)}. "
+        "Pass footer=1 to leave it out, or footer=0 to keep it."
+    )

@@ -1,0 +1,89 @@
+"""Finding rows that add up other rows. Landed as data, they would count twice."""
+
+import polars as pl
+
+from labkit.errors import Refused
+from labkit.workspace.datasets.landing.layout import PART_OF_TOTAL, TOTAL, Table, refuse_last_row
+from labkit.workspace.datasets.landing.options import Options
+from labkit.workspace.datasets.landing.spellings import first_match
+
+SUBTOTAL = r"(?i)\b(sub[ -]?total|zwischensumme)\b"
+ROUNDING = 1e-4  # how far, as a share, a total may be from the sum of rounded fractions
+
+
+def refuse_sums(rows: pl.DataFrame, table: Table, options: Options) -> None:
+    """`rows` are the table's, typed. A word alone proves nothing, since a supplier may be called Total."""
+    amounts = [column for column in rows if column.dtype.is_numeric()]
+    texts = [column for column in rows if column.dtype == pl.String]
+    suspects = [_labelled_sums(column, rows, amounts) for column in texts if first_match(column, PART_OF_TOTAL)]
+    suspects += [_unlabelled_sums(column, amounts) for column in rows if _has_gaps(column)]
+    if found := [index for indexes in suspects for index in indexes.head(1)]:
+        if min(found) == rows.height - 1 and options.footer is None:
+            refuse_last_row(table)
+        raise Refused(
+            f"There is a subtotal on {table.place(min(found))}, which would count twice: {table.shown(min(found))}. "
+            "Export the rows without subtotals, or pass footer=0 to keep every row."
+        )
+    if texts and options.footer is None and _ends_in_a_sum(amounts):
+        refuse_last_row(table)
+
+
+def _has_gaps(column: pl.Series) -> bool:
+    """One gap among the rows is too little to go on, unless it is in the last."""
+    return column.null_count() > 1 or column.tail(1).has_nulls()
+
+
+def _labelled_sums(labels: pl.Series, rows: pl.DataFrame, amounts: list[pl.Series]) -> pl.Series:
+    """The rows with a word for a total, if most with that label add up their neighbours or lack what others have."""
+    marked = labels.str.contains(TOTAL).fill_null(False)
+    if not marked.any() or marked.all():
+        return pl.Series(dtype=pl.UInt32)
+    signs = [labels.filter(marked).str.contains(SUBTOTAL)]
+    signs += [column.filter(marked).is_null() for column in rows if not column.filter(~marked).has_nulls()]
+    signs += [_add_up(column, marked) for column in amounts]
+    signs += [_add_up(column.reverse(), marked.reverse()).reverse() for column in amounts]  # totals on top
+    is_sum = pl.any_horizontal(pl.lit(sign).mean().over("label") > 0.5 for sign in signs)
+    return pl.DataFrame({"index": marked.arg_true(), "label": labels.filter(marked)}).filter(is_sum)["index"]
+
+
+def _unlabelled_sums(labels: pl.Series, amounts: list[pl.Series]) -> pl.Series:
+    """The rows that leave this column empty, if most add up the rows above them. This holds in any language."""
+    marked = labels.is_null()
+    if marked.sum() <= labels.count():
+        for column in amounts:
+            if (sums := _add_up(column, marked)).sum() > len(sums) / 2:
+                return marked.arg_true().filter(sums)
+    return pl.Series(dtype=pl.UInt32)
+
+
+def _add_up(amounts: pl.Series, marked: pl.Series) -> pl.Series:
+    """For each marked row, whether it is the sum of the rows since the last."""
+    values = amounts.cast(pl.Float64).fill_null(0)
+    terms = values * ~marked
+
+    def since_last(parts: pl.Series) -> pl.Series:
+        running = parts.cum_sum().filter(marked)
+        return running - running.shift(fill_value=0)
+
+    matches = _are_equal(values.filter(marked), since_last(terms), amounts.dtype)
+    has_terms = (matches & (since_last((terms != 0).cast(pl.Int64)) > 1)).any()
+    # A row may repeat the one before it by chance, so that counts only if all do, and with different values.
+    all_repeat = matches.all() and values.filter(marked).n_unique() > 1
+    return matches & (has_terms or all_repeat)
+
+
+def _ends_in_a_sum(amounts: list[pl.Series]) -> bool:
+    """Whether each number in the last row is the sum of its column, with too many terms for chance."""
+    filled = [column for column in amounts if len(column) and column[-1] is not None]
+    terms = 0
+    for column in filled:
+        values = column.cast(pl.Float64)
+        if not _are_equal(values.tail(1), pl.Series([values.head(-1).sum()]), column.dtype).item():
+            return False
+        terms += int((values.head(-1) != 0).sum()) - 1
+    return terms > 1
+
+
+def _are_equal(totals: pl.Series, sums: pl.Series, dtype: pl.DataType) -> pl.Series:
+    tolerance = 0 if dtype.is_integer() else ROUNDING
+    return (totals != 0) & ((totals - sums).abs() <= totals.abs() * tolerance)

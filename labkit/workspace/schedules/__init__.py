@@ -1,0 +1,1 @@
+"""Schedules and their runs, and the one scheduler that serves both clocks."""
