@@ -76,7 +76,7 @@ def test_this_seeds_files_match_the_shipped_data(lab):
         (lambda lab: lab.declare_grain("One row", key=[1]), "column names"),
         (lambda lab: lab.declare_grain("One row", key="po_id, shipment_id"), "is a list"),
         (lambda lab: lab.deploy("orders", to="x"), "DataFrame comes first"),
-        (lambda lab: lab.deploy(pd.DataFrame({"tier": ["low", 0]}), to="x"), "one plain type"),
+        (lambda lab: lab.deploy(pd.DataFrame({"tier": ["low", 0]}), to="x"), "one type"),
         (lambda lab: lab.build(COPY), "copy builds 'x'"),
         (lambda lab: lab.create_schedule("daily", targets=COPY), "copy builds 'x'"),
         (lambda lab: Output("x", checks=[E.primary_key("id")]), "is a Check"),
