@@ -40,6 +40,7 @@ def get_run_link(call: Call, rid: str) -> Json:
     return present(
         status=link.status,
         reason=link.reason,
+        errorName=link.run.error_name,
         scheduleRid=link.run.schedule,
         parameters=link.run.parameters,
         setup=link.run.setup,

@@ -39,6 +39,7 @@ def list_runs(call: Call, name: str) -> Json:
             cause=run.cause,
             status=run.status,
             note=run.note,
+            errorName=run.error_name,
             sql=run.sql,
             parameters=run.parameters,
             sourceVersions=run.versions and {"first": run.versions[0], "last": run.versions[1]},

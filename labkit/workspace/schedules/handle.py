@@ -10,6 +10,7 @@ from labkit.triggers import Event, Trigger
 from labkit.workspace.builds.specs import setup_dataset
 from labkit.workspace.builds.trash import trash
 from labkit.workspace.core.clock import moment
+from labkit.workspace.core.users import User
 from labkit.workspace.schedules.records import Definition, ScheduleRun, ScheduleVersion
 from labkit.workspace.schedules.scheduler import Scheduler
 
@@ -27,6 +28,11 @@ class Schedule:
     @property
     def definition(self) -> Definition:
         return self.version.definition
+
+    @property
+    def editor(self) -> User:
+        """The user who saved the current version."""
+        return self._schedules.resources.users.get(self.version.editor)
 
     @property
     def name(self) -> str:

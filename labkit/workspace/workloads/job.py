@@ -31,6 +31,14 @@ class LostRequest(LabkitError):
     """A job's report keeps this class's name, by which the ledger knows an uncertain run."""
 
 
+class UnreadableChange(LabkitError):
+    """The source was rewritten, so the cursor cannot go on."""
+
+
+class ForeignRows(LabkitError):
+    """The destination holds rows that no cursor accounts for."""
+
+
 class SimulatedFault(StrEnum):
     """A publication that goes wrong on purpose."""
 
@@ -119,10 +127,10 @@ def _require_fresh_start(work: FrozenWorkload, destination: JobOutput, reason: s
         return
     reset = 'To read the whole source again and replace the destination, call migrate("reset").'
     if commit.progress and commit.progress["semantic_version"] == work["generation"]:
-        raise LabkitError(f"The cursor cannot read this change: {reason}. Nothing was published. {reset}")
+        raise UnreadableChange(f"The cursor cannot read this change: {reason}. Nothing was published. {reset}")
     if any(file.rows != 0 for file in destination.before.files()):
         name = destination.history.dataset.name
-        raise LabkitError(f"{name} was written by something else, so no cursor accounts for its rows. {reset}")
+        raise ForeignRows(f"{name} was written by something else, so no cursor accounts for its rows. {reset}")
 
 
 def _values(work: FrozenWorkload, given: dict[str, Any], run: str, time: datetime) -> dict[str, Any]:

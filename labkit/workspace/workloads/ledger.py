@@ -66,6 +66,7 @@ class WorkloadRun:
     status: WorkloadStatus
     parameters: dict[str, Any]
     note: str | None = None
+    error_name: str | None = None  # why it failed, as a value, such as "UnreadableChange"
     sql: list[str] = field(default_factory=list)
     versions: tuple[int, int] | None = None  # the first and last that it took from the source
     rows_read: int | None = None  # from the source; in a batch workload, from every table
@@ -155,6 +156,10 @@ class Ledger:
         parameters = {name: value for name, value in run.parameters.items() if name != FAULT and value is not None}
         errors = " ".join(job.report.error for job in build.jobs if job.report.error) if build else run.error
         details = self._details(build, is_confirmed=status is not WorkloadStatus.UNCERTAIN) if build else {}
+        if build:
+            details["error_name"] = next(filter(None, (job.report.error_type for job in build.jobs)), None)
+        else:
+            details["error_name"] = run.error_name
         return WorkloadRun(
             number, run.rid, run.time, run.cause, status, parameters, NOTES.get(status, errors) or None, **details
         )
