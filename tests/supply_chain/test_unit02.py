@@ -5,6 +5,7 @@ from polars.testing import assert_frame_equal
 
 import labkit
 from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
 from tests.course.taking import run_cells, solution_cells, take, unfinished
 
 DEPLOY = 'lab.deploy(backbone, to="trusted_supply_chain")'
@@ -158,8 +159,8 @@ def test_a_failed_build_is_pointed_to():
 
 
 def test_rows_from_the_default_seed_earn_nothing():
-    paste = "from labkit.course import backbone as key, scenario\n"
-    paste += "backbone = key.shipment_lines(scenario.Scenario().feeds())"
+    paste = "from labkit.course.scenario import Scenario\nfrom labkit.supply_chain import backbone as key, feeds\n"
+    paste += "backbone = key.shipment_lines(feeds.initial(Scenario()))"
     assert sum(verdict.share for verdict in take(2, then_deploy(paste)).values()) == 0
 
 
@@ -192,7 +193,7 @@ def test_the_solution_equals_an_independent_sql_statement(tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("seed", [0, -5, 2**70, *range(100, 110)])
 def test_every_seed_holds_every_trap(seed):
-    orders, shipments, suppliers, inventory = Scenario(seed).feeds().values()
+    orders, shipments, suppliers, inventory = feeds.initial(Scenario(seed)).values()
     number = pl.col("po_number")
     lines = shipments.join(orders, left_on=number.str.strip_chars().str.to_uppercase(), right_on="po_id")
     assert lines.height == shipments.height == shipments["shipment_id"].n_unique()

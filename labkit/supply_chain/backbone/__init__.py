@@ -8,7 +8,7 @@ from labkit.checks.attempt import Attempt
 from labkit.checks.datasets import Column, is_table
 from labkit.checks.verdict import Verdict, failed
 from labkit.client import Client
-from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 
 BACKBONE = "trusted_supply_chain"
 FEEDS = (ORDERS, SHIPMENTS, SUPPLIERS, INVENTORY)

@@ -4,9 +4,9 @@ import polars as pl
 
 from labkit.checks.rows import differs, side_by_side, wrong_values
 from labkit.checks.verdict import Verdict, failed, passed, plural
-from labkit.course.scenario import INVENTORY
 from labkit.supply_chain.backbone import CONTRACT, MONEY
 from labkit.supply_chain.backbone.grain import MISCASED, PADDED, UNCLEAN, Backbone
+from labkit.supply_chain.feeds import INVENTORY
 
 LATE, PRICE = pl.col("late_flag"), pl.col("unit_price_usd").cast(pl.Float64)
 VALUES = [column for column in CONTRACT if column not in ("po_id", "shipment_id")]

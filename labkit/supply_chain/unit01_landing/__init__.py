@@ -11,8 +11,9 @@ from labkit.checks.datasets import Column
 from labkit.checks.rows import as_text, same_rows
 from labkit.checks.verdict import Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client
-from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS, Scenario, file_name
+from labkit.course.scenario import Scenario, file_name
 from labkit.course.unit import Step, Unit
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS
 from labkit.supply_chain.unit01_landing import world
 from labkit.supply_chain.unit01_landing.week import among, each, view_is_right_each_day
 

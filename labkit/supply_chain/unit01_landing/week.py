@@ -13,7 +13,8 @@ from labkit.checks.attempt import Attempt
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed, plural
 from labkit.client import Client, Json, Missing
-from labkit.course.scenario import SHIPMENTS, Scenario
+from labkit.course.scenario import Scenario
+from labkit.supply_chain.feeds import SHIPMENTS
 from labkit.supply_chain.unit01_landing.world import Days, days, first_shipments
 
 KEY = "shipment_id"

@@ -6,7 +6,9 @@ from functools import lru_cache
 
 import polars as pl
 
-from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS, Scenario
+from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS
 
 NOT_COUNTED = "not counted"
 
@@ -30,38 +32,40 @@ def _dated(shipments: pl.DataFrame) -> pl.DataFrame:
 
 @lru_cache(1)
 def days(scenario: Scenario) -> Days:
-    monday, tuesday, *wednesday = (_dated(scenario.stragglers(number)) for number in range(4))
+    monday, tuesday, *wednesday = (_dated(feeds.stragglers(scenario, number)) for number in range(4))
     return Days(monday, tuesday, pl.concat(wednesday))
 
 
 @lru_cache(1)
 def first_shipments(scenario: Scenario) -> pl.DataFrame:
-    return _dated(scenario.shipments())
+    return _dated(feeds.shipments(scenario))
 
 
 def feeds_as_meant(scenario: Scenario) -> dict[str, pl.DataFrame]:
     shelf = pl.int_range(pl.len())
-    inventory = scenario.inventory().with_columns(
+    inventory = feeds.inventory(scenario).with_columns(
         units_on_hand=pl.when((shelf + scenario.number("uncounted", 6)) % 6 > 0).then("units_on_hand"),
         counted_on=pl.lit(date(2027, 5, 1)) + pl.duration(days=scenario.draw("count day", 2, shelf)),
     )
     return {
-        ORDERS: scenario.orders(),
+        ORDERS: feeds.orders(scenario),
         SHIPMENTS: first_shipments(scenario),
-        SUPPLIERS: scenario.suppliers(),
+        SUPPLIERS: feeds.suppliers(scenario),
         INVENTORY: inventory,
     }
 
 
 def files(scenario: Scenario) -> dict[str, pl.DataFrame | bytes]:
-    feeds, week = feeds_as_meant(scenario), days(scenario)
-    suppliers = "Supplier list © Purchasing\r\n\r\n" + feeds[SUPPLIERS].write_csv(separator=";", line_terminator="\r\n")
-    shelves = feeds[INVENTORY].write_csv(date_format="%d/%m/%Y", null_value=NOT_COUNTED)
-    inventory = f"Stocktake of 1 and 2 May 2027\n\n{shelves}Total,,{feeds[INVENTORY]['units_on_hand'].sum()},\n"
+    tables, week = feeds_as_meant(scenario), days(scenario)
+    suppliers = "Supplier list © Purchasing\r\n\r\n" + tables[SUPPLIERS].write_csv(
+        separator=";", line_terminator="\r\n"
+    )
+    shelves = tables[INVENTORY].write_csv(date_format="%d/%m/%Y", null_value=NOT_COUNTED)
+    inventory = f"Stocktake of 1 and 2 May 2027\n\n{shelves}Total,,{tables[INVENTORY]['units_on_hand'].sum()},\n"
     morning, evening = week.wednesday.head(10), week.wednesday.tail(10)
     return {
-        "orders.csv": feeds[ORDERS],
-        "shipments.csv": feeds[SHIPMENTS],
+        "orders.csv": tables[ORDERS],
+        "shipments.csv": tables[SHIPMENTS],
         "suppliers.csv": suppliers.encode("cp1252"),
         "inventory.csv": inventory.encode(),
         "monday.csv": week.monday,

@@ -6,8 +6,9 @@ from labkit.checks import datasets
 from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
 from labkit.checks.verdict import Halt, Status, Verdict, failed
 from labkit.client import Client
-from labkit.course.scenario import Scenario
+from labkit.course.scenario import Scenario as Scenario
 from labkit.course.unit import Step, Unit
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, CONTRACT, FEEDS, read_feeds, rows_from_elsewhere
 from labkit.supply_chain.backbone.grain import Backbone, check_grain
 from labkit.supply_chain.backbone.values import check_values
@@ -62,7 +63,7 @@ UNIT = Unit(
     summary="Join four feeds into one trusted table, and prove that its grain holds.",
     minutes=50,
     version=1,
-    handout=Scenario.feeds,
+    handout=feeds.initial,
     guard=rows_from_elsewhere,
     steps=(
         Step(

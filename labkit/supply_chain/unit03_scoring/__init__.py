@@ -4,11 +4,13 @@ from labkit.checks import datasets
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import Status, Verdict, failed, passed
 from labkit.client import Client
-from labkit.course.scenario import Scenario, land_batch
+from labkit.course.scenario import Scenario as Scenario
 from labkit.course.unit import Step, Unit
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, FEEDS, SCORED_CONTRACT, SCORED_FEEDS, read_feeds, rows_from_elsewhere
 from labkit.supply_chain.backbone.grain import Backbone, check_grain
 from labkit.supply_chain.backbone.scores import check_scored, line_grain_declared
+from labkit.supply_chain.feeds import land_batch
 from labkit.supply_chain.unit03_scoring.bad_batch import (
     expectations_guard_the_output,
     send_a_conflict_then_a_clean_batch,
@@ -53,7 +55,7 @@ UNIT = Unit(
     summary="Publish the backbone as a transform, score each line's risk, and guard it with expectations.",
     minutes=50,
     version=1,
-    handout=Scenario.feeds_with_old_ids,
+    handout=feeds.with_old_ids,
     stories={"a new batch lands": land_batch},
     guard=rows_from_elsewhere,
     steps=(

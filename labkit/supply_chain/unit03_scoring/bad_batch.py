@@ -7,15 +7,17 @@ from labkit.checks.attempt import Attempt
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed
 from labkit.client import Client, Json
 from labkit.course.drill import Drill, drill_log
-from labkit.course.scenario import ORDERS, SHIPMENTS, Scenario
+from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT
 from labkit.supply_chain.backbone.grain import Backbone, check_grain
+from labkit.supply_chain.feeds import ORDERS, SHIPMENTS
 
 
 def _with_batch(scenario: Scenario, *extra_shipments: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    feeds, batch = scenario.feeds_with_old_ids(), scenario.batch(0)
-    shipments = pl.concat([feeds[SHIPMENTS], batch.shipments, *extra_shipments])
-    return feeds | {ORDERS: pl.concat([feeds[ORDERS], batch.orders]), SHIPMENTS: shipments}
+    tables, batch = feeds.with_old_ids(scenario), feeds.batch(scenario, 0)
+    shipments = pl.concat([tables[SHIPMENTS], batch.shipments, *extra_shipments])
+    return tables | {ORDERS: pl.concat([tables[ORDERS], batch.orders]), SHIPMENTS: shipments}
 
 
 def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
@@ -23,16 +25,16 @@ def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
     if not any(spec.checks for spec in drill.stage.specs.all()):
         raise Halt(not_started("The published transform has no expectations yet.", "Give its Output some checks=."))
     scenario = drill.scenario
-    drill.land(scenario.feeds_with_old_ids())
+    drill.land(feeds.with_old_ids(scenario))
     if error := drill.build(BACKBONE):
         raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="clean data refused"))
     good = drill.head(BACKBONE)
-    repeat = scenario.batch(0).shipments.slice(scenario.number("conflict", 20), 1)
+    repeat = feeds.batch(scenario, 0).shipments.slice(scenario.number("conflict", 20), 1)
     # Each value is plausible by itself, so that no check on a range stops the batch by luck.
     a_day_earlier = pl.col("ship_date", "arrival_date").str.to_date().dt.offset_by("-1d").cast(pl.String)
     conflict = repeat.with_columns(a_day_earlier, pl.col("shipped_qty") - 1)
-    for feeds in (_with_batch(scenario, conflict), _with_batch(scenario)):
-        drill.land({name: feeds[name] for name in (ORDERS, SHIPMENTS)})
+    for tables in (_with_batch(scenario, conflict), _with_batch(scenario)):
+        drill.land({name: tables[name] for name in (ORDERS, SHIPMENTS)})
         error = drill.build(BACKBONE)
         outputs = (name for spec in drill.stage.specs.all() for name in spec.outputs.values())
         stopped_by = [job.report.failed_check for name in outputs for job in drill.stage.jobs(name)[:1]]
@@ -76,8 +78,8 @@ def expectations_guard_the_output(client: Client, attempt: Attempt) -> Verdict:
     if clean["error"]:
         cause = f"{clean['error']}\nAn expectation must hold of all good data, not only today's."
         return failed("The conflict was stopped, but so was the corrected batch.", cause, mistake="clean data refused")
-    feeds = _with_batch(Scenario(attempt.seed, attempt.scale))
-    rows = check_grain(Backbone(table, feeds, by_order=False))
+    tables = _with_batch(Scenario(attempt.seed, attempt.scale))
+    rows = check_grain(Backbone(table, tables, by_order=False))
     return (
         of_parts({"A key repeated with other values": stopped, "The corrected batch": rows}, "events")
         if rows.share

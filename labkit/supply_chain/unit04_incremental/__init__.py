@@ -6,9 +6,11 @@ from labkit.checks import history
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import Verdict
 from labkit.client import Client
-from labkit.course.scenario import Scenario, land_batch
+from labkit.course.scenario import Scenario as Scenario
 from labkit.course.unit import Step, Unit
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, rows_from_elsewhere
+from labkit.supply_chain.feeds import land_batch
 from labkit.supply_chain.unit04_incremental.busy_week import live_a_busy_week, week_stays_fresh
 from labkit.supply_chain.unit04_incremental.five_events import five_events_hold, replay_five_events
 
@@ -50,7 +52,7 @@ UNIT = Unit(
     summary="Read only what is new, survive what feeds really do, and stay fresh with nobody pressing build.",
     minutes=60,
     version=2,
-    handout=Scenario.feeds_with_old_ids,
+    handout=feeds.with_old_ids,
     stories=BATCHES,
     guard=rows_from_elsewhere,
     steps=(

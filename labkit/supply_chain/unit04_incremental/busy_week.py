@@ -10,10 +10,12 @@ from labkit.checks.datasets import require_table, upstream_of
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client, Json
 from labkit.course.drill import Drill, drill_log
-from labkit.course.scenario import BATCH_ORDERS, ORDERS, SHIPMENTS, Scenario
+from labkit.course.scenario import Scenario
 from labkit.course.unit import FIRST_MONDAY
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT, SCORED_FEEDS, read_feeds
 from labkit.supply_chain.backbone.scores import check_scored
+from labkit.supply_chain.feeds import BATCH_ORDERS, ORDERS, SHIPMENTS
 
 STALEST = timedelta(hours=2)
 MOST_TRANSACTIONS = 3
@@ -29,7 +31,7 @@ def _arrivals(scenario: Scenario) -> list[tuple[datetime, pl.DataFrame]]:
         FIRST_MONDAY + timedelta(hours=1 + 8 * n, minutes=scenario.number(f"arrival {n}", 240)) for n in range(ARRIVALS)
     ]
     times[BACKLOG_AFTER:BACKLOG_AFTER] = [(times[BACKLOG_AFTER] - timedelta(hours=2)).replace(minute=20)] * BACKLOG
-    shipments = scenario.shipments(scenario.order_count, len(times) * BATCH_ORDERS)
+    shipments = feeds.shipments(scenario, feeds.order_count(scenario), len(times) * BATCH_ORDERS)
     return list(zip(times, shipments.iter_slices(shipments.height // len(times)), strict=False))
 
 
@@ -39,11 +41,11 @@ def live_a_busy_week(drill: Drill) -> None:
     built = {name for spec in stage.specs.all() for name in spec.outputs.values()}
     if not (own := [one for one in drill.learner.schedules() if built & set(one.definition.request.targets)]):
         raise Halt(not_started(f"No schedule builds {BACKBONE} yet."))
-    drill.land(scenario.feeds_with_old_ids())
+    drill.land(feeds.with_old_ids(scenario))
     if error := drill.build(BACKBONE):
         raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
     schedules = [drill.adopt_schedule(schedule) for schedule in own]
-    orders = scenario.orders(scenario.order_count, (ARRIVALS + BACKLOG) * BATCH_ORDERS, generation=0)
+    orders = feeds.orders(scenario, feeds.order_count(scenario), (ARRIVALS + BACKLOG) * BATCH_ORDERS, generation=0)
     stage.write(ORDERS, orders, "APPEND")
     for time, shipments in [*_arrivals(scenario), (END, None)]:
         if time > stage.clock.now:  # a backlog lands before anything can react to it

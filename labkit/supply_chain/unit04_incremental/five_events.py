@@ -10,9 +10,11 @@ from labkit.checks.datasets import require_table
 from labkit.checks.verdict import Halt, Status, Verdict, failed, of_parts, passed, plural
 from labkit.client import Client, Json
 from labkit.course.drill import Drill, drill_log
-from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS, Scenario
+from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT
 from labkit.supply_chain.backbone.scores import check_scored
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 from labkit.supply_chain.unit04_incremental.busy_week import MOST_TRANSACTIONS
 
 FURTHER_PART = "-B"  # ends the id of a shipment for an order that already has one
@@ -29,14 +31,14 @@ Rounds = list[list[Write]]  # the backbone is built after each
 
 
 def _batch(scenario: Scenario, number: int, generation: int = 0) -> list[Write]:
-    batch = scenario.batch(number, generation=generation)
+    batch = feeds.batch(scenario, number, generation=generation)
     return [Write(ORDERS, batch.orders), Write(SHIPMENTS, batch.shipments)]
 
 
 def _for_earlier_orders(scenario: Scenario) -> Rounds:
     """Some of the orders had no shipment yet, and others now get a further part."""
-    further = scenario.shipments().head(3).with_columns(pl.col("shipment_id") + FURTHER_PART)
-    return [[Write(SHIPMENTS, pl.concat([scenario.stragglers(0), further]))]]
+    further = feeds.shipments(scenario).head(3).with_columns(pl.col("shipment_id") + FURTHER_PART)
+    return [[Write(SHIPMENTS, pl.concat([feeds.stragglers(scenario, 0), further]))]]
 
 
 def _sent_twice(scenario: Scenario) -> Rounds:
@@ -49,7 +51,7 @@ def _corrected(scenario: Scenario) -> Rounds:
     """The feed as a whole, so it holds the rows that were sent twice as well."""
     delayed = pl.col("arrival_date").str.to_date().dt.offset_by("9d").cast(pl.String)
     arrival = pl.when(pl.int_range(pl.len()) % 50 == 0).then(delayed).otherwise("arrival_date")
-    corrected = scenario.shipments().slice(3).with_columns(arrival_date=arrival)
+    corrected = feeds.shipments(scenario).slice(3).with_columns(arrival_date=arrival)
     return [[Write(SHIPMENTS, pl.concat([corrected, corrected.tail(5)]), "SNAPSHOT")]]
 
 
@@ -63,7 +65,7 @@ EVENTS: dict[str, Callable[[Scenario], Rounds]] = {
     STRAGGLERS: _for_earlier_orders,
     RESENT: _sent_twice,
     "The mapping table replaced": lambda scenario: [
-        [Write(SUPPLIER_MAP, scenario.supplier_map(1), "SNAPSHOT"), *_batch(scenario, 3, generation=1)]
+        [Write(SUPPLIER_MAP, feeds.supplier_map(scenario, 1), "SNAPSHOT"), *_batch(scenario, 3, generation=1)]
     ],
     CORRECTION: _corrected,
 }
@@ -71,12 +73,12 @@ EVENTS: dict[str, Callable[[Scenario], Rounds]] = {
 
 def replay_five_events(drill: Drill) -> None:
     drill.adopt_transforms(BACKBONE)
-    stage, feeds = drill.stage, drill.scenario.feeds_with_old_ids()
+    stage, tables = drill.stage, feeds.with_old_ids(drill.scenario)
     outputs = [name for spec in stage.specs.all() for name in spec.outputs.values()]
-    changed = set(feeds)
+    changed = set(tables)
     for event, story in EVENTS.items():
         # One event's damage must not cost the next its points.
-        drill.land({name: rows for name, rows in feeds.items() if name in changed})
+        drill.land({name: rows for name, rows in tables.items() if name in changed})
         drill.forget_progress()
         if error := drill.build(BACKBONE):
             raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
@@ -106,9 +108,9 @@ def _fill_a_job_with_repeats(drill: Drill) -> str | None:
 def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
     scenario = Scenario(attempt.seed, attempt.scale)
     require_table(client, BACKBONE, SCORED_CONTRACT)
-    feeds, parts = scenario.feeds_with_old_ids(), {}
+    tables, parts = feeds.with_old_ids(scenario), {}
     for (event, story), entry in zip(EVENTS.items(), drill_log(client), strict=True):
-        after, new = dict(feeds), 0
+        after, new = dict(tables), 0
         for write in (write for writes in story(scenario) for write in writes):
             after[write.dataset] = (
                 pl.concat([after[write.dataset], write.rows]) if write.type == "APPEND" else write.rows
@@ -121,8 +123,8 @@ def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
 class Aftermath:
     """What one event left behind."""
 
-    def __init__(self, client: Client, event: str, entry: Json, feeds: dict[str, pl.DataFrame], new: int) -> None:
-        self.client, self.event, self.entry, self.feeds, self.new = client, event, entry, feeds, new
+    def __init__(self, client: Client, event: str, entry: Json, tables: dict[str, pl.DataFrame], new: int) -> None:
+        self.client, self.event, self.entry, self.feeds, self.new = client, event, entry, tables, new
         self.jobs: list[Json] = [client.get(f"/lab/jobs/{rid}") for rid in entry["jobs"]]
         reads = (job["rowsRead"].get(SHIPMENTS, 0) for job in self.jobs)
         self.shipments_read = max(reads, default=0)

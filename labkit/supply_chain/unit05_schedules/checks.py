@@ -10,8 +10,8 @@ from labkit.checks.datasets import Column, require_table
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Verdict, failed, not_started, of_parts, passed, plural, unknown
 from labkit.client import Client, Json
-from labkit.course.scenario import ORDERS, SHIPMENTS
 from labkit.errors import LabkitError
+from labkit.supply_chain.feeds import ORDERS, SHIPMENTS
 from labkit.supply_chain.unit05_schedules.world import BOTH_FEEDS, OPEN_ORDERS, SUPPLIER_SPEND, WEEK_ENDS, unshipped
 from labkit.workspace.schedules.search import Search
 

@@ -11,9 +11,10 @@ from labkit.checks.attempt import Attempt
 from labkit.checks.verdict import Halt, Verdict, failed, not_started, passed
 from labkit.client import Client
 from labkit.course.drill import Drill, drill_log
-from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 from labkit.errors import NotFound
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, FEEDS
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 from labkit.supply_chain.unit05_schedules import world
 from labkit.supply_chain.unit05_schedules.world import FORECAST, SUPPLIER_SPEND, TOP_SUPPLIERS
 from labkit.transforms import Input, Output, transform_polars
@@ -117,9 +118,9 @@ def _adopt(drill: Drill, schedule: Schedule) -> Schedule:
 
 def _replay(drill: Drill, story: Story, after_arrival: Callable[[], object] = lambda: None) -> None:
     schedule, stage = _learners(drill, story.schedule, story.target), drill.stage
-    row, feeds = pl.DataFrame({"late_flag": [False]}), (*FEEDS, SUPPLIER_MAP)
-    drill.land(dict.fromkeys(feeds, row))
-    inputs = {feed.rpartition("/")[2]: Input(feed) for feed in feeds}
+    row, tables = pl.DataFrame({"late_flag": [False]}), (*FEEDS, SUPPLIER_MAP)
+    drill.land(dict.fromkeys(tables, row))
+    inputs = {feed.rpartition("/")[2]: Input(feed) for feed in tables}
     stand_in = transform_polars(Output(BACKBONE), **inputs)
     stage.publish(stand_in(lambda orders, shipments, suppliers, inventory, supplier_map: orders), takes=BACKBONE_TAKES)
     world.publish_forecast(stage)
@@ -235,13 +236,13 @@ def play_departure(drill: Drill) -> None:
     schedule, stage = _learners(drill, "top-suppliers", TOP_SUPPLIERS), drill.stage
     if len(schedule.versions()) == 1 and schedule.version.editor == "finance-ops":
         raise Halt(not_started("top-suppliers has not been edited yet."))
-    drill.land({ORDERS: drill.scenario.orders(count=20)})
+    drill.land({ORDERS: feeds.orders(drill.scenario, count=20)})
     world.publish_spend(stage)
     stage.build(TOP_SUPPLIERS)
     editor = _adopt(drill, schedule).version.editor
     for project in stage.users.projects_of(editor):
         stage.users.revoke(editor, project)
-    stage.write(ORDERS, drill.scenario.orders(20, 20), "APPEND")
+    stage.write(ORDERS, feeds.orders(drill.scenario, 20, 20), "APPEND")
     stage.clock.advance(timedelta(days=1))
 
 

@@ -7,8 +7,10 @@ from itertools import product
 
 import polars as pl
 
-from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS, Scenario
+from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS
 from labkit.transforms import Check, Input, Output, Transform, transform_polars
 from labkit.transforms import expectations as E
 from labkit.triggers import cron, manual, updated
@@ -115,7 +117,7 @@ def _open_orders(workspace: Workspace, scenario: Scenario) -> Happenings:
     inputs = {"orders": Input(ORDERS), "shipments": Input(SHIPMENTS)}
     workspace.publish(transform_polars(Output(OPEN_ORDERS), **inputs)(unshipped))
     schedule = workspace.as_user("procurement").create_schedule("open-orders", OPEN_ORDERS, BOTH_FEEDS)
-    batch = scenario.batch(0)
+    batch = feeds.batch(scenario, 0)
     yield 7, schedule.start
     yield 3 * 24 + 15, partial(workspace.write, ORDERS, batch.orders, "APPEND")
     yield 4 * 24 + 17, schedule.pause

@@ -2,6 +2,7 @@
 
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Step, Unit
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import rows_from_elsewhere
 from labkit.supply_chain.unit06_actions import checks, drills
 from labkit.supply_chain.unit06_actions.world import GROUPS
@@ -19,7 +20,7 @@ UNIT = Unit(
     summary="Give buyers one button that escalates an order and rebuilds its region's watchlist.",
     minutes=55,
     version=1,
-    handout=Scenario.feeds_with_old_ids,
+    handout=feeds.with_old_ids,
     prepare=add_users,
     guard=rows_from_elsewhere,
     steps=(

@@ -12,8 +12,8 @@ from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, dollars, failed, not_started, passed, plural
 from labkit.client import Client, Json, Missing
 from labkit.course.drill import drill_log
-from labkit.course.scenario import ORDERS, REGIONS
 from labkit.supply_chain.backbone import BACKBONE, LINE_KEY, MONEY, read_feeds, shipment_lines
+from labkit.supply_chain.feeds import ORDERS, REGIONS
 from labkit.supply_chain.unit06_actions.drills import TRIALS, UNION
 from labkit.supply_chain.unit06_actions.world import (
     ACTION,

@@ -6,9 +6,10 @@ import polars as pl
 
 from labkit.checks.verdict import Halt, failed, not_started
 from labkit.course.drill import Drill
-from labkit.course.scenario import REGIONS
 from labkit.errors import NotFound
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import shipment_lines
+from labkit.supply_chain.feeds import REGIONS
 from labkit.supply_chain.unit06_actions.world import (
     ACTION,
     BUYERS,
@@ -75,7 +76,7 @@ def _adopt(drill: Drill, action: ActionType, orders: pl.DataFrame) -> Schedule:
 
 
 def _orders(drill: Drill) -> pl.DataFrame:
-    return order_risk(shipment_lines(drill.scenario.feeds_with_old_ids())).sort("po_id")
+    return order_risk(shipment_lines(feeds.with_old_ids(drill.scenario))).sort("po_id")
 
 
 def among(orders: pl.DataFrame, region: str) -> list[str]:
@@ -115,7 +116,7 @@ def every_region_at_once(drill: Drill) -> None:
     action = _action(drill)
     if drill.learner.schedule(str(action.schedule)).definition.parallel_by is None:
         raise Halt(not_started(f"The schedule of {ACTION} is not parallelized yet.", "Create it with parallel_by."))
-    drill.land(drill.scenario.feeds_with_old_ids())
+    drill.land(feeds.with_old_ids(drill.scenario))
     schedule = _adopt(drill, replace(action, criteria=[]), orders := _orders(drill))
     scores = dict(zip(REGIONS, (80, 50, 70), strict=True))
     for run in [_escalate(drill, "buyer", among(orders, region)[0], score) for region, score in scores.items()]:

@@ -3,8 +3,8 @@
 import polars as pl
 
 from labkit.checks.datasets import Column
-from labkit.course.scenario import SUPPLIER_MAP
 from labkit.supply_chain.backbone import FEEDS, LINE_KEY
+from labkit.supply_chain.feeds import SUPPLIER_MAP
 
 ALL_FEEDS = (*FEEDS, SUPPLIER_MAP)
 ORDER, ACTION, WATCHLIST = "Order", "escalate-order", "watchlist"

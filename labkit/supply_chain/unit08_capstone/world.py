@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from labkit.course.scenario import ROW, Scenario, among, day_number, label, numbered_rows
+from labkit.course.scenario import ROW, Scenario, among, label, numbered_rows
+from labkit.supply_chain.feeds import day_number
 
 LINES_AT_SCALE_ONE = 1200
 CARRIERS, UNLISTED_CARRIERS = 24, 2
