@@ -13,7 +13,8 @@ from pathlib import Path
 from labkit.course import find_unit, policy
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Disputed, Mark, MarkEntry, Marks, standing, work_of
-from labkit.grading.gradebook.results import Result, load_results
+from labkit.grading.gradebook.records import Result
+from labkit.grading.gradebook.results import load_results
 from labkit.grading.gradebook.scores import Score, StepScore, figure, score
 from labkit.review.claims import Claims
 from labkit.review.refresh import Refresher
@@ -41,7 +42,10 @@ class Work:
 
     @property
     def rubric(self) -> tuple[str, ...]:
-        return find_unit(self.result.unit or 0).step(self.step).rubric or GENERAL_RUBRIC
+        lines = self.scored.step.rubric
+        if lines is None:  # format 1 stored none, and knew only the built-in course
+            lines = find_unit(self.result.unit or 0).step(self.step).rubric
+        return lines or GENERAL_RUBRIC
 
     @property
     def digest(self) -> str:
@@ -158,6 +162,7 @@ class Review:
         if len(comment) > MAX_COMMENT:
             raise LabkitError(f"A comment has at most {MAX_COMMENT:,} characters.")
         mark = Mark(
+            course=work.result.course,
             learner=work.learner,
             step=work.step,
             work=work.digest,

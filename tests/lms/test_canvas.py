@@ -5,7 +5,7 @@ import nbformat
 import pytest
 
 from labkit import lms
-from labkit.grading.gradebook.results import Learner, Outcome
+from labkit.grading.gradebook.records import Learner, Outcome
 from labkit.lms import canvas
 from tests.review.classes import FAN_OUT, graded, handed_in, written
 

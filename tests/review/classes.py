@@ -3,8 +3,9 @@
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import failed, passed
 from labkit.course import find_unit
+from labkit.grading.gradebook.records import Learner, Outcome, Result, StepResult
 from labkit.grading.gradebook.reports import write_reports
-from labkit.grading.gradebook.results import Index, Learner, Outcome, Result, StepResult, save_index, save_result
+from labkit.grading.gradebook.results import Index, save_index, save_result
 
 UNIT = find_unit(2)
 RUBRIC = UNIT.step("2.1").rubric

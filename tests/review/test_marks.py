@@ -9,7 +9,8 @@ from labkit.checks.verdict import failed, not_started, of_parts, passed
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.insight import insight
 from labkit.grading.gradebook.marks import Marks
-from labkit.grading.gradebook.results import Learner, Outcome, remove_result
+from labkit.grading.gradebook.records import Learner, Outcome
+from labkit.grading.gradebook.results import remove_result
 from labkit.grading.gradebook.scores import score_folder
 from labkit.review import open_review, widgets
 from tests import released

@@ -10,9 +10,11 @@ from labkit.course import policy
 from labkit.course.policy import spellings
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Marks
+from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.gradebook.reports import policy_notes, write_reports
-from labkit.grading.gradebook.results import Learner, Outcome, Result, is_own, load_results, write_atomically
+from labkit.grading.gradebook.results import is_own, load_results
 from labkit.grading.gradebook.scores import Score, learner_label
+from labkit.grading.gradebook.storage import write_atomically
 from labkit.lms.records import Gradebook, GradebookRow
 from labkit.lms.sheet import number
 

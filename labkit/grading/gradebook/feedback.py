@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from labkit.grading.gradebook.pages import render
-from labkit.grading.gradebook.results import Result
+from labkit.grading.gradebook.records import Result
 from labkit.grading.gradebook.scores import Score, figure
 from labkit.lms import SYSTEMS
 from labkit.lms.records import Page

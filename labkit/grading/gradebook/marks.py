@@ -7,27 +7,30 @@ No entry is ever changed or deleted: a later one names those that it replaces. W
 of entries, whatever their files are called, in whichever order they arrive, and whatever the reviewers' clocks say.
 """
 
-import functools
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from labkit.checks.verdict import Status, Verdict
 from labkit.errors import LabkitError
-from labkit.grading.gradebook.results import write_atomically
+from labkit.grading.gradebook import storage
+from labkit.grading.gradebook.records import Result, StepResult
 
-FORMAT = 2  # in format 1, a mark's file held the bare `Mark`
+REMEDY = (
+    "If the folder is still syncing, wait and try again. "
+    "Otherwise restore the file, or move it out of the folder and enter what it held again."
+)
 
 
 @dataclass(frozen=True)
 class Mark:
     """A score for one step: by its rubric, or an override. Learners read it, so it does not say who gave it."""
 
+    course: str
     learner: str  # a `Learner.key`, which stays the same when the learner hands in another file
     step: str
     work: str  # `work_of` the verdict that the reviewer saw
@@ -60,8 +63,16 @@ class MarkEntry:
     replaces: list[str]
 
 
+@dataclass(frozen=True)
+class Marked:
+    """How a step stands with the reviewers."""
+
+    mark: Mark | None = None  # the one that counts for this very work
+    outdated: Mark | None = None  # failing that, one that needs another look
+
+
 def work_of(verdict: Verdict) -> str:
-    """Changes with a written answer or what stands beside it, and with the outcome of a check but not its seed."""
+    """A digest of what a reviewer judges: a written answer with its facts, or a check's outcome on any seed."""
     if verdict.status is Status.ATTESTED:
         return _digest(sorted((name, text.split()) for name, text in verdict.facts.items()))
     return _digest([verdict.status, verdict.share, verdict.mistake])
@@ -74,6 +85,8 @@ def standing(history: Sequence[MarkEntry]) -> list[MarkEntry]:
 
 
 class Marks:
+    """Every entry of a folder's marks, and who was late with which unit."""
+
     def __init__(self, *, late: Iterable[tuple[str, int | None]] = ()) -> None:
         self.late = set(late)
         self._histories: dict[tuple[str, str], tuple[MarkEntry, ...]] = {}
@@ -88,35 +101,39 @@ class Marks:
     def read_new(self, out: Path) -> set[str]:
         """Takes in the files that have appeared since the last call, and returns the learners whom they concern."""
         folder = out / "marks"
-        with _reading(folder):
+        with storage.reading(folder, remedy=REMEDY):
             # Bare names, since making a Path of each would slow every click of a large review.
             names = set(os.listdir(folder)) - self._files if folder.exists() else set()  # noqa: PTH208
         entries = [_read_entry(folder / name) for name in names if name.endswith(".json") and not name.startswith(".")]
         self._files |= names
         for entry in entries:
-            learner, step = entry.mark.learner, entry.mark.step
-            by_id = {each.id: each for each in (*self.history(learner, step), entry)}
-            self._histories[learner, step] = tuple(sorted(by_id.values(), key=lambda each: (each.mark.time, each.id)))
+            key = entry.mark.learner, entry.mark.step
+            by_id = {each.id: each for each in (*self.history(*key), entry)}
+            self._histories[key] = tuple(sorted(by_id.values(), key=lambda each: (each.mark.time, each.id)))
         return {entry.mark.learner for entry in entries}
 
     def history(self, learner: str, step: str) -> tuple[MarkEntry, ...]:
         """All that reviewers did to a learner's step, oldest first."""
         return self._histories.get((learner, step), ())
 
-    def find(self, learner: str, step: str, verdict: Verdict) -> tuple[Mark | None, Mark | None]:
-        """The mark that counts for this very work; failing that, in second place, one that needs another look."""
-        if not (history := self.history(learner, step)) or not (marks := [each.mark for each in standing(history)]):
-            return None, None
-        work = work_of(verdict)
-        if not (given := [mark for mark in marks if mark.work == work]):
-            return None, marks[-1] if marks[-1].is_override or verdict.status is Status.ATTESTED else None
+    def find(self, result: Result, step: StepResult) -> Marked:
+        """What the entries make of one step of a result."""
+        history = self.history(result.learner.key, step.number)
+        marks = [entry.mark for entry in standing(history) if entry.mark.course == result.course]
+        if not marks:
+            return Marked()
+        work = work_of(step.verdict)
+        given = [mark for mark in marks if mark.work == work]
+        if not given:
+            still_matters = marks[-1].is_override or step.verdict.status is Status.ATTESTED
+            return Marked(outdated=marks[-1]) if still_matters else Marked()
         first, *others = [mark for mark in given if mark.is_override] or given
         if not others:
-            return first, None
+            return Marked(first)
         if any((mark.share, mark.rubric) != (first.share, first.rubric) for mark in others):
-            return None, Disputed(**vars(first))
+            return Marked(outdated=Disputed(**vars(first)))
         comments = dict.fromkeys(mark.comment for mark in (first, *others) if mark.comment)
-        return replace(first, comment="\n".join(comments)), None
+        return Marked(replace(first, comment="\n".join(comments)))
 
     def save(self, out: Path, mark: Mark, reviewer: str, *, removed: bool = False) -> str:
         """Writes an entry for `read_new` to find, and returns its id.
@@ -129,7 +146,7 @@ class Marks:
             if (entry.mark.work, entry.mark.is_override) == (mark.work, mark.is_override)
         ]
         stored = {
-            "format": FORMAT,
+            "format": storage.FORMAT,
             "mark": asdict(mark),
             "reviewer": reviewer,
             "removed": removed,
@@ -139,10 +156,11 @@ class Marks:
         return _digest(stored)
 
     def save_lateness(self, out: Path, unit: int, flags: Mapping[str, bool]) -> None:
+        """Records whether each of these learners, by key, was late with the unit."""
         others = self.late - {(learner, unit) for learner in flags}
         late = others | {(learner, unit) for learner, was_late in flags.items() if was_late}
         if late != self.late:
-            _write(out / "late.json", {"format": FORMAT, "learners": sorted(late)})
+            _write(out / "late.json", {"learners": sorted(late)})
             self.late = late
 
 
@@ -152,47 +170,22 @@ def _digest(value: object) -> str:
 
 def _write(path: Path, stored: Mapping[str, object]) -> None:
     try:
-        write_atomically(path, json.dumps(stored).encode())
+        storage.write_record(path, stored)
     except OSError as error:
         raise LabkitError(f"Nothing was saved, because {path.parent} cannot be written: {error.strerror}.") from None
 
 
 def _read_entry(path: Path) -> MarkEntry:
-    with _reading(path):
-        stored = _read(path)
-        if stored["format"] == 1:
-            stored = {"mark": stored, "reviewer": "", "removed": False, "replaces": []}
-        entry: MarkEntry = _adapter(MarkEntry).validate_python(stored | {"id": _digest(stored)})
-        return entry
+    with storage.reading(path, remedy=REMEDY):
+        stored = storage.read_fields(path)
+        if stored["format"] == 1:  # which held the bare mark
+            mark = stored | {"course": storage.COURSE_OF_FORMAT_1}
+            stored = {"mark": mark, "reviewer": "", "removed": False, "replaces": []}
+        return storage.validated(MarkEntry, stored | {"id": _digest(stored)})
 
 
 def _read_late(path: Path) -> list[tuple[str, int]]:
-    with _reading(path):
-        return _adapter(list[tuple[str, int]]).validate_python(_read(path)["learners"]) if path.exists() else []
-
-
-def _read(path: Path) -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(path.read_bytes())
-    if stored["format"] not in (1, FORMAT):
-        raise LabkitError(f"{path} was written by another version of labkit. Use that version.")
-    return stored
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise LabkitError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, LookupError, TypeError):
-        raise LabkitError(
-            f"{path} is damaged. If the folder is still syncing, wait and try again. "
-            "Otherwise restore the file, or move it out of the folder and enter what it held again."
-        ) from None
-
-
-@functools.cache
-def _adapter(shape: Any) -> Any:
-    from pydantic import TypeAdapter  # here, so that grading a folder without marks does not wait for it
-
-    return TypeAdapter(shape)
+    if not path.exists():
+        return []
+    with storage.reading(path, remedy=REMEDY):
+        return storage.validated(list[tuple[str, int]], storage.read_fields(path)["learners"])

@@ -12,8 +12,9 @@ from labkit.errors import LabkitError
 from labkit.grading.gradebook.feedback import write_feedback
 from labkit.grading.gradebook.insight import insight
 from labkit.grading.gradebook.pages import render
-from labkit.grading.gradebook.results import Result, write_atomically
+from labkit.grading.gradebook.records import Result
 from labkit.grading.gradebook.scores import Score, figure, score_folder, waivers
+from labkit.grading.gradebook.storage import write_atomically
 
 GRADES = ("learner", "unit", "file", "status", "score", "max_score", "pending", "note")
 STEPS = ("learner", "unit", "file", "step", "status", "points", "max_points", "message")

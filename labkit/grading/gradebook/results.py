@@ -1,6 +1,6 @@
-"""What grading found for each submitted file, as it is kept in the output folder.
+"""The results in a grading folder, and the index that says which of them count.
 
-    grading.json         the seed, and a row for each submission
+    grading.json         the course, the seed, and a row for each submission
     results/ID.json      one submission's `Result`s
     results/ID.log       the traceback, after a fault of the grader's
     notebooks/ID.ipynb   the executed notebook
@@ -8,103 +8,37 @@
 Scores and reports are derived from these alone, so this module imports neither polars nor papermill.
 """
 
-import functools
-import json
-import os
 import re
 from collections import Counter
-from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
-from enum import StrEnum
+from dataclasses import asdict, dataclass, replace
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any
 
-from labkit.checks.verdict import Verdict
 from labkit.errors import LabkitError
+from labkit.grading.gradebook import storage
+from labkit.grading.gradebook.records import CellError as CellError
+from labkit.grading.gradebook.records import Learner as Learner
+from labkit.grading.gradebook.records import Outcome as Outcome
+from labkit.grading.gradebook.records import Result as Result
+from labkit.grading.gradebook.records import StepResult as StepResult
+from labkit.grading.gradebook.storage import COURSE_OF_FORMAT_1
+from labkit.grading.gradebook.storage import Damaged as Damaged
+from labkit.grading.gradebook.storage import write_atomically as write_atomically
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-
-Record = TypeVar("Record")
-
-FORMAT = 2
 WRITTEN = ("kept", "results", "notebooks", "feedback", "feedback.zip", "grades.csv", "steps.csv", "class.html")
 SUBMISSION_ID = re.compile(r"-[0-9a-f]{6}-[0-9a-f]{12}\b")  # the ending that no id of format 1 has
 WAITING_NOTE = "This file is not graded yet. Run `labkit grade` again."
 OTHER_SEED_NOTE = "This score is from before the folder's seed changed. Give the file to `labkit grade` again."
 
 
-class Damaged(LabkitError):
-    """A stored record cannot be read."""
-
-
-class Outcome(StrEnum):
-    GRADED = "graded"
-    NOT_A_NOTEBOOK = "not a notebook"
-    UNKNOWN_UNIT = "unknown unit"
-    NO_SUBMISSION = "no submission"  # it opens units only to practise, as the first page does
-    REFUSED = "refused"  # too large, or an archive that cannot be unpacked
-    GRADER_ERROR = "grader error"  # no score, and tried again by the next run
-    WAITING = "not graded yet"  # the run that took it in has not come to it, or was stopped
-
-
 @dataclass(frozen=True)
-class Learner:
-    name: str  # unique in a class unless the LMS gave two learners the same one
-    lms: str = ""  # "canvas" or "moodle"
-    lms_id: str = ""  # Canvas's user id (or anonymous id), or Moodle's participant id
-    known_as: str = ""  # the key, where it is not the one that the name or the id would give
+class CourseRecord:
+    """The course that a folder's files are graded by."""
 
-    @property
-    def key(self) -> str:
-        """The same for all of one learner's files, and from one run to the next."""
-        return self.known_as or (f"{self.lms}:{self.lms_id}" if self.lms else self.name)
-
-
-@dataclass(frozen=True)
-class CellError:
-    cell: int  # counted from 1 at the top of the submitted notebook, text cells included
-    first_line: str
     name: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"Cell {self.cell} ({self.first_line}): {self.name}" + (f": {self.message}" if self.message else "")
-
-
-@dataclass(frozen=True)
-class StepResult:
-    number: str
-    title: str
-    points: float  # the most it is worth, as the course had it
-    evidence: str
-    verdict: Verdict
-
-
-@dataclass(frozen=True)
-class Result:
-    id: str  # safe as a file name, and the same from one run to the next
-    learner: Learner
-    file: str  # its path below the folder or archive that was graded
-    outcome: Outcome
-    late: bool = False  # the LMS's own flag
-    lms_prefix: str = ""  # how a file's name must begin for the LMS to hand it back to this learner
-    unit: int | None = None
-    unit_title: str = ""
-    notes: list[str] = field(default_factory=list)
-    errors: list[CellError] = field(default_factory=list)
-    steps: list[StepResult] = field(default_factory=list)
-    fingerprint: str = ""  # of all that the outcome depends on, but the seed
-    seed: int | None = None  # None in format 1, where it is the folder's
-    submission: str = ""  # the id that the results of one run of a notebook share; "" if the folder lacks the file
-    digest: str = ""  # of the file, which is kept under this name
-
-    @property
-    def awaits_grading(self) -> bool:
-        """Whether the file still lacks its score, which the next `labkit grade` would give it."""
-        return self.outcome in (Outcome.WAITING, Outcome.GRADER_ERROR)
+    location: str = ""  # where it was last loaded from; "" where that was not recorded
 
 
 @dataclass(frozen=True)
@@ -114,11 +48,7 @@ class Index:
     seed: int
     rows: list[Result]  # a submission each, as it is before grading
     replaces: dict[str, str]  # the submission that is an earlier result's file, by ids
-
-
-@dataclass(frozen=True)
-class _Stored:
-    results: list[Result]
+    course: CourseRecord = CourseRecord(COURSE_OF_FORMAT_1)
 
 
 def load_results(out: Path) -> list[Result]:
@@ -137,7 +67,7 @@ def load_results(out: Path) -> list[Result]:
         if index.replaces.get(each.id) not in done:
             other_seed = each.steps and each.seed not in (None, index.seed)
             results.append(replace(each, notes=[OTHER_SEED_NOTE, *each.notes]) if other_seed else each)
-    return sorted(results, key=lambda r: (r.learner.name.casefold(), r.learner.name, r.learner.lms_id, *_order(r)))
+    return sorted(results, key=_order)
 
 
 def load_stored(out: Path) -> dict[str, list[Result]]:
@@ -146,11 +76,11 @@ def load_stored(out: Path) -> dict[str, list[Result]]:
     # The shortest name first: a synced folder's conflicted copy has a longer one, and stands in only for a lost file.
     for path in sorted((out / "results").glob("[!.]*.json"), key=lambda path: (len(path.name), path.name)):
         try:
-            results = read_record(path, _Stored).results
+            results = _read_results(path)
             stored.setdefault(_saved_as(results[0]), results)
-        except (Damaged, IndexError):
+        except Damaged:
             if not SUBMISSION_ID.search(path.name) and not path.name.startswith(tuple(stored)):
-                raise Damaged(f"{path} is damaged. Restore it, or delete it and grade that file again.") from None
+                raise
     return stored
 
 
@@ -161,8 +91,8 @@ def without_files(stored: dict[str, list[Result]]) -> list[Result]:
 
 def save_result(out: Path, *results: Result, executed: bytes = b"", log: str = "") -> None:
     """Save the results of one submission, all or none."""
-    notebook, log_path, _ = _paths(out, results[0])
-    for path, content in ((notebook, executed), (log_path, log.encode("utf-8", "replace"))):
+    beside = {notebook_path(out, results[0]): executed, _log_path(out, results[0]): log.encode("utf-8", "replace")}
+    for path, content in beside.items():
         if content:
             write_atomically(path, content)
         else:
@@ -171,13 +101,12 @@ def save_result(out: Path, *results: Result, executed: bytes = b"", log: str = "
 
 
 def rewrite_result(out: Path, *results: Result) -> None:
-    """As `save_result`, but the notebook and the log stay as they are."""
-    record = {"format": FORMAT, "results": [asdict(each) for each in results]}
-    write_atomically(_paths(out, results[0])[-1], json.dumps(record).encode())
+    """Save the results of one submission, and leave its executed notebook and its log as they are."""
+    storage.write_record(_record_path(out, results[0]), {"results": [asdict(each) for each in results]})
 
 
 def remove_result(out: Path, result: Result) -> None:
-    for path in _paths(out, result):
+    for path in (notebook_path(out, result), _log_path(out, result), _record_path(out, result)):
         path.unlink(missing_ok=True)
 
 
@@ -198,18 +127,27 @@ def is_own(out: Path, path: Path) -> bool:
 
 
 def load_index(out: Path) -> Index | None:
-    """None if labkit has not graded into this folder. Raises `Damaged` if it has, and the index is lost."""
+    """The folder's index, or None if labkit has not graded into it. Raises `Damaged` if the index is lost."""
     path = out / "grading.json"
     if path.exists():
         with suppress(Damaged):
-            return read_record(path, Index)
+            return _read_index(path)
     elif not (out / "kept" / "keys.txt").exists() and not _readable_results(out):
         return None
     raise Damaged(f"{path} is missing or damaged. `labkit grade --out {out}` writes it again, and loses nothing.")
 
 
 def save_index(out: Path, index: Index) -> None:
-    write_atomically(out / "grading.json", json.dumps({"format": FORMAT, **asdict(index)}).encode())
+    storage.write_record(out / "grading.json", asdict(index))
+
+
+def load_course(out: Path) -> CourseRecord | None:
+    """The folder's course, or None for a new folder. If the index is lost, the one that its results name."""
+    try:
+        index = load_index(out)
+    except Damaged:
+        return next((CourseRecord(each.course) for each in _readable_results(out)), None)
+    return index.course if index else None
 
 
 def load_seed(out: Path) -> int | None:
@@ -222,42 +160,29 @@ def load_seed(out: Path) -> int | None:
     return index.seed if index else None
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """An interrupted run leaves the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(f".{path.name}.{os.getpid()}.part")
-    part.write_bytes(content)
-    part.replace(path)
-
-
-def read_record(path: Path, kind: type[Record]) -> Record:
-    """Raises `Damaged` unless the file holds a whole record of this kind."""
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT:
-            raise LabkitError(f"{path} was written by another version of labkit. Upgrade labkit to open it.")
+def _read_index(path: Path) -> Index:
+    with storage.reading(path, remedy="Grade again."):
+        stored = storage.read_fields(path)
         if stored["format"] == 1:
-            stored = _from_format_1(stored)
-        record: Record = _adapter(cast(Hashable, kind)).validate_python(stored)
-        _require_keys([*stored.get("results", ()), *stored.get("rows", ())])
-        return record
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise Damaged(f"{path} is damaged.") from None
-    except OSError as error:
-        raise LabkitError(f"Cannot read {path}: {error.strerror}.") from None
+            return storage.validated(
+                Index, stored | {"rows": [], "replaces": {}, "course": {"name": COURSE_OF_FORMAT_1}}
+            )
+        _require_keys(stored["rows"])
+        return storage.validated(Index, stored)
 
 
-@functools.cache
-def _adapter(kind: Any) -> "TypeAdapter[Any]":
-    from pydantic import TypeAdapter  # which a worker has no use for
+def _read_results(path: Path) -> list[Result]:
+    with storage.reading(path, remedy="Restore it, or delete it and grade that file again."):
+        stored = storage.read_fields(path)
+        results = [_from_format_1(stored)] if stored["format"] == 1 else stored["results"]
+        if not results:
+            raise ValueError("every submission has a result")
+        _require_keys(results)
+        return storage.validated(list[Result], results)
 
-    return TypeAdapter(kind)
 
-
-def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    if "learner" not in stored:
-        return stored | {"rows": [], "replaces": {}}
-    return {"results": [stored | {"submission": "", "learner": stored["learner"] | {"known_as": ""}}]}
+def _from_format_1(result: dict[str, Any]) -> dict[str, Any]:
+    return result | {"course": COURSE_OF_FORMAT_1, "submission": "", "learner": result["learner"] | {"known_as": ""}}
 
 
 def _require_keys(results: list[dict[str, Any]]) -> None:
@@ -267,7 +192,7 @@ def _require_keys(results: list[dict[str, Any]]) -> None:
         verdicts += verdict["parts"].values()
         itemgetter("mistake", "facts")(verdict)
     for result in results:
-        itemgetter("late", "lms_prefix", "unit", "submission")(result)
+        itemgetter("late", "lms_prefix", "course", "unit", "submission")(result)
         itemgetter("lms", "lms_id", "known_as")(result["learner"])
 
 
@@ -275,18 +200,22 @@ def _readable_results(out: Path) -> list[Result]:
     results = []
     for path in (out / "results").glob("*.json"):
         with suppress(Damaged):
-            results += read_record(path, _Stored).results
+            results += _read_results(path)
     return results
 
 
-def _order(result: Result) -> tuple[int, str, str]:
-    return result.unit or 0, result.file, result.id
+def _order(result: Result) -> tuple[str, str, str, int, str, str]:
+    learner = result.learner
+    return learner.name.casefold(), learner.name, learner.lms_id, result.unit or 0, result.file, result.id
 
 
 def _saved_as(result: Result) -> str:
     return result.submission or result.id
 
 
-def _paths(out: Path, result: Result) -> tuple[Path, Path, Path]:
-    name = _saved_as(result)
-    return notebook_path(out, result), out / "results" / f"{name}.log", out / "results" / f"{name}.json"
+def _record_path(out: Path, result: Result) -> Path:
+    return out / "results" / f"{_saved_as(result)}.json"
+
+
+def _log_path(out: Path, result: Result) -> Path:
+    return out / "results" / f"{_saved_as(result)}.log"

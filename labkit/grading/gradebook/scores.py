@@ -11,7 +11,8 @@ from labkit.course import policy as course_toml
 from labkit.course.policy import Policy, spellings
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Disputed, Mark, Marks
-from labkit.grading.gradebook.results import Learner, Outcome, Result, StepResult, load_results
+from labkit.grading.gradebook.records import Learner, Outcome, Result, StepResult
+from labkit.grading.gradebook.results import load_results
 
 SUPERSEDED = "superseded"
 ANSWER = "answer: "  # begins the names of the facts that the learner wrote
@@ -143,9 +144,11 @@ def score_folder(out: Path) -> list[Score]:
 
 def score(results: Iterable[Result], policy: Policy | None = None, marks: Marks | None = None) -> list[Score]:
     """In the order given. Of a learner's files for one unit the best counts, with pending points as if earned."""
-    results, policy, marks = list(results), policy or Policy(), marks or Marks()
+    results = list(results)
+    policy = policy or Policy()
+    marks = marks or Marks()
     waived = set(waivers(policy, results).values())
-    scores = [_score(result, policy, marks, result.learner.key in waived) for result in results]
+    scores = [_score(result, policy, marks, waived=result.learner.key in waived) for result in results]
     ranked = sorted((each for each in scores if each.counts), key=_rank)
     best = {(each.result.learner.key, each.result.unit): each for each in ranked}
     for place, each in enumerate(scores):
@@ -182,14 +185,15 @@ def learner_label(learner: Learner) -> str:
     return f"{learner.name} ({learner.lms_id})" if learner.lms_id else learner.name
 
 
-def _score(result: Result, policy: Policy, marks: Marks, waived: bool) -> Score:
-    learner = result.learner.key
-    steps = [
-        StepScore(step, policy.points.get(step.number, step.points), *marks.find(learner, step.number, step.verdict))
-        for step in result.steps
-    ]
-    late = result.late or (learner, result.unit) in marks.late
-    return Score(result, steps, late, policy.penalty_percent if late and not waived else 0, waived)
+def _score(result: Result, policy: Policy, marks: Marks, *, waived: bool) -> Score:
+    steps = []
+    for step in result.steps:
+        marked = marks.find(result, step)
+        max_points = policy.points.get(step.number, step.points)
+        steps.append(StepScore(step, max_points, mark=marked.mark, outdated=marked.outdated))
+    late = result.late or (result.learner.key, result.unit) in marks.late
+    penalty = policy.penalty_percent if late and not waived else 0
+    return Score(result, steps, late=late, penalty_percent=penalty, waived=waived)
 
 
 def _rank(each: Score) -> tuple[float, bool, str, str]:

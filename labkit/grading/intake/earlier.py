@@ -4,7 +4,8 @@ from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
 from labkit.errors import LabkitError
-from labkit.grading.gradebook.results import Outcome, Result, notebook_path
+from labkit.grading.gradebook.records import Outcome, Result
+from labkit.grading.gradebook.results import notebook_path
 from labkit.grading.intake.files import Parts
 from labkit.grading.intake.learners import without_endings
 from labkit.grading.intake.submissions import Submission

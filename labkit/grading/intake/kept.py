@@ -17,7 +17,7 @@ from typing import Annotated
 from pydantic import Field
 
 from labkit.errors import LabkitError
-from labkit.grading.gradebook.results import FORMAT, Damaged, read_record, write_atomically
+from labkit.grading.gradebook.storage import FORMAT, Damaged, read_record, write_atomically
 from labkit.grading.intake.files import FoundFile, Parts, clean
 from labkit.grading.intake.submissions import Submission
 
@@ -70,7 +70,7 @@ def deliveries(out: Path) -> list[list[FoundFile]]:
     found = []
     for path in sorted((out / "kept").glob("[!.]*.json")):
         try:
-            record = read_record(path, _Delivery)
+            record = read_record(path, _Delivery, remedy="")
         except Damaged:
             raise LabkitError(
                 f"{path} is damaged. Restore it, or delete it and grade the path it names again."
@@ -87,7 +87,7 @@ def with_keys(out: Path, submissions: list[Submission], inherited: dict[Parts, s
     """
     path = out / "kept" / "keys.txt"
     try:
-        keys = read_record(path, _Keys).by_place if path.exists() else {}
+        keys = read_record(path, _Keys, remedy="").by_place if path.exists() else {}
     except Damaged:
         raise LabkitError(f"{path} is damaged. Restore it, or delete it, grade again and check the marks.") from None
     taken = set(keys.values())

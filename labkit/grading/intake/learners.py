@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from labkit import lms
-from labkit.grading.gradebook.results import Learner
+from labkit.grading.gradebook.records import Learner
 from labkit.grading.intake.files import FoundFile, Parts
 from labkit.lms.records import Upload
 

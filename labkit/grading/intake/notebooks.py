@@ -64,6 +64,13 @@ def uses_course_answers(notebook: NotebookNode) -> bool:
     return USES_ANSWERS.search(code_of(notebook)) is not None
 
 
+def imports_package(notebook: NotebookNode, package: str) -> bool:
+    """Whether the code names a package such as a.b, also as `from a import b`."""
+    parent, _, name = map(re.escape, package.rpartition("."))
+    pattern = rf"(?m)^[^#\n]*(\b{re.escape(package)}\b|\bfrom {parent} import\b[\w, (]{{0,200}}\b{name}\b)"
+    return re.search(pattern, code_of(notebook)) is not None
+
+
 def may_read_data_folder(notebook: NotebookNode) -> bool:
     return NAMES_DATA.search(code_of(notebook)) is not None
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from labkit.errors import LabkitError
-from labkit.grading.gradebook.results import Learner, Outcome, Result
+from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.intake import beside, files, learners
 from labkit.grading.intake.files import MAX_LEARNER_BYTES, MAX_LEARNER_FILES, MAX_NOTEBOOK, FoundFile, Parts
 from labkit.grading.intake.learners import Owned

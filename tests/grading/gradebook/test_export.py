@@ -8,7 +8,7 @@ from labkit.checks.verdict import Status, Verdict, passed
 from labkit.errors import LabkitError
 from labkit.grading.autograder import bundle as gradescope
 from labkit.grading.gradebook.export import EXCUSED, KEPT, MISSING, PENDING, REPLACED, UNGRADED, UNMATCHED, export
-from labkit.grading.gradebook.results import Learner, Outcome
+from labkit.grading.gradebook.records import Learner, Outcome
 from labkit.lms import canvas, moodle
 from labkit.review import open_review
 from tests.grading.handing_in import command, grades, labkit, rows, solution, untouched, write, zipped

@@ -13,8 +13,9 @@ import pytest
 from labkit.checks.verdict import failed, passed
 from labkit.errors import LabkitError
 from labkit.grading import batch
+from labkit.grading.gradebook.records import Outcome, StepResult
 from labkit.grading.gradebook.reports import write_reports
-from labkit.grading.gradebook.results import Outcome, StepResult, handed_in_path, load_results, load_seed
+from labkit.grading.gradebook.results import handed_in_path, load_results, load_seed
 from labkit.grading.gradebook.scores import score_folder
 from labkit.grading.intake import submissions as intake
 from labkit.grading.run.tasks import Graded

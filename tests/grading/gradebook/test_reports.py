@@ -7,7 +7,8 @@ from labkit.cli.terminal import show_check
 from labkit.course.policy import Policy
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.feedback import feedback_path
-from labkit.grading.gradebook.results import CellError, Learner, Outcome, Result, StepResult, load_results
+from labkit.grading.gradebook.records import CellError, Learner, Outcome, Result, StepResult
+from labkit.grading.gradebook.results import load_results
 from labkit.grading.gradebook.scores import score, score_folder
 from tests.grading.handing_in import grades, rows
 from tests.review.classes import graded

@@ -1,0 +1,82 @@
+"""What grading found for a submitted file, and whose it is."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from labkit.checks.verdict import Verdict
+
+
+class Outcome(StrEnum):
+    GRADED = "graded"
+    NOT_A_NOTEBOOK = "not a notebook"
+    UNKNOWN_UNIT = "unknown unit"
+    NO_SUBMISSION = "no submission"  # it opens units only to practise, as the first page does
+    REFUSED = "refused"  # too large, or an archive that cannot be unpacked
+    GRADER_ERROR = "grader error"  # no score, and tried again by the next run
+    WAITING = "not graded yet"  # the run that took it in has not come to it, or was stopped
+
+
+@dataclass(frozen=True)
+class Learner:
+    name: str  # unique in a class unless the LMS gave two learners the same one
+    lms: str = ""  # "canvas" or "moodle"
+    lms_id: str = ""  # Canvas's user id (or anonymous id), or Moodle's participant id
+    known_as: str = ""  # the key, where it is not the one that the name or the id would give
+
+    @property
+    def key(self) -> str:
+        """The same for all of one learner's files, and from one run to the next."""
+        if self.known_as:
+            return self.known_as
+        return f"{self.lms}:{self.lms_id}" if self.lms else self.name
+
+
+@dataclass(frozen=True)
+class CellError:
+    """An exception in a cell of a learner's notebook."""
+
+    cell: int  # counted from 1 at the top of the submitted notebook, text cells included
+    first_line: str
+    name: str
+    message: str
+
+    def __str__(self) -> str:
+        start = f"Cell {self.cell} ({self.first_line}): {self.name}"
+        return f"{start}: {self.message}" if self.message else start
+
+
+@dataclass(frozen=True)
+class StepResult:
+    number: str
+    title: str
+    points: float  # the most it is worth, as the course had it
+    evidence: str
+    verdict: Verdict
+    rubric: tuple[str, ...] | None = None  # as the course had it; None in format 1, which did not store it
+
+
+@dataclass(frozen=True)
+class Result:
+    """The outcome of one submitted file in one unit."""
+
+    id: str  # safe as a file name, and the same from one run to the next
+    learner: Learner
+    file: str  # its path below the folder or archive that was graded
+    outcome: Outcome
+    late: bool = False  # the LMS's own flag
+    lms_prefix: str = ""  # how a file's name must begin for the LMS to hand it back to this learner
+    course: str = ""  # its name, within which the unit and the steps have their numbers
+    unit: int | None = None
+    unit_title: str = ""
+    notes: list[str] = field(default_factory=list)
+    errors: list[CellError] = field(default_factory=list)
+    steps: list[StepResult] = field(default_factory=list)
+    fingerprint: str = ""  # of all that the outcome depends on, but the seed
+    seed: int | None = None  # None in format 1, where it is the folder's
+    submission: str = ""  # the id that the results of one run of a notebook share; "" if the folder lacks the file
+    digest: str = ""  # of the file, which is kept under this name
+
+    @property
+    def awaits_grading(self) -> bool:
+        """Whether the file still lacks its score, which the next `labkit grade` would give it."""
+        return self.outcome in (Outcome.WAITING, Outcome.GRADER_ERROR)
