@@ -24,7 +24,11 @@ _watchers: list[list[BaseException]] = []
 
 
 class Fault(Exception):
-    """labkit or the machine failed, so the work could not be judged."""
+    """labkit or the machine failed, so the work could not be judged. `log` is a traceback or a process's output."""
+
+    def __init__(self, cause: str, log: str = "") -> None:
+        super().__init__(cause)
+        self.log = log
 
 
 @contextmanager

@@ -1,25 +1,14 @@
-"""The units. Each is a module or package `unitNN_<topic>` here that defines `UNIT`, and a solution notebook."""
+"""The engine, which knows no course: what a course and a unit are, and how an attempt is made, judged and scored."""
 
-from importlib import import_module
-from pathlib import Path
+from labkit.course.course import COURSE_VARIABLE, FORMAT_1_COURSE, Course, load_course
+from labkit.course.unit import Step, Unit
 
-from labkit.course.unit import Unit
-from labkit.errors import LabkitError
-
-
-def _modules() -> dict[int, str]:
-    return {
-        int(path.stem[4:6]): path.stem
-        for path in sorted((Path(__file__).parents[1] / "supply_chain").glob("unit[0-9][0-9]_*"))
-    }
+__all__ = ["COURSE_VARIABLE", "FORMAT_1_COURSE", "Course", "Step", "Unit", "load_course"]
 
 
 def find_unit(number: int) -> Unit:
-    if not isinstance(number, int) or number not in (modules := _modules()):
-        raise LabkitError(f"There is no unit {number!r}. The units are: {', '.join(map(str, _modules()))}.")
-    unit: Unit = import_module(f"labkit.supply_chain.{modules[number]}").UNIT
-    return unit
+    return load_course().unit(number)
 
 
 def units() -> dict[int, Unit]:
-    return {number: find_unit(number) for number in _modules()}
+    return dict(load_course().units)

@@ -24,10 +24,14 @@ LOG = "drill/log"
 @dataclass
 class Drill:
     learner: Workspace  # only to read from
-    stage: Workspace
+    workspace: Workspace
     scenario: Scenario
     attempt: Attempt
     log: list[Json] = field(default_factory=list)
+
+    @property
+    def stage(self) -> Workspace:
+        return self.workspace
 
     def note(self, **entry: Any) -> None:
         """Tells the check where to look: a transaction's RID, a time, an error. It reads these with `drill_log`."""
@@ -35,7 +39,7 @@ class Drill:
 
     def land(self, feeds: Mapping[str, pl.DataFrame]) -> None:
         for name, rows in feeds.items():
-            self.stage.write(name, rows)
+            self.workspace.write(name, rows)
 
     def adopt_transforms(self, target: str, takes: timedelta = timedelta(minutes=1)) -> None:
         """Publishes on the stage the learner's code for a dataset and for its ancestors."""
@@ -43,19 +47,21 @@ class Drill:
             raise Halt(not_started(f"No transform is published for {target} yet."))
         for spec in self.learner.specs.resolve([target], upstream=True):
             code = self.learner.specs.code(spec)
-            self.stage.specs.save(replace(spec, seconds=takes.total_seconds()), code, self.stage.user)
+            self.workspace.specs.save(replace(spec, seconds=takes.total_seconds()), code, self.workspace.user)
 
     def forget_progress(self) -> None:
         """Makes each transform's next job a snapshot run, as a new semantic_version does."""
-        specs = self.stage.specs
+        specs = self.workspace.specs
         for spec in specs.all():
-            settings = spec.incremental and replace(spec.incremental, semantic_version=self.stage.catalog.sequence())
-            specs.save(replace(spec, incremental=settings, fingerprint=spec.rid), specs.code(spec), self.stage.user)
+            settings = spec.incremental and replace(
+                spec.incremental, semantic_version=self.workspace.catalog.sequence()
+            )
+            specs.save(replace(spec, incremental=settings, fingerprint=spec.rid), specs.code(spec), self.workspace.user)
 
     def adopt_schedule(self, schedule: Schedule) -> Schedule:
         """Copies one of the learner's schedules to the stage, with its last editor, who has access there."""
         definition, editor = schedule.definition, schedule.version.editor
-        request, stage = definition.request, self.stage
+        request, stage = definition.request, self.workspace
         events = [leaf for leaf in definition.trigger.leaves() if isinstance(leaf, Event)]
         datasets = [*request.targets, *request.inputs, *request.ignored]
         for name in datasets + [event.subject for event in events if not event.watches_schedule]:
@@ -74,7 +80,7 @@ class Drill:
         """Builds until nothing is stale, and returns the error if a build fails."""
         try:
             for _ in range(most):
-                if self.stage.build(target) is None:
+                if self.workspace.build(target) is None:
                     return None
         except LabkitError as error:
             return str(error)
@@ -82,12 +88,12 @@ class Drill:
 
     def head(self, dataset: str) -> str | None:
         """The RID of the stage's newest commit on a dataset."""
-        commit = self.stage.datasets.history(dataset).head()
+        commit = self.workspace.datasets.history(dataset).head()
         return commit.rid if commit else None
 
     def finish(self, stopped: Verdict | None) -> None:
         entry = json.dumps({"log": self.log, "stopped": stopped and stopped.to_json()}, default=str)
-        self.stage.write(LOG, pl.DataFrame({"entry": [entry]}))
+        self.workspace.write(LOG, pl.DataFrame({"entry": [entry]}))
 
 
 def drill_log(client: Client) -> list[Json]:

@@ -6,16 +6,19 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from labkit.course.notebooks import NOTEBOOKS, WORKBOOK
+from labkit.course.course import Course, load_course
 from labkit.errors import LabkitError
 
 FORMAT = 1
-MANIFEST = ".labkit-files.json"  # a digest of each file as it was handed out
+RECORD = ".labkit-files.json"  # a digest of each file as it was handed out
 
 
-def _shipped() -> Iterator[tuple[str, bytes]]:
-    yield from ((path.name, path.read_bytes()) for path in sorted(NOTEBOOKS.glob("*.ipynb")))
-    yield from ((f"data/{path.name}", path.read_bytes()) for path in sorted((WORKBOOK / "data").glob("*.csv")))
+def _shipped(course: Course) -> Iterator[tuple[str, bytes]]:
+    for path in sorted(course.notebooks.glob("*.ipynb")):
+        yield path.name, path.read_bytes()
+    for path in sorted(course.workbook.glob("data/[!.]*")):
+        if path.is_file():
+            yield f"data/{path.name}", path.read_bytes()
 
 
 def _digest(content: bytes) -> str:
@@ -24,7 +27,7 @@ def _digest(content: bytes) -> str:
 
 def _handed_out(folder: Path) -> dict[str, str]:
     try:
-        return dict(json.loads((folder / MANIFEST).read_text(encoding="utf-8"))["files"])
+        return dict(json.loads((folder / RECORD).read_text(encoding="utf-8"))["files"])
     except (OSError, ValueError, LookupError, TypeError):
         return {}  # then every file that differs counts as edited, which loses nothing
 
@@ -34,16 +37,20 @@ def _beside(path: Path, content: bytes) -> Path:
     return next(name for name in names if not name.exists() or name.read_bytes() == content)
 
 
-def install(folder: Path) -> list[str]:
-    """Returns a line for each file that it wrote."""
-    before, after, report = _handed_out(folder), {}, []
+def install(folder: Path, course: Course | None = None) -> list[str]:
+    """Copies a course's notebooks and data to a folder, and returns a line for each file that it wrote."""
+    before = _handed_out(folder)
+    after = {}
+    report = []
     try:
         (folder / "data").mkdir(parents=True, exist_ok=True)
-        for name, content in _shipped():
-            path, after[name] = folder / name, _digest(content)
-            if not path.exists():
+        for name, content in _shipped(course or load_course()):
+            path = folder / name
+            present = _digest(path.read_bytes()) if path.exists() else None
+            after[name] = _digest(content)
+            if present is None:
                 report.append(f"Added {name}")
-            elif after[name] in (before.get(name), present := _digest(path.read_bytes())):
+            elif after[name] in (before.get(name), present):
                 continue
             elif present == before.get(name):
                 report.append(f"Refreshed {name}")
@@ -51,7 +58,7 @@ def install(folder: Path) -> list[str]:
                 path = _beside(path, content)
                 report.append(f"Kept your {name}; the new version is beside it as {path.name}")
             path.write_bytes(content)
-        (folder / MANIFEST).write_text(json.dumps({"format": FORMAT, "files": after}, indent=1), encoding="utf-8")
+        (folder / RECORD).write_text(json.dumps({"format": FORMAT, "files": after}, indent=1), encoding="utf-8")
     except OSError as error:
         raise LabkitError(f"Cannot put the workbook in {folder}: {error.strerror}.") from None
     return report

@@ -11,9 +11,11 @@ In a solution's code, an exercise stands between three comment lines:
 
 import json
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from labkit.course.course import FORMAT_1_COURSE
 from labkit.course.unit import Step, Unit
 
 PACKAGE = Path(__file__).parents[1]
@@ -27,6 +29,29 @@ EXERCISE = re.compile(
 )
 
 Notebook = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What a learner's copy says that it is, under `labkit` in its metadata."""
+
+    course: str
+    unit: int
+    version: int | None
+
+
+def stamp_of(metadata: object) -> Stamp | None:
+    """The stamp in a notebook's metadata, which may be anything. None if it names no unit."""
+    stored = metadata.get("labkit") if isinstance(metadata, dict) else None
+    if not isinstance(stored, dict) or type(stored.get("unit")) is not int:
+        return None
+    course = stored.get("course")
+    version = stored.get("version")
+    return Stamp(
+        course=course if isinstance(course, str) else FORMAT_1_COURSE,
+        unit=stored["unit"],
+        version=version if type(version) is int else None,
+    )
 
 
 def read(path: Path) -> Notebook:

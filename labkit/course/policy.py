@@ -2,20 +2,20 @@
 
 import difflib
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from labkit.course import find_unit
+from labkit.course import manifest
+from labkit.course.course import Course, load_course
 from labkit.course.unit import Unit
 from labkit.errors import LabkitError
 
-FILE_NAME = "course.toml"
-MAX_BYTES, MAX_POINTS = 1_000_000, 10_000
-KEYS = ("show_solutions", "points", "late", "late.penalty_percent", "late.waivers")
+FILE_NAME = manifest.FILE_NAME
+MAX_POINTS = 10_000
+KEYS = (*manifest.POLICY_KEYS, "late.penalty_percent", "late.waivers")
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,19 @@ class Policy:
         return replace(unit, steps=tuple(steps))
 
 
-def load(folder: Path) -> Policy:
+def load(folder: Path, course: Course | None = None) -> Policy:
+    """The choices in a folder's course.toml, or the defaults if it has none."""
     path = folder / FILE_NAME
-    return read(path) if path.exists() else Policy()
+    return read(path, course) if path.exists() else Policy()
 
 
-def read(path: Path) -> Policy:
+def read(path: Path, course: Course | None = None) -> Policy:
+    """Raises `LabkitError` for any mistake in the file, such as points for a step that the course lacks."""
+    settings = manifest.read_toml(path)
+    if "name" in settings:  # the file is a course's manifest too
+        settings = {key: value for key, value in settings.items() if key not in manifest.KEYS}
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise LabkitError(f"It is larger than {MAX_BYTES:,} bytes.")
-        return replace(_parse(path.read_text(encoding="utf-8-sig")), path=path)
-    except OSError as error:
-        raise LabkitError(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise LabkitError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        return replace(_parse(settings, course or load_course()), path=path)
     except LabkitError as error:
         raise LabkitError(f"{path}: {error}") from None
 
@@ -57,18 +56,13 @@ def spellings(name: str) -> set[str]:
     return {"".join(words[start:] + words[:start]) for start in range(len(words))}
 
 
-def _parse(text: str) -> Policy:
-    try:
-        top = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        number = re.search(r"at line (\d+)", str(error))
-        line = text.split("\n")[int(number[1]) - 1] if number else text.strip().rpartition("\n")[2]
-        raise LabkitError(f"`{line.strip()[:100]}` is not valid TOML. {error}.") from None
+def _parse(top: dict[str, Any], course: Course) -> Policy:
     late = _table(top, "late")
     for key in (*top, *(f"late.{key}" for key in late)):
         if key not in KEYS:
             raise LabkitError(f"`{key}` is not a setting. {_instead_of(key)}")
-    show_solutions, waivers = top.get("show_solutions", True), late.get("waivers", [])
+    show_solutions = top.get("show_solutions", True)
+    waivers = late.get("waivers", [])
     if not isinstance(show_solutions, bool):
         raise LabkitError("`show_solutions` must be true or false, without quotes.")
     if not isinstance(waivers, list) or any(type(waiver) not in (str, int) for waiver in waivers):
@@ -76,10 +70,15 @@ def _parse(text: str) -> Policy:
     percent = _number("late.penalty_percent", late.get("penalty_percent", 0), 100)
     if 0 < percent < 1:
         raise LabkitError(f"`late.penalty_percent` is a percentage: for {percent:.0%}, write {percent * 100:g}.")
-    return Policy(_points(_table(top, "points")), percent, tuple(map(str, waivers)), show_solutions)
+    return Policy(
+        points=_points(_table(top, "points"), course),
+        penalty_percent=percent,
+        waivers=tuple(map(str, waivers)),
+        show_solutions=show_solutions,
+    )
 
 
-def _points(table: dict[str, Any]) -> dict[str, float]:
+def _points(table: dict[str, Any], course: Course) -> dict[str, float]:
     points = {}
     for step, value in _by_step(table):
         key = f'points."{step}"'
@@ -88,7 +87,7 @@ def _points(table: dict[str, Any]) -> dict[str, float]:
         if step in points:
             raise LabkitError(f"`{key}` is given twice.")
         try:
-            find_unit(int(step.partition(".")[0])).step(step)
+            course.unit(int(step.partition(".")[0])).step(step)
         except LabkitError as error:
             raise LabkitError(f"`{key}`: {error}") from None
         points[step] = _number(key, value, MAX_POINTS)

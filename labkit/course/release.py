@@ -3,28 +3,28 @@
 import tempfile
 from pathlib import Path
 
-from labkit.course import notebooks, units
-from labkit.course.notebooks import SOLUTIONS, WORKBOOK
-from labkit.course.scenario import SUPPLIER_MAP, Scenario, file_name
+from labkit.course import notebooks
+from labkit.course.course import Course, load_course
+from labkit.course.scenario import DEFAULT_SEED
 
 
-def generated_files() -> dict[Path, bytes]:
-    by_notebook = {unit.notebook: unit for unit in units().values()}
-    files = {
-        notebooks.NOTEBOOKS / path.name: notebooks.dumps(
-            notebooks.learners_copy(notebooks.read(path), by_notebook.get(path.name))
-        )
-        for path in sorted(SOLUTIONS.glob("*.ipynb"))
-    }
-    feeds = Scenario().feeds() | {SUPPLIER_MAP: Scenario().supplier_map()}
-    files |= {WORKBOOK / "data" / file_name(name): rows.write_csv() for name, rows in feeds.items()}
-    return {path: text.encode() for path, text in files.items()}
+def generated_files(course: Course | None = None) -> dict[Path, bytes]:
+    """What each generated file of a course's workbook should hold."""
+    course = course or load_course()
+    by_notebook = {unit.notebook: unit for unit in course.units.values()}
+    files = {}
+    for path in sorted(course.solutions.glob("*.ipynb")):
+        copy = notebooks.learners_copy(notebooks.read(path), by_notebook.get(path.name))
+        files[course.notebooks / path.name] = notebooks.dumps(copy).encode()
+    return files | {course.workbook / "data" / name: content for name, content in course.data(DEFAULT_SEED).items()}
 
 
-def release() -> list[Path]:
-    """Returns the files that changed."""
-    changed = {path: new for path, new in generated_files().items() if not path.exists() or path.read_bytes() != new}
+def release(course: Course | None = None) -> list[Path]:
+    """Writes the generated files that are out of date, and returns their paths."""
+    files = generated_files(course)
+    changed = {path: new for path, new in files.items() if not path.exists() or path.read_bytes() != new}
     for path, content in changed.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     return list(changed)
 

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
+from labkit.checks.attempt import Attempt
 from labkit.workspace import Workspace
 
 ORDERS, SHIPMENTS, SUPPLIERS, INVENTORY = "raw/orders", "raw/shipments", "raw/suppliers", "raw/inventory"
@@ -63,6 +64,11 @@ def file_name(dataset: str) -> str:
     return f"{PurePosixPath(dataset).name}.csv"
 
 
+def as_bytes(content: pl.DataFrame | bytes) -> bytes:
+    """A file's content. A frame is written as CSV."""
+    return content if isinstance(content, bytes) else content.write_csv().encode()
+
+
 @dataclass(frozen=True)
 class Delivery:
     orders: pl.DataFrame
@@ -73,6 +79,11 @@ class Delivery:
 class Scenario:
     seed: int = DEFAULT_SEED
     scale: int = 1
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> "Scenario":
+        """The scenario that an attempt was handed."""
+        return cls(attempt.seed, attempt.scale)
 
     def number(self, purpose: str, below: int) -> int:
         """One number that follows from the seed."""

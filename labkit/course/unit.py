@@ -64,6 +64,9 @@ class Unit:
     guard: "Callable[[Client, Attempt], Verdict | None] | None" = None
     starts: datetime = FIRST_MONDAY
     video: str | None = None
+    # `Course.unit` fills in these two: the course's name, and its home project.
+    course: str = ""
+    project: str = ""
 
     @property
     def notebook(self) -> str:

@@ -9,20 +9,21 @@ import httpx
 import pytest
 
 from labkit import LabkitError
-from labkit.course import install
-from labkit.course.notebooks import FIRST_PAGE, SOLUTIONS, WORKBOOK
+from labkit.course import install, load_course
 from tests.browser.jupyterlab import TOKEN, running_jupyterlab
 
+COURSE = load_course()
 
-def test_an_upgrade_refreshes_untouched_notebooks_and_keeps_edited_ones(tmp_path, monkeypatch):
+
+def test_an_upgrade_refreshes_untouched_notebooks_and_keeps_edited_ones(tmp_path):
     shipped, folder = tmp_path / "shipped", tmp_path / "workbook"
     shipped.mkdir()
-    monkeypatch.setattr(install, "NOTEBOOKS", shipped)
+    (tmp_path / "course.toml").write_bytes(b'name = "tiny"\nnotebooks = "shipped"\nunits = {1 = "one"}')
 
     def release(version):
         for name in ("untouched", "edited"):
             (shipped / f"{name}.ipynb").write_bytes(version)
-        install.install(folder)
+        install.install(folder, load_course(tmp_path))
         return {path.name: path.read_bytes() for path in folder.glob("*.ipynb")}
 
     release(b"1")
@@ -30,7 +31,7 @@ def test_an_upgrade_refreshes_untouched_notebooks_and_keeps_edited_ones(tmp_path
     assert release(b"1") == {"untouched.ipynb": b"1", "edited.ipynb": b"mine"}
     assert release(b"2") == {"untouched.ipynb": b"2", "edited.ipynb": b"mine", "edited.new.ipynb": b"2"}
     (folder / "edited.new.ipynb").write_bytes(b"mine too")
-    (folder / install.MANIFEST).write_bytes(b"damaged")
+    (folder / install.RECORD).write_bytes(b"damaged")
     assert (
         release(b"3").items()
         >= {"edited.ipynb": b"mine", "edited.new.ipynb": b"mine too", "edited.new2.ipynb": b"3"}.items()
@@ -40,7 +41,7 @@ def test_an_upgrade_refreshes_untouched_notebooks_and_keeps_edited_ones(tmp_path
 def test_a_file_in_the_way_gets_a_clear_error(tmp_path):
     (tmp_path / "taken").touch()
     with pytest.raises(LabkitError, match="Cannot put the workbook"):
-        install.install(tmp_path / "taken")
+        install.install(tmp_path / "taken", COURSE)
 
 
 @pytest.mark.skipif(not os.environ.get("LABKIT_TEST_INSTALL"), reason="downloads packages; set LABKIT_TEST_INSTALL=1")
@@ -50,18 +51,18 @@ def test_installed_outside_the_checkout_it_starts_and_grades(tmp_path, source):
         subprocess.run(command, check=True, cwd=tmp_path)
 
     uv = (sys.executable, "-m", "uv", "--quiet")
-    package = f"git+{WORKBOOK.as_uri()}"
+    package = f"git+{COURSE.workbook.as_uri()}"
     if source == "wheel":
-        run(*uv, "build", "--out-dir", "dist", WORKBOOK)
+        run(*uv, "build", "--out-dir", "dist", COURSE.workbook)
         [package] = (tmp_path / "dist").glob("*.whl")
     run(*uv, "venv", "--python", sys.executable, "env")
     run(*uv, "pip", "install", "--python", "env", package)
     labkit = tmp_path / "env" / "bin" / "labkit"
     with running_jupyterlab(tmp_path, [labkit]) as server:
-        assert FIRST_PAGE in httpx.get(server.url).headers["location"]
+        assert COURSE.first_page in httpx.get(server.url).headers["location"]
         assert httpx.get(f"{server.url}/api/contents/data/orders.csv?token={TOKEN}").is_success
     unit = "02-join-the-backbone.ipynb"
-    (tmp_path / "solved.ipynb").write_bytes((SOLUTIONS / unit).read_bytes())
+    (tmp_path / "solved.ipynb").write_bytes((COURSE.solutions / unit).read_bytes())
     run(labkit, "grade", "solved.ipynb", server.folder / unit, "--out", "out")
     with (tmp_path / "out" / "grades.csv").open(encoding="utf-8-sig") as grades:
         assert sorted(float(row["score"]) for row in csv.DictReader(grades)) == [0, 17]

@@ -1,0 +1,98 @@
+"""What a course's course.toml says the course is made of. `policy` reads the same file's points and lateness."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from labkit.errors import LabkitError
+
+FILE_NAME = "course.toml"
+MAX_BYTES = 1_000_000
+POLICY_KEYS = ("show_solutions", "points", "late")
+MODULE = r"[^\W\d]\w*(\.[^\W\d]\w*)*"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """Modules are named from the course's folder. `notebooks` and `solutions` are folders of the workbook."""
+
+    name: str
+    units: Mapping[int, str] = field(default_factory=dict)  # the module that defines each `UNIT`
+    project: str = "Course"  # where a dataset lives unless its name is a whole path
+    data: str = ""  # "module:function", which gives the files of data/ for a Scenario
+    first_page: str = ""
+    workbook: tuple[str, ...] = (".",)  # the first of these folders that exists
+    notebooks: str = "notebooks"
+    solutions: str = "solutions"
+
+
+KEYS = tuple(each.name for each in fields(Manifest))
+# For each setting that is text: what it must match, and how to say so.
+_TEXTS = {
+    "name": (r"[a-z0-9][a-z0-9_-]{0,39}", 'up to 40 small letters, digits and hyphens, such as "bikes"'),
+    "project": (r"\w([^/]*[^/\s])?", 'a name without a slash, such as "City Bikes"'),
+    "data": (rf"{MODULE}:\w+", 'a module and its function, such as "feeds:data_files"'),
+    "first_page": (r".+\.ipynb", 'a notebook\'s name, such as "00-start-here.ipynb"'),
+    "notebooks": (r".+", "a folder's name, in quotes"),
+    "solutions": (r".+", "a folder's name, in quotes"),
+}
+
+
+def read(path: Path) -> Manifest:
+    """Raises `LabkitError`, which names the file and the setting at fault."""
+    settings = read_toml(path)
+    try:
+        return _parse({key: value for key, value in settings.items() if key not in POLICY_KEYS})
+    except LabkitError as error:
+        raise LabkitError(f"{path}: {error}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Raises `LabkitError`, which names the file and quotes the line at fault."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise LabkitError(f"{path}: It is larger than {MAX_BYTES:,} bytes.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise LabkitError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise LabkitError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        number = re.search(r"at line (\d+)", str(error))  # before Python 3.14, tomllib gives it in no other way
+        line = text.split("\n")[int(number[1]) - 1] if number else text.strip().rpartition("\n")[2]
+        raise LabkitError(f"{path}: `{line.strip()[:100]}` is not valid TOML. {error}.") from None
+
+
+def _parse(settings: dict[str, Any]) -> Manifest:
+    if "name" not in settings:
+        raise LabkitError('A course needs a name. Begin the file with a line such as name = "bikes".')
+    for key, value in settings.items():
+        if key not in KEYS:
+            raise LabkitError(f"`{key}` is not a setting. The settings are: {', '.join(KEYS + POLICY_KEYS)}.")
+        if key in _TEXTS:
+            pattern, expected = _TEXTS[key]
+            if not _matches(pattern, value):
+                raise LabkitError(f"`{key}` must be {expected}. It is {value!r}.")
+    workbook = settings.get("workbook", ["."])
+    if not isinstance(workbook, list) or not all(isinstance(folder, str) for folder in workbook):
+        raise LabkitError('`workbook` must be a list of folders, such as ["."].')
+    texts = {key: value for key, value in settings.items() if key in _TEXTS}
+    return Manifest(units=_units(settings.get("units")), workbook=tuple(workbook), **texts)
+
+
+def _units(table: object) -> dict[int, str]:
+    if not isinstance(table, dict) or not table:
+        raise LabkitError('List the units below a line [units], each as its number and its module: 1 = "trips".')
+    for number, module in table.items():
+        if not _matches(r"[1-9][0-9]?", number) or not _matches(MODULE, module):
+            raise LabkitError(f'`units.{number}`: give a number from 1 to 99 and a module, without .py: 1 = "trips".')
+    return dict(sorted((int(number), module) for number, module in table.items()))
+
+
+def _matches(pattern: str, value: object) -> bool:
+    return isinstance(value, str) and re.fullmatch(pattern, value) is not None
