@@ -191,7 +191,7 @@ def test_the_last_word_counts_whatever_the_clocks_copies_and_order_of_arrival(tm
         for lines in (3, 0, 1, 2):
             review.mark(work(review, "ann", "2.1"), RUBRIC[:lines])
     paths = sorted((review.folder / "marks").glob("*.json"))
-    verdict = work(review, "ann", "2.1").scored.step.verdict
+    anns = work(review, "ann", "2.1")
     for seed in range(10):
         (folder := tmp_path / str(seed) / "marks").mkdir(parents=True)
         (folder / "._2.1-finder.json").write_bytes(b"\0\5\26\7")
@@ -199,8 +199,8 @@ def test_the_last_word_counts_whatever_the_clocks_copies_and_order_of_arrival(tm
         for number, path in enumerate(random.Random(seed).sample(paths * 2, 8)):
             shutil.copy(path, folder / f"{path.stem} (conflicted copy {number}).json")
             marks.read_new(folder.parent)
-            assert marks.find("ann", "2.1", verdict)[0]
-        assert marks.find("ann", "2.1", verdict)[0].share == 2 / 3
+            assert marks.find(anns.result, anns.scored.step).mark
+        assert marks.find(anns.result, anns.scored.step).mark.share == 2 / 3
         assert len(marks.history("ann", "2.1")) == 4
 
 

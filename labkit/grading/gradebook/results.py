@@ -164,9 +164,7 @@ def _read_index(path: Path) -> Index:
     with storage.reading(path, remedy="Grade again."):
         stored = storage.read_fields(path)
         if stored["format"] == 1:
-            return storage.validated(
-                Index, stored | {"rows": [], "replaces": {}, "course": {"name": COURSE_OF_FORMAT_1}}
-            )
+            stored |= {"rows": [], "replaces": {}, "course": {"name": COURSE_OF_FORMAT_1}}
         _require_keys(stored["rows"])
         return storage.validated(Index, stored)
 
