@@ -12,7 +12,7 @@ from labkit.widgets.rehearsal import NOTE, Rehearsal, quoted
 from labkit.widgets.runs import run_rows
 from labkit.widgets.view import Panel, View
 from labkit.workspace import Workspace
-from labkit.workspace.builds.lineage import Node, lineage_of
+from labkit.workspace.builds.lineage import Node
 
 MAX_NODES = 150
 MAX_LABEL = 30
@@ -31,7 +31,7 @@ class Box:
 
 def lineage(workspace: Workspace, dataset: str | None = None) -> View:
     """Every published transform; or, with `dataset`, what it is built from and what is built from it."""
-    nodes = lineage_of(workspace, dataset)
+    nodes = workspace.lineage(dataset)
     if not nodes:
         return View(f"No transform is published{f' for {dataset}' if dataset else ''} yet, so there is no lineage.")
     if len(nodes) > MAX_NODES:
@@ -39,7 +39,7 @@ def lineage(workspace: Workspace, dataset: str | None = None) -> View:
     lines = [
         f"{node.name} <- {', '.join(node.inputs) or 'no input'}: {node.freshness}{node.reason and f' ({node.reason})'}"
         for node in nodes
-        if workspace.specs.producer(node.name)
+        if workspace.published(node.name)
     ]
     return View("\n".join(lines), lambda: _LineagePanel(workspace, dataset).frame)
 
@@ -107,12 +107,12 @@ class _LineagePanel:
 
     def draw(self) -> None:
         copy = self.rehearsal.copy
-        nodes = lineage_of(copy, self.dataset)
+        nodes = copy.lineage(self.dataset)
         drawn = {node.name for node in nodes}
         builds = {one.name: one.builds() for one in copy.schedules()}
         names = tuple(sorted(name for name in builds if drawn.intersection(builds[name])))
         if names != self.choice.options:
-            subject = self.dataset and copy.resources.canonical(self.dataset)
+            subject = self.dataset and copy.name_of(self.dataset)
             first = min(names, key=lambda name: subject not in builds[name], default=None)
             self.choice.options, self.choice.value = names, first
         self.sidebar.layout.display = self.clock.layout.display = None if names else "none"

@@ -4,8 +4,9 @@ import copy
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -15,6 +16,7 @@ import polars as pl
 from labkit.errors import BuildFailed, LabkitError, NotFound
 from labkit.transforms import Transform
 from labkit.triggers import Trigger
+from labkit.workspace.builds.lineage import Node, lineage_of
 from labkit.workspace.builds.parameters import require_known
 from labkit.workspace.builds.progress import Progress
 from labkit.workspace.builds.records import Build, BuildRequest, Builds, BuildStatus, Job
@@ -23,7 +25,8 @@ from labkit.workspace.builds.specs import Spec, Specs
 from labkit.workspace.core.catalog import Catalog
 from labkit.workspace.core.clock import Clock
 from labkit.workspace.core.interrupts import block
-from labkit.workspace.core.resources import HOME, Kind, Names, Resources, listed
+from labkit.workspace.core.once import once
+from labkit.workspace.core.resources import Kind, Names, Resources, listed, project_path
 from labkit.workspace.core.users import FIRST_USER, Users
 from labkit.workspace.datasets.frames import as_frame, storable
 from labkit.workspace.datasets.history import Transaction, TransactionType
@@ -42,11 +45,15 @@ if TYPE_CHECKING:
 class Workspace:
     """Datasets, builds and schedules in a folder, which several processes may share.
 
-    `now` starts a simulated clock. `scratch` is a seed for a workspace that need not survive a power cut:
+    `now` starts a simulated clock. `project` names the home project of a new workspace, in which a path with no
+    leading slash lies; a workspace that exists keeps its own, and refuses another.
+    `scratch` is a seed for a workspace that need not survive a power cut:
     its commits are not synced to disk, and its RIDs follow from the seed.
     """
 
-    def __init__(self, path: str | Path, now: datetime | None = None, *, scratch: str | None = None) -> None:
+    def __init__(
+        self, path: str | Path, now: datetime | None = None, *, project: str | None = None, scratch: str | None = None
+    ) -> None:
         self.path = Path(path).expanduser().resolve()
         self.user = FIRST_USER
         self.clock = Clock(now)
@@ -55,15 +62,11 @@ class Workspace:
         except OSError as error:
             raise LabkitError(f"{self.path} cannot hold a workspace: {error.strerror}.") from None
         self.users = Users(self.catalog)
-        self.resources = Resources(self.catalog, self.users)
+        self.resources = Resources(self.catalog, self.users, project)
         self.datasets = Datasets(self.catalog, self.resources)
         self.specs = Specs(self.catalog, self.resources)
         self.builds = Builds(self.catalog, self.datasets, self.specs)
         self.scheduler = self.clock.driver = Scheduler(Schedules(self.builds), Runner(self.builds))
-        if not self.resources.find(HOME):
-            with self.catalog.atomic():
-                self.users.add(FIRST_USER)
-                self.resources.ensure(HOME, Kind.FOLDER, FIRST_USER)
         self.scheduler.runner.fail_abandoned()
         self.datasets.abort_abandoned()
 
@@ -79,6 +82,27 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def project(self) -> str:
+        """The name of the home project, in which a path with no leading slash lies."""
+        return self.resources.home_project
+
+    @property
+    def home(self) -> str:
+        """The absolute path of the home project."""
+        return self.resources.home
+
+    def atomic(self) -> AbstractContextManager[None]:
+        """A block whose changes all happen or none do. Other writers wait for it, and it nests."""
+        return self.catalog.atomic()
+
+    def once(self, name: str, action: Callable[[], object]) -> bool:
+        """Calls `action` atomically, unless one of this name has been done here. Returns whether it was called.
+
+        One that raises changes nothing, and can be tried again.
+        """
+        return once(self.catalog, name, action)
+
     def as_user(self, name: str) -> Self:
         """The same workspace, acting as someone else."""
         other = copy.copy(self)
@@ -88,7 +112,7 @@ class Workspace:
     def scratch_copy(self) -> "Workspace":
         """An independent copy in a temporary folder, on a simulated clock that starts at this one's time."""
         folder = tempfile.mkdtemp(prefix="labkit-")
-        other = Workspace(folder, self.clock.now, scratch="copy")
+        other = Workspace(folder, self.clock.now, project=self.project, scratch="copy")
         weakref.finalize(other.catalog, shutil.rmtree, folder, ignore_errors=True)
         self.catalog.connection.backup(other.catalog.connection)
         self.datasets.blobs.share_with(other.datasets.blobs)
@@ -109,6 +133,26 @@ class Workspace:
         from labkit.workspace.workloads import Workloads
 
         return Workloads(self)
+
+    def create_project(self, name: str) -> None:
+        """Makes the project with this name or path, unless it exists."""
+        self.resources.ensure(project_path(name), Kind.FOLDER, self.user)
+
+    def create_dataset(self, name: str) -> None:
+        """Makes a dataset with no transactions, and the folders above it, unless it exists."""
+        self.resources.ensure_dataset(name, self.user)
+
+    def exists(self, name: str) -> bool:
+        """Whether a dataset or a folder has this path or RID."""
+        return self.resources.find(name) is not None
+
+    def name_of(self, dataset: str) -> str:
+        """The one spelling of a dataset that transforms, jobs and schedules use. Only a RID need exist."""
+        return self.resources.canonical(dataset)
+
+    def project_of(self, dataset: str) -> str:
+        """The name of the project in which a path lies."""
+        return self.resources.project_of(dataset)
 
     def write(self, dataset: str, frame: Any, type: str = "SNAPSHOT", *, file: str | None = None) -> Transaction:
         """Commits a polars or pandas frame as one Parquet file."""
@@ -148,13 +192,49 @@ class Workspace:
     def files(self, dataset: str) -> list[str]:
         return sorted(file.path for file in self.datasets.history(dataset).view().files())
 
-    def transactions(self, dataset: str) -> list[Transaction]:
-        """Newest first."""
-        return self.datasets.history(dataset).transactions()
+    def transactions(self, dataset: str, *, limit: int = -1) -> list[Transaction]:
+        """The dataset's transactions, open and aborted ones too, newest first. Raises NotFound if it is missing."""
+        return self.datasets.history(dataset).transactions(limit=limit)
+
+    def head(self, dataset: str) -> Transaction | None:
+        """The dataset's newest committed transaction, or None if it has none or does not exist."""
+        return self.datasets.head(dataset)
 
     def publish(self, transform: Transform, *, takes: timedelta = timedelta(minutes=1)) -> Spec:
         """Replaces whatever built the same outputs. Each job `takes` that long on a simulated clock."""
         return self.specs.publish(transform, self.user, takes)
+
+    def published(self, dataset: str) -> Spec | None:
+        """What the transform that builds the dataset declares, or None if none does."""
+        return self.specs.producer(self.name_of(dataset))
+
+    def all_published(self) -> list[Spec]:
+        """What each published transform declares."""
+        return self.specs.all()
+
+    def published_upstream(self, targets: Names) -> list[Spec]:
+        """The transforms of the targets and of their ancestors, each after those that it reads from.
+
+        Raises Refused if nothing builds a target, or if datasets are built from each other.
+        """
+        return self.specs.resolve(map(self.name_of, listed(targets)), upstream=True)
+
+    def copy_transforms(self, source: "Workspace", target: str, *, takes: timedelta = timedelta(minutes=1)) -> None:
+        """Publishes here what `source.published_upstream(target)` gives, without running any of its code."""
+        for spec in source.published_upstream(target):
+            self.specs.save(replace(spec, seconds=takes.total_seconds()), source.specs.code(spec), self.user)
+
+    def force_snapshots(self) -> None:
+        """Makes every published transform stale, and its next job a snapshot run, as a new semantic_version does."""
+        for spec in self.specs.all():
+            self.specs.renew(spec, self.user)
+
+    def lineage(self, around: str | None = None) -> list[Node]:
+        """The datasets that transforms connect, each after its inputs, and how fresh each is.
+
+        With `around`, just that dataset, its ancestors and its descendants.
+        """
+        return lineage_of(self.builds, around)
 
     def staleness(self, dataset: str) -> str | None:
         """Why the dataset is out of date with its own inputs and logic; None if it is not, or nothing builds it."""
@@ -217,6 +297,14 @@ class Workspace:
     def jobs(self, dataset: str) -> list[Job]:
         """Newest first."""
         return self.builds.jobs_on(dataset)
+
+    def is_building(self) -> bool:
+        """Whether any job is waiting or running."""
+        return bool(self.builds.unfinished_job_ids())
+
+    def next_job_due(self) -> datetime | None:
+        """When the first of the jobs that run in this process ends on a simulated clock, or None if none runs."""
+        return self.scheduler.runner.next_due()
 
     def create_schedule(
         self,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import NotFound, Refused
-from labkit.workspace.builds.trash import restore, trash
+from labkit.workspace.builds.trash import trash
 from labkit.workspace.core.resources import ROOT_RID, Kind, Resource
 
 routes = Routes("/api/v2")
@@ -70,7 +70,7 @@ def trash_resource(call: Call, rid: str) -> None:
 
 @routes("POST", "/filesystem/resources/{rid}/restore")
 def restore_resource(call: Call, rid: str) -> None:
-    restore(call.workspace.resources, call.workspace.resources.get(rid))
+    call.workspace.resources.restore(call.workspace.resources.get(rid))
 
 
 @routes("POST", "/filesystem/folders")

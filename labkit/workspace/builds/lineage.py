@@ -1,14 +1,11 @@
 """The datasets that published transforms connect, and how fresh each is."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING
 
-from labkit.workspace.builds.records import JobStatus
-
-if TYPE_CHECKING:
-    from labkit.workspace import Workspace
+from labkit import graphs
+from labkit.workspace.builds.progress import Progress
+from labkit.workspace.builds.records import Builds, JobStatus
 
 
 class Freshness(StrEnum):
@@ -30,47 +27,33 @@ class Node:
     reason: str = ""
 
 
-def lineage_of(workspace: "Workspace", around: str | None = None) -> list[Node]:
+def lineage_of(builds: Builds, around: str | None = None) -> list[Node]:
     """Each dataset after its inputs. With `around`, just that one, its ancestors and its descendants."""
-    parents = {out: sorted({*spec.inputs.values()}) for spec in workspace.specs.all() for out in spec.outputs.values()}
-    children: dict[str, list[str]] = {}
-    for name, inputs in parents.items():
-        for parent in inputs:
-            children.setdefault(parent, []).append(name)
-    names = {*parents, *children}
+    graph = {output: sorted({*spec.inputs.values()}) for spec in builds.specs.all() for output in spec.outputs.values()}
+    names = graphs.inputs_first(graph)
     if around is not None:
-        centre = workspace.resources.canonical(around)
-        names &= {*_ancestors_first([centre], parents), *_ancestors_first([centre], children)}
+        centre = builds.resources.canonical(around)
+        related = graphs.walk([centre], lambda name: graph.get(name, [])) | graphs.built_from(graph, [centre])
+        names = [name for name in names if name in related]
     nodes: dict[str, Node] = {}
-    for name in _ancestors_first(sorted(names), parents):
-        above = [nodes[parent] for parent in parents.get(name, ()) if parent in nodes]
+    for name in names:
+        inputs = graph.get(name, [])
+        above = [nodes[source] for source in inputs if source in nodes]
         depth = max((node.depth + 1 for node in above), default=0)
-        nodes[name] = Node(name, parents.get(name, []), depth, *_freshness(workspace, name, name in parents, above))
+        freshness, reason = _freshness(builds, name, above)
+        nodes[name] = Node(name=name, inputs=inputs, depth=depth, freshness=freshness, reason=reason)
     return sorted(nodes.values(), key=lambda node: (node.depth, node.name))
 
 
-def _ancestors_first(names: Iterable[str], parents: Mapping[str, list[str]]) -> list[str]:
-    """Unlike graphlib it bears a cycle, which can be published although it cannot be built."""
-    order, seen, stack = [], set(), [(name, False) for name in names]
-    while stack:
-        name, expanded = stack.pop()
-        if expanded:
-            order.append(name)
-        elif name not in seen:
-            seen.add(name)
-            stack += [(name, True), *((parent, False) for parent in parents.get(name, ()))]
-    return order
-
-
-def _freshness(workspace: "Workspace", name: str, is_built: bool, above: list[Node]) -> tuple[Freshness, str]:
-    if not workspace.resources.find(name):
+def _freshness(builds: Builds, name: str, above: list[Node]) -> tuple[Freshness, str]:
+    if not builds.resources.find(name):
         return Freshness.EMPTY, "it does not exist"
-    if not is_built:
-        return Freshness.SOURCE if workspace.datasets.history(name).head() else Freshness.EMPTY, ""
-    job = next(iter(workspace.builds.jobs_on(name, limit=1)), None)
+    if (spec := builds.specs.producer(name)) is None:
+        return Freshness.SOURCE if builds.datasets.head(name) else Freshness.EMPTY, ""
+    job = next(iter(builds.jobs_on(name, limit=1)), None)
     if job and job.status is JobStatus.RUNNING:
         return Freshness.BUILDING, ""
-    if reason := workspace.staleness(name):
+    if reason := Progress(builds.datasets, spec).staleness():
         if job and job.status is JobStatus.FAILED:
             return Freshness.FAILED, str(job.report.error).partition("\n")[0]
         return Freshness.STALE, reason

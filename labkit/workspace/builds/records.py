@@ -152,7 +152,10 @@ def _parse(request: str, covers: str) -> tuple[BuildRequest, frozenset[str]]:
 
 class Builds:
     def __init__(self, catalog: Catalog, datasets: Datasets, specs: Specs) -> None:
-        self.catalog, self.datasets, self.specs = catalog, datasets, specs
+        self.catalog = catalog
+        self.datasets = datasets
+        self.resources = datasets.resources
+        self.specs = specs
 
     def resolve(self, request: BuildRequest) -> list[Spec]:
         """Every job that the request covers, stale or not."""
@@ -170,7 +173,7 @@ class Builds:
         for spec in (published.for_setup(request.setup, covered) for published in self.resolve(request)):
             spec.values(request.parameters)
             for dataset in spec.inputs.values():
-                if dataset not in changing and not self.datasets.resources.find(dataset):
+                if dataset not in changing and not self.resources.find(dataset):
                     message = f"{spec.name} reads {dataset}, which does not exist."
                     raise NotFound(message, "BuildInputsNotFound", resourceRids=[dataset])
             after_change = changing & set(spec.inputs.values())
@@ -258,7 +261,7 @@ class Builds:
     def jobs_on(self, dataset: str, limit: int = -1) -> list[Job]:
         """The jobs that build the dataset, newest first."""
         query = "SELECT jobs.* FROM job_outputs JOIN jobs ON id = job WHERE dataset = ? ORDER BY job DESC LIMIT ?"
-        return self._jobs(query, self.datasets.resources.dataset(dataset).name, limit)
+        return self._jobs(query, self.resources.dataset(dataset).name, limit)
 
     def unfinished_jobs(self) -> list[Job]:
         return self._jobs("SELECT * FROM jobs WHERE finished IS NULL ORDER BY id")

@@ -1,7 +1,6 @@
 """Published transforms (Foundry's JobSpecs), and the lineage that they make."""
 
 import json
-from collections import deque
 from collections.abc import Container, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from datetime import timedelta
@@ -10,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 from urllib.parse import quote
 
+from labkit import graphs
 from labkit.errors import Refused
 from labkit.transforms import Transform
 from labkit.transforms.definition import NO_SPARK, Incremental
@@ -152,13 +152,24 @@ class Specs:
             self.catalog.insert("specs", rid=rid, declaration=json.dumps(asdict(spec)), code=code)
             before = {output: self.producer(output) for output in spec.outputs.values()}
             for old in filter(None, before.values()):
-                self.catalog.execute("DELETE FROM producers WHERE spec = ?", old.rid)
+                self.unpublish(old)
             for output, replaced in before.items():
                 self.resources.ensure_dataset(output, user)
                 self.catalog.insert("producers", dataset=output, spec=rid)
                 if replaced is None or replaced.fingerprint != spec.fingerprint:
                     self.catalog.announce("newLogic", output)
             return self.get(rid)
+
+    def unpublish(self, spec: Spec) -> None:
+        """Leaves its outputs with nothing that builds them. Jobs that name it can still read it."""
+        self.catalog.execute("DELETE FROM producers WHERE spec = ?", spec.rid)
+
+    def renew(self, spec: Spec, user: str) -> None:
+        """Makes it stale, and gives it a new semantic version: the one snapshot that `require_incremental` allows."""
+        settings = spec.incremental
+        if settings:
+            settings = replace(settings, semantic_version=settings.semantic_version + 1)
+        self.save(replace(spec, incremental=settings, fingerprint=spec.rid), self.code(spec), user)
 
     def get(self, rid: str) -> Spec:
         return _parse(rid, self.catalog.value("SELECT declaration FROM specs WHERE rid = ?", rid))
@@ -182,15 +193,18 @@ class Specs:
         self, targets: Iterable[str], *, upstream: bool, inputs: Iterable[str] = (), ignored: Iterable[str] = ()
     ) -> list[Spec]:
         """The jobs of a build, each after those that it reads from. With `inputs`, only what connects them."""
-        starts, skipped = set(inputs), set(ignored)
+        starts = set(inputs)
+        skipped = set(ignored)
         targets = [target for target in targets if target not in skipped]
         specs: dict[str, Spec] = {}
-        pending = deque(targets)
-        while pending:
-            dataset = pending.popleft()
-            if dataset not in specs and dataset not in skipped and (spec := self.producer(dataset)):
-                specs |= dict.fromkeys(spec.outputs.values(), spec)
-                pending += spec.inputs.values() if upstream or starts else ()
+
+        def visit(dataset: str) -> Iterable[str]:
+            if dataset in skipped or (spec := self.producer(dataset)) is None:
+                return ()
+            specs.update(dict.fromkeys(spec.outputs.values(), spec))
+            return spec.inputs.values() if upstream or starts else ()
+
+        graphs.walk(targets, visit)
         if missing := [target for target in targets if target not in specs]:
             message = f"No published transform builds {missing[0]}. Publish one with Output({missing[0]!r})."
             rids = [self.resources.dataset(target).rid for target in missing]
@@ -201,9 +215,7 @@ class Specs:
         except CycleError as cycle:
             message = f"These datasets are built from each other: {' -> '.join(cycle.args[1])}."
             raise Refused(message, "BuildTargetsResolutionError", cycle=cycle.args[1]) from None
-        jobs: dict[str, Spec] = {}
-        for dataset in order:
-            if not starts or starts & set(graph[dataset]):
-                jobs[specs[dataset].rid] = specs[dataset]
-                starts |= {dataset} if starts else set()
-        return list(jobs.values())
+        if starts:
+            connected = graphs.built_from(graph, starts)
+            order = [dataset for dataset in order if dataset in connected]
+        return list({specs[dataset].rid: specs[dataset] for dataset in order}.values())

@@ -13,11 +13,16 @@ from labkit.workspace.core.clock import moment
 from labkit.workspace.core.users import FIRST_USER, Users
 
 SPACE = "/Lab"
-HOME_PROJECT = "Supply Chain"
+DEFAULT_PROJECT = "Supply Chain"
+HOME_PROJECT = DEFAULT_PROJECT
 HOME = f"{SPACE}/{HOME_PROJECT}"
 ROOT_RID = "ri.compass.main.folder.0"
 MAX_NAME_LENGTH = 700
 MAX_DEPTH = 64
+WITH_DESCENDANTS = (
+    "WITH RECURSIVE tree(rid) AS (SELECT ?1 UNION SELECT child.rid FROM resources AS child, tree"
+    " WHERE child.parent = tree.rid AND child.trashed = ?2)"
+)
 
 Names = str | Iterable[str]
 
@@ -37,11 +42,6 @@ class Trashed(IntEnum):
 
 def full_path(name: str) -> str:
     return name if name.startswith("/") else f"{HOME}/{name}"
-
-
-def short_name(path: str) -> str:
-    """How a dataset is named everywhere but the API: relative to the home project, if it is in it."""
-    return path if path.startswith(f"{HOME}/ri.") else path.removeprefix(f"{HOME}/")  # or it would pass for a RID
 
 
 def listed(names: Names) -> list[str]:
@@ -73,20 +73,12 @@ def check_display_name(name: str) -> None:
 class Resource:
     rid: str
     path: str
+    name: str  # how it is named everywhere but the API: relative to the home project, if it is in it
     kind: Kind
     parent: str
     creator: str
     created: datetime
     trashed: Trashed
-
-    @classmethod
-    def from_row(cls, row: Row) -> "Resource":
-        kind, created, trashed = Kind(row["kind"]), moment(row["created"]), Trashed(row["trashed"])
-        return cls(row["rid"], row["path"], kind, row["parent"], row["creator"], created, trashed)
-
-    @property
-    def name(self) -> str:
-        return short_name(self.path)
 
     @property
     def project(self) -> str | None:
@@ -100,8 +92,56 @@ class Resource:
 
 
 class Resources:
-    def __init__(self, catalog: Catalog, users: Users) -> None:
-        self.catalog, self.users = catalog, users
+    """The tree of one workspace. A workspace that is new gets `project` as its home, or else the default one."""
+
+    def __init__(self, catalog: Catalog, users: Users, project: str | None) -> None:
+        self.catalog = catalog
+        self.users = users
+        if project is not None:
+            check_display_name(project)
+        self.home_project: str = self._stored_home() or self._store_home(project or DEFAULT_PROJECT)
+        self.home = project_path(self.home_project)
+        if project not in (None, self.home_project):
+            raise Conflict(f"The home project of {catalog.folder} is {self.home_project!r}, and cannot be changed.")
+        if not self.find(self.home):
+            with catalog.atomic():
+                users.add(FIRST_USER)
+                self.ensure(self.home, Kind.FOLDER, FIRST_USER)
+
+    def _stored_home(self) -> str | None:
+        project: str | None = self.catalog.value("SELECT project FROM home")
+        return project
+
+    def _store_home(self, project: str) -> str:
+        with self.catalog.atomic():
+            if stored := self._stored_home():  # another process was quicker
+                return stored
+            self.catalog.insert("home", project=project)
+        return project
+
+    def full_path(self, name: str) -> str:
+        return name if name.startswith("/") else f"{self.home}/{name}"
+
+    def _short_name(self, path: str) -> str:
+        name = path.removeprefix(f"{self.home}/")
+        return path if name.startswith("ri.") else name  # or it would pass for a RID
+
+    def project_of(self, name: str) -> str:
+        """The name of a dataset's project. For one straight in a space, such as /examples/x, that is the space."""
+        folders = self.full_path(name).split("/")[:-1]
+        return project_name("/".join(folders[:3]))
+
+    def _from_row(self, row: Row) -> Resource:
+        return Resource(
+            rid=row["rid"],
+            path=row["path"],
+            name=self._short_name(row["path"]),
+            kind=Kind(row["kind"]),
+            parent=row["parent"],
+            creator=row["creator"],
+            created=moment(row["created"]),
+            trashed=Trashed(row["trashed"]),
+        )
 
     def find(self, name: str) -> Resource | None:
         """By RID, absolute path, or path within the home project."""
@@ -110,8 +150,8 @@ class Resources:
         if name.startswith("ri."):
             row = self.catalog.row("SELECT * FROM resources WHERE rid = ?", name)
         else:
-            row = self.catalog.row("SELECT * FROM resources WHERE path = ? AND NOT trashed", full_path(name))
-        return Resource.from_row(row) if row else None
+            row = self.catalog.row("SELECT * FROM resources WHERE path = ? AND NOT trashed", self.full_path(name))
+        return self._from_row(row) if row else None
 
     def get(self, rid: str) -> Resource:
         """In the trash or not."""
@@ -123,8 +163,8 @@ class Resources:
         """What is at a path, or else the newest that was: a schedule or a job may name what is now in the trash."""
         if found := self.find(name):
             return found
-        row = self.catalog.row("SELECT * FROM resources WHERE path = ? ORDER BY rowid DESC", full_path(name))
-        return Resource.from_row(row) if row else None
+        row = self.catalog.row("SELECT * FROM resources WHERE path = ? ORDER BY rowid DESC", self.full_path(name))
+        return self._from_row(row) if row else None
 
     def folder(self, rid: str) -> Resource:
         if (found := self.find(rid)) is None:
@@ -143,8 +183,11 @@ class Resources:
 
     def canonical(self, name: str) -> str:
         """One spelling for a dataset, which need not exist yet unless it is named by RID."""
-        found = self.find(name)
-        return found.name if found else self.dataset(name).name if name.startswith("ri.") else short_name(name)
+        if found := self.find(name):
+            return found.name
+        if name.startswith("ri."):
+            return self.dataset(name).name
+        return self._short_name(name)
 
     def datasets(self) -> list[Resource]:
         return self._all("SELECT * FROM resources WHERE kind = 'DATASET' AND NOT trashed ORDER BY path")
@@ -153,7 +196,7 @@ class Resources:
         return self._all("SELECT * FROM resources WHERE parent = ? AND NOT trashed ORDER BY path", folder.rid)
 
     def _all(self, query: str, *values: str) -> list[Resource]:
-        return [Resource.from_row(row) for row in self.catalog.rows(query, *values)]
+        return [self._from_row(row) for row in self.catalog.rows(query, *values)]
 
     def project(self, name: str) -> str:
         """The name of the project with this name, path or RID. Raises NotFound if there is none."""
@@ -169,7 +212,7 @@ class Resources:
         found = self.find(name)
         if name.startswith("ri.") or (found and found.kind is Kind.DATASET):
             return self.dataset(name)
-        path = full_path(name)
+        path = self.full_path(name)
         if path.rpartition("/")[0] in ("", SPACE) or path.count("/") > MAX_DEPTH:
             message = f"{name!r} is outside every project. Write 'raw/orders' or '{SPACE}/A Project/orders'."
             raise Refused(message, "InvalidPath", path=name)
@@ -187,9 +230,10 @@ class Resources:
                     message = f"{found.name!r} is a {found.kind.lower()}, so it cannot also be a {kind.lower()}."
                     raise Conflict(message, "ResourceNameAlreadyExists", parentFolderRid=parent, displayName=name)
                 return found
-            rid, now = self.catalog.new_rid("dataset" if kind is Kind.DATASET else "folder"), self.catalog.now()
+            rid = self.catalog.new_rid("dataset" if kind is Kind.DATASET else "folder")
+            now = self.catalog.now()
             self.catalog.insert("resources", rid=rid, path=path, kind=kind, parent=parent, creator=user, created=now)
-            made = Resource(rid, path, kind, parent, user, moment(now), Trashed.NOT_TRASHED)
+            made = self.get(rid)
             if made.project:
                 self.users.grant(user, made.project)
                 self.users.grant(FIRST_USER, made.project)
@@ -203,7 +247,7 @@ class Resources:
             if parent.trashed:
                 raise NotFound(f"{parent.path} is in the trash.", "FolderNotFound", folderRid=folder)
             if parent.kind is Kind.SPACE:
-                message = f"Folders and datasets go in a project, such as {HOME}."
+                message = f"Folders and datasets go in a project, such as {self.home}."
                 raise Refused(message, "CreateFolderOutsideProjectNotSupported", parentFolderRid=folder)
             if (path := f"{parent.path}/{name}").count("/") > MAX_DEPTH:
                 raise Refused(f"Folders nest at most {MAX_DEPTH} deep.", "InvalidPath", path=path)
@@ -211,3 +255,33 @@ class Resources:
                 message = f"There is already something at {path}."
                 raise Conflict(message, "ResourceNameAlreadyExists", parentFolderRid=folder, displayName=name)
             return self.ensure(path, kind, user)
+
+    def trash(self, resource: Resource) -> list[Resource]:
+        """Frees the paths of a resource and of all below it, and returns all that went to the trash."""
+        if resource.kind is Kind.SPACE:
+            message = "A space cannot be moved to the trash."
+            raise Refused(message, "TrashingSpaceNotSupported", resourceRid=resource.rid)
+        if resource.trashed:
+            return []
+        rows = self.catalog.rows(
+            f"{WITH_DESCENDANTS} UPDATE resources SET trashed = iif(rid = ?1, ?3, ?4) WHERE rid IN tree RETURNING *",
+            resource.rid,
+            Trashed.NOT_TRASHED,
+            Trashed.DIRECTLY_TRASHED,
+            Trashed.ANCESTOR_TRASHED,
+        )
+        return [self._from_row(row) for row in rows]
+
+    def restore(self, resource: Resource) -> None:
+        """Brings a resource back from the trash, and all that went there with it."""
+        if not resource.trashed:
+            return
+        with self.catalog.atomic():
+            if self.get(resource.parent).trashed:
+                message = f"The folder of {resource.name} is in the trash too. Restore that first."
+                raise Refused(message, "ResourceNotDirectlyTrashed", resourceRid=resource.rid)
+            if self.find(resource.path):
+                about = {"parentFolderRid": resource.parent, "displayName": resource.display_name}
+                raise Conflict(f"Something else is now at {resource.path}.", "ResourceNameAlreadyExists", **about)
+            restore = f"{WITH_DESCENDANTS} UPDATE resources SET trashed = 0 WHERE rid IN tree"
+            self.catalog.execute(restore, resource.rid, Trashed.ANCESTOR_TRASHED)

@@ -29,6 +29,10 @@ class Datasets:
         dataset = (trashed_too and self.resources.find(name)) or self.resources.dataset(name)
         return History(self.catalog, self.blobs, dataset)
 
+    def head(self, name: str) -> Transaction | None:
+        """The newest commit of a dataset, which need not exist."""
+        return self.history(name).head() if self.resources.find(name) else None
+
     def begin(
         self,
         name: str,

@@ -1,3 +1,7 @@
+CREATE TABLE home (project TEXT NOT NULL);
+INSERT INTO home VALUES ('Supply Chain');
+CREATE TABLE done_once (name TEXT PRIMARY KEY);
+
 CREATE INDEX resources_by_parent ON resources (parent);
 CREATE INDEX rewriting_transactions ON transactions (dataset, id) WHERE type != 'APPEND';
 CREATE INDEX producers_by_spec ON producers (spec);

@@ -1,0 +1,1 @@
+CREATE TABLE done_once (name TEXT PRIMARY KEY);

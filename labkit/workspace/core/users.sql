@@ -1,0 +1,2 @@
+CREATE TABLE users (name TEXT PRIMARY KEY, uuid TEXT NOT NULL, groups TEXT NOT NULL, active INTEGER NOT NULL);
+CREATE TABLE grants (user TEXT, project TEXT, PRIMARY KEY (user, project)) WITHOUT ROWID;
