@@ -32,8 +32,9 @@ from labkit.workspace.datasets.frames import as_frame, storable
 from labkit.workspace.datasets.history import Transaction, TransactionType
 from labkit.workspace.datasets.open_transaction import OpenTransaction, land_file
 from labkit.workspace.datasets.writing import Datasets
+from labkit.workspace.schedules.directory import ScheduleDirectory
 from labkit.workspace.schedules.handle import Schedule
-from labkit.workspace.schedules.records import Definition, Schedules
+from labkit.workspace.schedules.records import Schedules
 from labkit.workspace.schedules.scheduler import Scheduler
 
 if TYPE_CHECKING:
@@ -133,6 +134,11 @@ class Workspace:
         from labkit.workspace.workloads import Workloads
 
         return Workloads(self)
+
+    @property
+    def schedule_directory(self) -> ScheduleDirectory:
+        """Schedules by definition and their versions by RID, as the API needs them."""
+        return ScheduleDirectory(self.scheduler, self.user)
 
     def create_project(self, name: str) -> None:
         """Makes the project with this name or path, unless it exists."""
@@ -330,7 +336,7 @@ class Workspace:
         It builds just the `targets`; with `upstream`, their ancestors too; with `inputs`, what connects those to them.
         It runs as its last editor unless it is scoped to `projects`.
         """
-        definition = Definition.of(
+        return self.schedule_directory.create(
             name,
             targets,
             trigger=trigger,
@@ -347,16 +353,18 @@ class Workspace:
             parallel_by=parallel_by,
             description=description,
         )
-        schedules = self.scheduler.schedules
-        with self.catalog.atomic():
-            return self.schedule(schedules.save(definition, self.user, schedules.rid_named(str(name))))
+
+    def copy_schedule(self, schedule: Schedule) -> Schedule:
+        """Copies a schedule of another workspace, with the datasets, projects and last editor that it needs."""
+        return self.schedule_directory.copy(schedule)
 
     def schedule(self, name: str) -> Schedule:
-        """By name or RID."""
-        return Schedule(self.scheduler, self.scheduler.schedules.row(name)["rid"], self.user)
+        """The schedule with this name or RID. Raises NotFound if there is none."""
+        return self.schedule_directory.get(name)
 
     def schedules(self) -> list[Schedule]:
-        return [Schedule(self.scheduler, rid, self.user) for rid in self.scheduler.schedules.rids()]
+        """Every schedule, paused or not."""
+        return self.schedule_directory.all()
 
     def find_schedules(self, query: str = "", **filters: Any) -> "Found":
         """By a URL query string, such as the schedule browser shows, or the same filters as keywords."""

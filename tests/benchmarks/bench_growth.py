@@ -12,7 +12,6 @@ import polars as pl
 from labkit import Workspace
 from labkit.transforms import Input, Output, StringParam, incremental, transform, transform_polars
 from labkit.triggers import cron, updated
-from labkit.workspace.builds.lineage import lineage_of
 from tests.workspace.schedules.scheduling import MIDNIGHT, land, publish_copy
 
 LIMIT = 13
@@ -162,7 +161,7 @@ def datasets_to_write(ws, size):
 @case(40)
 def built_datasets_in_a_lineage(ws, size):
     ws.build(publish_chain(ws, size)[-1])
-    return lambda: [lineage_of(ws) for _ in range(10)]
+    return lambda: [ws.lineage() for _ in range(10)]
 
 
 def cpu_seconds(prepare, size):

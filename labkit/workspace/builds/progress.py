@@ -104,16 +104,13 @@ class Progress:
         read = self.record["inputs"]
         if (read or inputs) and not read.keys() & set(self.spec.inputs.values()):
             return "none of its earlier inputs remains"
-        harmless = "type = 'UPDATE' AND NOT rewrites"
-        if self.settings.allow_retention:
-            harmless += " OR retention"
         for argument, history in inputs.items():
             name = history.dataset.name
             if argument in self.settings.snapshot_inputs or name not in read:
                 continue
             if (last := history.find(read[name])) is None:
                 return f"{name} is not the dataset that it read before"
-            if rewrite := history.first_rewrite(last.id + 1, unless=harmless):
+            if rewrite := history.first_rewrite(last.id + 1, allow_retention=self.settings.allow_retention):
                 change = {"SNAPSHOT": "was replaced by a SNAPSHOT", "UPDATE": "had a file overwritten"}
                 return f"{name} {change.get(rewrite.type, 'had files deleted')}"
         return None
@@ -124,7 +121,8 @@ class Progress:
         if (limit := self.spec.limits.get(argument)) is None:
             return head
         first = history.committed_from(head.view_start, 1)[0]
-        if other := history.first_rewrite(first.id + (first.type is TransactionType.SNAPSHOT)):
+        appends_start = first.id + 1 if first.type is TransactionType.SNAPSHOT else first.id
+        if other := history.first_non_append(appends_start):
             raise LabkitError(
                 "Build2:InvalidTransactionTypeForBatchInputResolution: a transaction_limit needs APPENDs only, but "
                 f"{history.dataset.name} has a transaction of type {other.type}. Write it with strict_append=True."

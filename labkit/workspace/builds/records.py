@@ -16,6 +16,7 @@ from labkit.workspace.builds.progress import Plan, Progress
 from labkit.workspace.builds.specs import Spec, Specs
 from labkit.workspace.core.catalog import Catalog
 from labkit.workspace.core.clock import moment, optional_moment
+from labkit.workspace.datasets.history import History
 from labkit.workspace.datasets.writing import Datasets, Draft
 
 MAX_RETRIES = 20
@@ -150,6 +151,29 @@ def _parse(request: str, covers: str) -> tuple[BuildRequest, frozenset[str]]:
     return BuildRequest(**json.loads(request)), frozenset(json.loads(covers))
 
 
+def _outline(catalog: Catalog, rid: str) -> BuildOutline:
+    if (row := catalog.row("SELECT * FROM builds WHERE rid = ?", rid)) is None:
+        raise NotFound(f"There is no build {rid}.", "BuildNotFound", buildRid=rid)
+    request, covers = _parse(row["request"], row["covers"])
+    return BuildOutline(
+        rid=rid,
+        request=request,
+        user=row["user"],
+        schedule=row["schedule"],
+        status=BuildStatus(row["status"]),
+        created=moment(row["created"]),
+        finished=optional_moment(row["finished"]),
+        covers=covers,
+    )
+
+
+def job_holding(history: History) -> tuple[Job, BuildOutline] | None:
+    """The job whose transaction is open on a dataset, and its build."""
+    transaction = history.unfinished()
+    row = history.catalog.row("SELECT * FROM jobs WHERE rid = ?", transaction.job) if transaction else None
+    return (Job.from_row(row), _outline(history.catalog, row["build"])) if row else None
+
+
 class Builds:
     def __init__(self, catalog: Catalog, datasets: Datasets, specs: Specs) -> None:
         self.catalog = catalog
@@ -222,19 +246,7 @@ class Builds:
         return build
 
     def outline(self, rid: str) -> BuildOutline:
-        if (row := self.catalog.row("SELECT * FROM builds WHERE rid = ?", rid)) is None:
-            raise NotFound(f"There is no build {rid}.", "BuildNotFound", buildRid=rid)
-        request, covers = _parse(row["request"], row["covers"])
-        return BuildOutline(
-            rid=rid,
-            request=request,
-            user=row["user"],
-            schedule=row["schedule"],
-            status=BuildStatus(row["status"]),
-            created=moment(row["created"]),
-            finished=optional_moment(row["finished"]),
-            covers=covers,
-        )
+        return _outline(self.catalog, rid)
 
     def get(self, rid: str) -> Build:
         outline = self.outline(rid)
@@ -262,6 +274,11 @@ class Builds:
         """The jobs that build the dataset, newest first."""
         query = "SELECT jobs.* FROM job_outputs JOIN jobs ON id = job WHERE dataset = ? ORDER BY job DESC LIMIT ?"
         return self._jobs(query, self.resources.dataset(dataset).name, limit)
+
+    def builds_by_job(self, dataset: str) -> dict[str, str]:
+        """The RID of the build of each job on the dataset, by the job's RID."""
+        query = "SELECT rid, build FROM job_outputs JOIN jobs ON id = job WHERE dataset = ?"
+        return dict(map(tuple, self.catalog.rows(query, dataset)))
 
     def unfinished_jobs(self) -> list[Job]:
         return self._jobs("SELECT * FROM jobs WHERE finished IS NULL ORDER BY id")

@@ -164,6 +164,11 @@ class Specs:
         """Leaves its outputs with nothing that builds them. Jobs that name it can still read it."""
         self.catalog.execute("DELETE FROM producers WHERE spec = ?", spec.rid)
 
+    def withdraw(self, dataset: str) -> None:
+        """Unpublishes whatever builds the dataset."""
+        if spec := self.producer(dataset):
+            self.unpublish(spec)
+
     def renew(self, spec: Spec, user: str) -> None:
         """Makes it stale, and gives it a new semantic version: the one snapshot that `require_incremental` allows."""
         settings = spec.incremental

@@ -8,8 +8,8 @@ def trash(builds: Builds, resource: Resource) -> None:
     """Whatever built the datasets is unpublished, or its next job would make them again."""
     with builds.catalog.atomic():
         names = {trashed.name for trashed in builds.resources.trash(resource)}
-        for spec in filter(None, map(builds.specs.producer, names)):
-            builds.specs.unpublish(spec)
+        for name in names:
+            builds.specs.withdraw(name)
         for job in builds.unfinished_jobs():
             if names & set(job.outputs):
                 builds.cancel(job.build)

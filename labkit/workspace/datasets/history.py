@@ -18,6 +18,18 @@ from labkit.workspace.datasets.frames import decode_schema
 from labkit.workspace.datasets.uploads import parquet_paths
 
 BRANCH = "master"
+AFTER_ALL = 2**62  # an id that no transaction reaches
+TRANSACTIONS = "SELECT * FROM transactions WHERE dataset = ?"
+COMMITS = f"{TRANSACTIONS} AND status = 'COMMITTED'"
+IN_VIEW = "files.dataset = ?1 AND added BETWEEN ?2 AND ?3 AND (removed IS NULL OR removed > ?3)"
+FILES_OF_VIEW = (
+    "SELECT path, blob, size, rows, rid, closed FROM files JOIN transactions ON id = added"
+    f" WHERE {IN_VIEW} ORDER BY added, path"
+)
+FILE_OF_VIEW = (  # left to itself, SQLite would walk the whole view to find one path
+    "SELECT path, blob, size, rows, rid, closed FROM files INDEXED BY files_by_path JOIN transactions ON id = added"
+    f" WHERE {IN_VIEW} AND path = ?4"
+)
 
 
 class TransactionType(StrEnum):
@@ -84,18 +96,23 @@ class DatasetFile:
 
 class History:
     def __init__(self, catalog: Catalog, blobs: Blobs, dataset: Resource) -> None:
-        self.catalog, self.blobs, self.dataset = catalog, blobs, dataset
+        self.catalog = catalog
+        self.blobs = blobs
+        self.dataset = dataset
 
-    def _select(self, condition: str, *values: object) -> list[Transaction]:
-        rows = self.catalog.rows(f"SELECT * FROM transactions WHERE dataset = ? {condition}", self.dataset.rid, *values)
-        return [Transaction.from_row(row) for row in rows]
+    def _all(self, query: str, *values: object) -> list[Transaction]:
+        """The query's first parameter is the dataset's RID."""
+        return [Transaction.from_row(row) for row in self.catalog.rows(query, self.dataset.rid, *values)]
 
-    def transactions(self, *, before: int = 2**62, limit: int = -1) -> list[Transaction]:
-        """Newest first."""
-        return self._select("AND id < ? ORDER BY id DESC LIMIT ?", before, limit)
+    def _first(self, query: str, *values: object) -> Transaction | None:
+        return next(iter(self._all(query, *values)), None)
+
+    def transactions(self, *, before: int = AFTER_ALL, limit: int = -1) -> list[Transaction]:
+        """The transactions of any status, newest first."""
+        return self._all(f"{TRANSACTIONS} AND id < ? ORDER BY id DESC LIMIT ?", before, limit)
 
     def find(self, rid: str) -> Transaction | None:
-        return next(iter(self._select("AND rid = ?", rid)), None)
+        return self._first(f"{TRANSACTIONS} AND rid = ?", rid)
 
     def transaction(self, rid: str) -> Transaction:
         if found := self.find(rid):
@@ -103,9 +120,9 @@ class History:
         message = f"{self.dataset.name} has no transaction {rid}."
         raise NotFound(message, "TransactionNotFound", datasetRid=self.dataset.rid, transactionRid=rid)
 
-    def head(self, *, before: int = 2**62) -> Transaction | None:
+    def head(self, *, before: int = AFTER_ALL) -> Transaction | None:
         """The newest committed transaction."""
-        return next(iter(self._select("AND id < ? AND status = 'COMMITTED' ORDER BY id DESC LIMIT 1", before)), None)
+        return self._first(f"{COMMITS} AND id < ? ORDER BY id DESC LIMIT 1", before)
 
     def at(self, point: Transaction | str | datetime) -> Transaction:
         """The transaction that is given, that has this RID, or that was the newest commit at this time."""
@@ -114,8 +131,7 @@ class History:
         if not isinstance(point, datetime):
             raise Refused(f"at= takes a transaction, its RID or a datetime, not a {type(point).__name__}.")
         time = in_utc(point)
-        newest = "AND status = 'COMMITTED' AND closed <= ? ORDER BY id DESC LIMIT 1"
-        for commit in self._select(newest, time.timestamp()):
+        if commit := self._first(f"{COMMITS} AND closed <= ? ORDER BY id DESC LIMIT 1", time.timestamp()):
             return commit
         message = f"{self.dataset.name} had no committed transaction by {time:%Y-%m-%d %H:%M:%S} UTC."
         raise NotFound(message, "DatasetViewNotFound", datasetRid=self.dataset.rid, branch=BRANCH)
@@ -126,21 +142,39 @@ class History:
         return pl.Schema(decode_schema(head.schema)) if head and head.schema else None
 
     def last_progress(self) -> dict[str, Any] | None:
-        return next(
-            (commit.progress for commit in self._select("AND progress NOT NULL ORDER BY id DESC LIMIT 1")), None
-        )
+        """The progress record of the last job that committed here, whatever has been written since."""
+        commit = self._first(f"{TRANSACTIONS} AND progress NOT NULL ORDER BY id DESC LIMIT 1")
+        return commit.progress if commit else None
 
     def unfinished(self) -> Transaction | None:
-        return next(iter(self._select("AND status = 'OPEN'")), None)
+        """The open transaction, of which a dataset has at most one."""
+        return self._first(f"{TRANSACTIONS} AND status = 'OPEN'")
 
     def committed_from(self, first: int, limit: int = -1) -> list[Transaction]:
-        """Oldest first."""
-        return self._select("AND id >= ? AND status = 'COMMITTED' ORDER BY id LIMIT ?", first, limit)
+        """The commits from the id `first` on, oldest first."""
+        return self._all(f"{COMMITS} AND id >= ? ORDER BY id LIMIT ?", first, limit)
 
-    def first_rewrite(self, start: int, *, unless: str = "0") -> Transaction | None:
-        """The oldest committed transaction from `start` on that is not an APPEND, nor meets the SQL `unless`."""
-        condition = f"AND id >= ? AND status = 'COMMITTED' AND type != 'APPEND' AND NOT ({unless}) ORDER BY id LIMIT 1"
-        return next(iter(self._select(condition, start)), None)
+    def commit_rids(self) -> list[str]:
+        """The RIDs of all commits, oldest first."""
+        query = "SELECT rid FROM transactions WHERE dataset = ? AND status = 'COMMITTED' ORDER BY id"
+        return [rid for (rid,) in self.catalog.rows(query, self.dataset.rid)]
+
+    def rows_added(self) -> dict[int, int]:
+        """How many rows each commit's own files hold, by its id. A commit that added no file is left out."""
+        query = "SELECT added, total(rows) FROM files WHERE dataset = ? GROUP BY added"
+        return {added: int(rows) for added, rows in self.catalog.rows(query, self.dataset.rid)}
+
+    def first_non_append(self, start: int) -> Transaction | None:
+        """The oldest commit from the id `start` on that is not an APPEND."""
+        return self._first(f"{COMMITS} AND id >= ? AND type != 'APPEND' ORDER BY id LIMIT 1", start)
+
+    def first_rewrite(self, start: int, *, allow_retention: bool) -> Transaction | None:
+        """The oldest commit from the id `start` on that did more than add files, or than retention if it is allowed."""
+        query = (
+            f"{COMMITS} AND id >= ? AND type != 'APPEND' AND (type != 'UPDATE' OR rewrites)"
+            " AND NOT (retention AND ?) ORDER BY id LIMIT 1"
+        )
+        return self._first(query, start, allow_retention)
 
     def view(self, end: Transaction | None = None, *, start: int = 0) -> "DatasetView":
         """The files as they stood at `end` (by default now), less those from before transaction number `start`."""
@@ -159,25 +193,19 @@ class DatasetView:
     end: Transaction | None
 
     def files(self, path: str | None = None) -> list[DatasetFile]:
-        """Oldest first; with `path`, just the file there."""
+        """The files of the view, oldest first; with `path`, just the file there."""
         if self.end is None:
             return []
-        # Left to itself, SQLite would walk the whole view to find one path.
-        files = "files" if path is None else "files INDEXED BY files_by_path"
-        rows = self.history.catalog.rows(
-            f"SELECT path, blob, size, rows, rid, closed FROM {files} JOIN transactions ON id = added"
-            " WHERE files.dataset = ?1 AND added BETWEEN ?2 AND ?3 AND (removed IS NULL OR removed > ?3)"
-            f" AND {'?4 IS NULL' if path is None else 'path = ?4'} ORDER BY added, path",
-            self.history.dataset.rid,
-            max(self.start, self.end.view_start),
-            self.end.id,
-            path,
-        )
+        span = (self.history.dataset.rid, max(self.start, self.end.view_start), self.end.id)
+        if path is None:
+            rows = self.history.catalog.rows(FILES_OF_VIEW, *span)
+        else:
+            rows = self.history.catalog.rows(FILE_OF_VIEW, *span, path)
         return [DatasetFile(*row) for row in rows]
 
     def emptied(self) -> "DatasetView":
-        """No files, and the same schema."""
-        return DatasetView(self.history, 2**62, self.end)
+        """A view with the same schema and no files."""
+        return DatasetView(self.history, AFTER_ALL, self.end)
 
     @property
     def schema(self) -> pl.Schema:
