@@ -1,15 +1,17 @@
-"""The `labkit` command. Each subcommand imports what it needs, so that the others start fast."""
+"""The `labkit` command, and all terminal output.
+
+Each command has a module, which imports what is slow only inside the command, so that the others and `--help` start
+fast. `autograder` is the program that Gradescope runs.
+"""
 
 import sys
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from labkit.cli.grading import check, grade
-from labkit.cli.review import export, gradescope, review
-from labkit.cli.serve import serve
+from labkit.cli import check, export, grade, gradescope, release, review, serve, workbook
 from labkit.errors import LabkitError
+
+PASS_ON_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 commands = typer.Typer(
     help="A hands-on data engineering course, and its grader.",
@@ -17,52 +19,19 @@ commands = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-Folder = Annotated[Path, typer.Argument(help="The folder for your notebooks.")]
-PASS_ON_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
-
-
-@commands.command()
-def init(folder: Folder) -> None:
-    """Put the workbook in a folder. It never overwrites your work."""
-    from labkit.course.install import install
-
-    print("\n".join([*install(folder), f"The workbook in {folder} is up to date."]))
-
-
-@commands.command(context_settings=PASS_ON_OPTIONS)
-def start(context: typer.Context, folder: Folder = Path("workbook")) -> None:
-    """Put the workbook in a folder and open it in JupyterLab. Other options go to JupyterLab."""
-    from labkit.cli.jupyterlab import open_in_jupyterlab
-    from labkit.course.notebooks import FIRST_PAGE
-
-    options = context.args
-    if str(folder).startswith("-"):  # no folder was named, and this is JupyterLab's first option
-        folder, options = Path("workbook"), [str(folder), *options]
-    init(folder)
-    open_in_jupyterlab(folder, FIRST_PAGE, options)
-
-
-commands.command()(check)
-commands.command()(grade)
-commands.command(context_settings=PASS_ON_OPTIONS)(review)
-commands.command()(export)
-commands.command()(gradescope)
-commands.command()(serve)
-
-
-@commands.command()
-def release(
-    run: Annotated[list[Path] | None, typer.Option(help="A solution to run first, keeping its new outputs.")] = None,
-) -> None:
-    """For course authors: write the learners' copies from the solutions."""
-    from labkit.course import release
-
-    for solution in run or ():
-        release.execute(solution)
-    print("\n".join(f"Wrote {path}" for path in release.release()) or "Everything is up to date.")
+commands.command()(workbook.init)
+commands.command(context_settings=PASS_ON_OPTIONS)(workbook.start)
+commands.command()(check.check)
+commands.command()(grade.grade)
+commands.command(context_settings=PASS_ON_OPTIONS)(review.review)
+commands.command()(export.export)
+commands.command()(gradescope.gradescope)
+commands.command()(serve.serve)
+commands.command()(release.release)
 
 
 def app() -> None:
+    """Runs the command that the process's arguments name. A refusal is one message, and the exit code 2."""
     try:
         commands()
     except LabkitError as error:

@@ -5,9 +5,11 @@ from pathlib import Path
 
 
 def open_in_jupyterlab(folder: Path, page: str, options: list[str]) -> None:
-    """Returns when JupyterLab is stopped."""
+    """Starts JupyterLab in a folder, at one of its notebooks, and returns when it is stopped."""
     from jupyterlab.labapp import LabApp
 
     os.chdir(folder)
-    as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    LabApp.launch_instance([f"--LabApp.default_url=/lab/tree/{page}", *as_root, *options])
+    arguments = [f"--LabApp.default_url=/lab/tree/{page}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        arguments.append("--allow-root")
+    LabApp.launch_instance([*arguments, *options])

@@ -29,7 +29,8 @@ def serve(
     if not (given.isascii() and given.isprintable()):
         raise LabkitError("LABKIT_TOKEN may hold only printable ASCII characters.")
     token = given or secrets.token_urlsafe(24)
-    server = Server(workspace := Workspace(folder), token, port, lab_routes=lab_routes, jobs=jobs)
+    workspace = Workspace(folder)
+    server = Server(workspace, token, port, lab_routes=lab_routes, jobs=jobs)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     print(f"Serving {workspace.path} at {server.url}, and running its schedules. Ctrl+C stops it.")

@@ -1,1 +1,12 @@
-"""Grading: from the files that a class handed in to grades and feedback."""
+"""Grading: from the files that a class handed in to grades and feedback.
+
+Each part uses only those below it:
+
+    autograder   the zip for Gradescope, and the run inside its container
+    batch        the one sequence from files to results, and the grading folder that it fills
+    workers      the processes in which notebooks are graded, here or on a cluster
+    run          grading one notebook, in stages
+    intake       whose files these are, and which of them are notebooks
+    gradebook    stored results and marks, and the scores and reports that follow from them
+    sandbox      what learners' code may reach and use
+"""

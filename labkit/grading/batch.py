@@ -1,7 +1,8 @@
-"""Grade a class into an output folder, doing again only what has changed."""
+"""From files to results: for one learner, or for a class into a folder, doing again only what has changed."""
 
 import hashlib
 import secrets
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,21 +10,54 @@ from pathlib import Path
 
 import filelock
 
+from labkit.course import Course
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import results
-from labkit.grading.gradebook.results import WRITTEN, Damaged, Index, Outcome
+from labkit.grading.gradebook.records import Outcome, Result
+from labkit.grading.gradebook.results import WRITTEN, Index
+from labkit.grading.gradebook.storage import Damaged
 from labkit.grading.intake import earlier, kept
 from labkit.grading.intake import submissions as intake
 from labkit.grading.intake.files import FoundFile
 from labkit.grading.intake.submissions import Submission
-from labkit.grading.run.tasks import Graded, Settings, Task, course_digest
+from labkit.grading.run.tasks import Graded, Settings, Task
 from labkit.grading.sandbox.limits import Limits
 
 LOST_SEED = -1
 
+# The `grade` of a pool or of a cluster.
+Grader = Callable[[Iterable[Task]], Iterator[Graded]]
+
 
 def new_seed() -> int:
     return secrets.randbits(53)  # the most that JSON carries exactly everywhere
+
+
+def task_for(submission: Submission, settings: Settings) -> Task:
+    beside = {name: path.read_bytes() for name, path in submission.beside.items()}
+    return Task(row=submission.row, notebook=submission.path.read_bytes(), beside=beside, settings=settings)
+
+
+def grade(submissions: list[Submission], settings: Settings, grader: Grader) -> Iterator[Graded]:
+    """Yields what came of each submission: first of those that cannot be run, then of the others as they finish."""
+    for each in submissions:
+        if not _can_run(each):
+            yield Graded([each.row])
+    yield from grader(task_for(each, settings) for each in submissions if _can_run(each))
+
+
+def grade_one_learner(path: Path, settings: Settings, grader: Grader) -> list[Result]:
+    """Grades a folder, a zip, or a notebook with what it needs of the files around it. Nothing is kept."""
+    with tempfile.TemporaryDirectory(prefix="labkit-") as scratch:
+        submissions = intake.collect([path], Path(scratch), one_learner=True)
+        for place, each in enumerate(submissions):
+            if _can_run(each) and each.path == path.resolve():
+                submissions[place] = intake.with_neighbours(each)
+        return [result for graded in grade(submissions, settings, grader) for result in graded.results]
+
+
+def _can_run(submission: Submission) -> bool:
+    return submission.row.outcome == Outcome.GRADED
 
 
 def require_usable(out: Path, paths: list[Path]) -> None:
@@ -44,7 +78,7 @@ def require_usable(out: Path, paths: list[Path]) -> None:
 
 @contextmanager
 def exclusive(out: Path) -> Iterator[None]:
-    """Two runs into one folder could mix the results of two seeds."""
+    """Locks a grading folder, or refuses at once: two runs into it could mix the results of two seeds."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(out / ".grading.lock").acquire(blocking=False)
@@ -56,33 +90,34 @@ def exclusive(out: Path) -> Iterator[None]:
         yield
 
 
-def job_for(submission: Submission, settings: Settings) -> Task:
-    beside = {name: path.read_bytes() for name, path in submission.beside.items()}
-    return Task(submission.row, submission.path.read_bytes(), beside, settings)
-
-
 class Batch:
     """Takes new files into a folder, and grades whichever of all its files lack a current result."""
 
     def __init__(
-        self, out: Path, deliveries: list[list[FoundFile]], seed: int | None, limits: Limits, *, confined: bool = True
+        self,
+        out: Path,
+        deliveries: list[list[FoundFile]],
+        *,
+        course: Course,
+        seed: int | None,
+        limits: Limits,
+        confined: bool = True,
     ) -> None:
         """With no `seed`, the folder keeps its own, or gets a new one."""
         self.out = out
         old_seed = results.load_seed(out)
-        seed = next(choice for choice in (seed, old_seed, new_seed()) if choice is not None)
-        self.settings = Settings(seed, limits, confined=confined)
+        if seed is None:
+            seed = new_seed() if old_seed is None else old_seed
+        self.settings = Settings(course, seed=seed, limits=limits, confined=confined)
         with self._writing():
             self._take_in(deliveries, old_seed)
         self.todo = [each for each in self.submissions if not self._is_current(each)]
 
-    def run(self, grade: Callable[[Iterable[Task]], Iterator[Graded]]) -> Iterator[Graded]:
-        """Each submission's results once they are saved, so that an interrupted run loses only those under way."""
-        for each in self.todo:
-            if each.row.outcome != Outcome.GRADED:
-                yield self._save(Graded([each.row]))
-        jobs = (job_for(each, self.settings) for each in self.todo if each.row.outcome == Outcome.GRADED)
-        yield from map(self._save, grade(jobs))
+    def run(self, grader: Grader) -> Iterator[Graded]:
+        """Yields each submission's results once they are saved, so an interrupted run loses only those under way."""
+        for graded in grade(self.todo, self.settings, grader):
+            self._save(graded)
+            yield graded
 
     def _take_in(self, deliveries: list[list[FoundFile]], old_seed: int | None) -> None:
         out = self.out
@@ -109,24 +144,28 @@ class Batch:
 
     def _is_current(self, submission: Submission) -> bool:
         stored = self._stored.get(submission.row.id, [])
-        fingerprints = self._fingerprints(submission.row.id)
-        return bool(stored) and all(r.seed == self.settings.seed and r.fingerprint in fingerprints for r in stored)
+        current = {self._fingerprint(submission.row.id, with_limits=choice) for choice in (False, True)}
+        return bool(stored) and all(each.seed == self.settings.seed and each.fingerprint in current for each in stored)
 
-    def _save(self, graded: Graded) -> Graded:
+    def _save(self, graded: Graded) -> None:
         saved = []
         for each in graded.results:
-            fingerprint = "" if each.awaits_grading else self._fingerprints(each.submission)[graded.hit_a_limit]
-            unique = f"{each.id}-unit{each.unit}" if len(graded.results) > 1 else each.id
-            saved.append(replace(each, id=unique, fingerprint=fingerprint, seed=self.settings.seed))
+            result = replace(each, seed=self.settings.seed, fingerprint="")
+            if not each.awaits_grading:
+                result = replace(result, fingerprint=self._fingerprint(each.submission, with_limits=graded.hit_a_limit))
+            if len(graded.results) > 1:
+                result = replace(result, id=f"{each.id}-unit{each.unit}")
+            saved.append(result)
         with self._writing():
             results.save_result(self.out, *saved, executed=graded.executed, log=graded.log)
-        return graded
 
-    def _fingerprints(self, submission: str) -> tuple[str, str]:
-        """Without and with the limits, which matter only to a notebook that hit one. The id covers the files."""
-        plain = f"{course_digest()} {submission}"
-        limited = f"{plain} {self.settings.limits!r}"
-        return hashlib.sha256(plain.encode()).hexdigest(), hashlib.sha256(limited.encode()).hexdigest()
+    def _fingerprint(self, submission: str, *, with_limits: bool) -> str:
+        """A digest of all that a result depends on, but the seed. Limits matter only to a notebook that hit one."""
+        # The submission's id covers its files, and the course's digest the code that runs and judges them.
+        parts = [self.settings.course.digest, submission]
+        if with_limits:
+            parts.append(repr(self.settings.limits))
+        return hashlib.sha256(" ".join(parts).encode()).hexdigest()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -11,6 +11,7 @@ import pytest
 
 from labkit.grading.gradebook.results import load_seed
 from tests.grading.handing_in import (
+    REPOSITORY,
     command,
     confined,
     grades,
@@ -70,6 +71,22 @@ def test_grading_again_redoes_only_what_changed(tmp_path):
     assert "changed:" not in said
 
 
+def test_only_code_that_can_change_a_verdict_regrades(tmp_path):
+    copy = shutil.copytree(REPOSITORY / "labkit", tmp_path / "labkit")
+    write(tmp_path, {"class/ann.pdf": "%PDF"})
+
+    def grade_after_editing(*modules):
+        for module in modules:
+            with (copy / module).open("a", encoding="utf-8") as file:
+                file.write("# edited\n")
+        return labkit("grade", "class", "--out", "out", "--unconfined", "--jobs", 1, cwd=tmp_path)
+
+    assert "for 1 file." in grade_after_editing()
+    assert "for 0 files; 1 unchanged" in grade_after_editing("widgets/cards.py", "cli/summary.py")
+    assert "for 1 file." in grade_after_editing("grading/run/pipeline.py")
+    assert "for 1 file." in grade_after_editing("supply_chain/unit02_backbone/__init__.py")
+
+
 @confined
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_an_interrupted_run_leaves_nothing_running_and_resumes(tmp_path, environment, how):
@@ -114,7 +131,7 @@ def test_ordinary_kernels_give_the_same_grades(tmp_path, environment):
     stray = "import subprocess, sys; subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(300)'])"
     folder = write(tmp_path / "class", {"ann.ipynb": solution(before=["import time; time.sleep(300)", stray])})
     arguments = "grade", folder, "--out", tmp_path / "out", "--unconfined", "--timeout", 6
-    labkit(*arguments, first="from labkit.grading import pool; pool.FORK = False", env=environment)
+    labkit(*arguments, first="from labkit.grading.workers import worker; worker.FORK = False", env=environment)
     assert has_full_marks(grades(tmp_path / "out")["ann"])
     assert [error.name for error in results(tmp_path / "out")["ann"].errors] == ["Timeout"]
     assert not processes_in(tmp_path / "tmp")

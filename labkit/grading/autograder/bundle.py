@@ -1,45 +1,51 @@
-"""Build a Gradescope autograder. labkit is on no index, so the zip carries a wheel made from the running copy."""
+"""Build the zip that an instructor uploads to Gradescope."""
 
-import base64
-import csv
-import hashlib
 import io
-import json
 import re
 import sys
 import zipfile
 from collections.abc import Mapping
-from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from labkit.course import find_unit, policy
-from labkit.course.notebooks import PACKAGE, WORKBOOK
+from pydantic import BaseModel
+
+from labkit.course import Course, policy
 from labkit.course.unit import Unit
 from labkit.errors import LabkitError
-from labkit.grading.gradebook.results import write_atomically
+from labkit.grading.autograder import wheel
+from labkit.grading.gradebook.storage import write_atomically
 
-FORMAT = 1
 SETTINGS = "autograder.json"
 SCRIPTS = ("setup.sh", "run_autograder")
-WHEEL = "Wheel-Version: 1.0\nGenerator: labkit\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+TEMPLATES = Path(__file__).parent / "templates"
 
 
-def build(number: int, out: Path, course_toml: Path | None) -> Unit:
-    """Gives the unit, with the points that the autograder will use."""
+class Assignment(BaseModel):
+    """What an autograder grades. Only the labkit in the same zip reads it."""
+
+    format: int = 2
+    course: str  # its location
+    unit: int
+
+
+def build(course: Course, number: int, *, out: Path, course_toml: Path | None = None) -> Unit:
+    """Writes the autograder for a unit. Returns the unit, with the points that the autograder will give."""
     if out.is_dir() or out.suffix.lower() != ".zip":
         raise LabkitError(f"--out must name a zip, such as autograder.zip, and {out} is none.")
-    unit = (policy.read(course_toml) if course_toml else policy.Policy()).applied_to(find_unit(number))
-    installed, templates = metadata.distribution("labkit"), Path(__file__).parent / "templates"
-    files = {
-        # Read as text, because a checkout on Windows has line ends that bash cannot run.
-        **{name: (templates / name).read_text(encoding="utf-8").encode() for name in SCRIPTS},
-        SETTINGS: json.dumps({"format": FORMAT, "unit": number}).encode(),
-        "python-version": f"{sys.version_info.major}.{sys.version_info.minor}\n".encode(),
-        "requirements.txt": _requirements(installed).encode(),
-        f"labkit-{installed.version}-py3-none-any.whl": _wheel(installed),
-        **({policy.FILE_NAME: course_toml.read_bytes()} if course_toml else {}),
-    }
+    if not course.package.startswith("labkit."):
+        raise LabkitError(f"An autograder can carry only a course that comes with labkit, and {course.name} does not.")
+    choices = policy.read(course_toml, course) if course_toml else policy.Policy()
+    unit = choices.applied_to(course.unit(number))
+    # Read as text, because a checkout on Windows has line ends that bash cannot run.
+    files = {name: (TEMPLATES / name).read_text(encoding="utf-8").encode() for name in SCRIPTS}
+    files[SETTINGS] = Assignment(course=course.location, unit=number).model_dump_json().encode()
+    files["python-version"] = f"{sys.version_info.major}.{sys.version_info.minor}\n".encode()
+    files["requirements.txt"] = _requirements().encode()
+    name, content = wheel.build(course)
+    files[name] = content
+    if course_toml:
+        files[policy.FILE_NAME] = course_toml.read_bytes()
     try:
         write_atomically(out, _zip(files))
     except OSError as error:
@@ -47,43 +53,25 @@ def build(number: int, out: Path, course_toml: Path | None) -> Unit:
     return unit
 
 
-def _requirements(installed: metadata.Distribution) -> str:
+def _requirements() -> str:
     """labkit's libraries at the versions that are here, so that Gradescope grades as this machine does."""
     lines = []
-    for requirement in installed.requires or ():
-        if "extra ==" not in requirement:
-            name, (_, semicolon, marker) = re.split(r"[^\w.-]", requirement)[0], requirement.partition(";")
-            with suppress(metadata.PackageNotFoundError):  # one for Linux only; the wheel asks for it
-                lines.append(f"{name}=={metadata.version(name).partition('+')[0]}{semicolon}{marker}\n")
+    for requirement in metadata.requires("labkit") or ():
+        if "extra ==" in requirement:
+            continue
+        name = re.split(r"[^\w.-]", requirement)[0]
+        _, semicolon, marker = requirement.partition(";")
+        try:
+            version = metadata.version(name).partition("+")[0]
+        except metadata.PackageNotFoundError:
+            continue  # one for Linux only; the wheel asks for it
+        lines.append(f"{name}=={version}{semicolon}{marker}\n")
     return "".join(lines)
-
-
-def _wheel(installed: metadata.Distribution) -> bytes:
-    """The same from a checkout as from an installed wheel. The grader needs no notebooks, so no solution is in it."""
-    code = (
-        path for path in PACKAGE.rglob("*") if not {"__pycache__", "workbook"} & set(path.relative_to(PACKAGE).parts)
-    )
-    paths = {f"labkit/{path.relative_to(PACKAGE).as_posix()}": path for path in code}
-    paths |= {f"labkit/workbook/{path.relative_to(WORKBOOK).as_posix()}": path for path in WORKBOOK.glob("data/**/*")}
-    files = {name: path.read_bytes() for name, path in sorted(paths.items()) if path.is_file()}
-    info = f"labkit-{installed.version}.dist-info"
-    files |= {f"{info}/{name}": (installed.read_text(name) or "").encode() for name in ("METADATA", "entry_points.txt")}
-    files[f"{info}/WHEEL"] = WHEEL.encode()
-    record = io.StringIO()
-    rows = [(name, f"sha256={_checksum(content)}", len(content)) for name, content in files.items()]
-    csv.writer(record).writerows([*rows, (f"{info}/RECORD", "", "")])
-    return _zip(files | {f"{info}/RECORD": record.getvalue().encode()})
-
-
-def _checksum(content: bytes) -> str:
-    return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
 
 
 def _zip(files: Mapping[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in files.items():
-            member = zipfile.ZipInfo(name)
-            member.create_system, member.external_attr = 3, (0o100755 if name in SCRIPTS else 0o100644) << 16  # Unix
-            archive.writestr(member, content, zipfile.ZIP_DEFLATED)
+            archive.writestr(wheel.member(name, executable=name in SCRIPTS), content)
     return buffer.getvalue()

@@ -1,114 +1,93 @@
 """Grade one submission inside Gradescope's container, and write its results.json."""
 
-import json
 import os
 import sys
-import tempfile
-from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from labkit.course import policy
-from labkit.course.policy import Policy, spellings
+from labkit.course import Course, load_course, policy
+from labkit.course.points import figure
+from labkit.course.policy import spellings
 from labkit.course.unit import Evidence
 from labkit.errors import LabkitError
 from labkit.grading import batch
-from labkit.grading.autograder.bundle import SETTINGS
-from labkit.grading.gradebook.results import Learner, Outcome, Result, write_atomically
-from labkit.grading.gradebook.scores import Score, StepScore, figure, score
-from labkit.grading.intake import submissions as intake
-from labkit.grading.run.tasks import Settings, Task
-from labkit.grading.sandbox import confinement
-from labkit.grading.sandbox import guards as sandbox
+from labkit.grading.autograder.bundle import SETTINGS, Assignment
+from labkit.grading.gradebook.records import Learner, Outcome, Result
+from labkit.grading.gradebook.scores import Score, StepScore, score
+from labkit.grading.gradebook.storage import write_atomically
+from labkit.grading.run.tasks import Settings
+from labkit.grading.sandbox import confinement, guards
 from labkit.grading.workers.pool import Pool
+from labkit.lms import gradescope
+from labkit.lms.gradescope import AutograderTest
 from labkit.widgets.cards import verdict_text
 
-Json = dict[str, Any]
+LEARNER = Learner("you")
+ERRORS_SHOWN = 20
 
 
 def run(root: Path) -> None:
-    unit = json.loads((root / "source" / SETTINGS).read_bytes())["unit"]
-    choices, metadata = policy.load(root / "source"), root / "submission_metadata.json"
-    about = json.loads(metadata.read_bytes()) if metadata.exists() else {}
-    results = [replace(result, learner=Learner("you"), late=_is_late(about)) for result in _grade(root)]
-    if faults := [result.notes[0] for result in results if result.outcome == Outcome.GRADER_ERROR]:
-        raise LabkitError(faults[0])  # with no results Gradescope reports a failure, where any would be a score
-    scores = score(results, replace(choices, waivers=("you",) if _is_waived(about, choices) else ()))
-    write_atomically(root / "results" / "results.json", json.dumps(_results(scores, unit), indent=1).encode())
+    """Grades what Gradescope put in its folder. After a fault it raises `LabkitError`, and writes no results."""
+    source = root / gradescope.SOURCE
+    assignment = Assignment.model_validate_json((source / SETTINGS).read_bytes())
+    course = load_course(assignment.course)
+    choices = policy.load(source, course)
+    hand_in = gradescope.read_hand_in(root)
+    results = [replace(result, learner=LEARNER, late=hand_in.late) for result in _grade(root, course)]
+    for result in results:
+        if result.outcome == Outcome.GRADER_ERROR:
+            raise LabkitError(result.notes[0])  # with no results Gradescope reports a failure; any would be a score
+    is_waived = any(spellings(name) & spellings(waiver) for name in hand_in.names for waiver in choices.waivers)
+    scores = score(results, replace(choices, waivers=(LEARNER.name,) if is_waived else ()))
+    write_atomically(root / gradescope.RESULTS, _report(scores, assignment.unit))
 
 
-def _grade(root: Path) -> list[Result]:
-    settings = Settings(batch.new_seed(), confined=not sandbox.obstacle())
-    with tempfile.TemporaryDirectory(prefix="labkit-") as scratch:
-        submissions = intake.collect([root / "submission"], Path(scratch), one_learner=True)
-        jobs = (batch.job_for(each, settings) for each in submissions if each.row.outcome == Outcome.GRADED)
-        return [*_run(jobs, root), *(each.row for each in submissions if each.row.outcome != Outcome.GRADED)]
-
-
-def _run(jobs: Iterator[Task], root: Path) -> list[Result]:
-    """Learners' code must not be able to write results.json, nor the checks' verdicts."""
-    if not (obstacle := sandbox.obstacle()):
+def _grade(root: Path, course: Course) -> list[Result]:
+    """Grades so that learners' code can write neither results.json nor the checks' verdicts, or else refuses."""
+    obstacle = guards.obstacle()
+    if not obstacle:
         confinement.require([root])
-        with Pool(1) as pool:
-            return [result for graded in pool.grade(jobs) for result in graded.results]
-    if sys.platform != "linux" or os.geteuid() != 0:
+    elif sys.platform == "linux" and os.geteuid() == 0:
+        root.chmod(0o700)
+    else:
         raise LabkitError(f"Nothing was run, because it could forge its results: {obstacle}, and this is not root.")
-    from labkit.grading.workers import unprivileged
-
-    print(f"Learners' code runs as an unprivileged user, because {obstacle}.")
-    root.chmod(0o700)
-    return [result for job in jobs for result in unprivileged.grade(job)]
+    settings = Settings(course, seed=batch.new_seed(), confined=not obstacle)
+    with Pool(course, size=1, unprivileged=not settings.confined) as pool:
+        return batch.grade_one_learner(root / gradescope.SUBMISSION, settings, pool.grade)
 
 
-def _is_late(about: Json) -> bool:
-    """By Gradescope's own record. A learner's extension stands in their entry."""
-    shared = about.get("assignment") or {}
-    due = [(user.get("assignment") or shared).get("due_date") for user in about.get("users") or [{}]]
-    handed_in = about.get("created_at", "")
-    return bool(handed_in) and all(d and datetime.fromisoformat(handed_in) > datetime.fromisoformat(d) for d in due)
-
-
-def _is_waived(about: Json, choices: Policy) -> bool:
-    names = (str(user.get(key) or "") for user in about.get("users") or () for key in ("name", "email", "sid"))
-    return any(spellings(name) & spellings(waiver) for name in names for waiver in choices.waivers)
-
-
-def _results(scores: list[Score], unit: int) -> Json:
+def _report(scores: list[Score], unit: int) -> bytes:
     counted = next((each for each in scores if each.counts and each.result.unit == unit), None)
     if counted is None:
-        kinds = (
-            " ".join([f"{s.result.file}:", *[f"It is unit {s.result.unit}."] * bool(s.steps), *s.notes]) for s in scores
-        )
-        lines = [f"No notebook of unit {unit} was handed in.", *kinds]
-    else:
-        lines = [f"Unit {unit}, {counted.result.unit_title}: {counted.result.file}", *counted.notes]
-        lines += map(str, counted.result.errors[:20])
-    return {
-        "score": counted.points if counted else 0,
-        "output": "\n".join(lines),
-        "output_format": "text",
-        "test_output_format": "text",
-        "test_name_format": "text",
-        "stdout_visibility": "hidden",
-        "tests": [_test(step) for step in counted.steps] if counted else [],
-    }
+        lines = [f"No notebook of unit {unit} was handed in.", *map(_what_it_is, scores)]
+        return gradescope.results_json(score=0, output="\n".join(lines), tests=[])
+    result = counted.result
+    lines = [f"Unit {unit}, {result.unit_title}: {result.file}", *counted.notes]
+    lines += map(str, result.errors[:ERRORS_SHOWN])
+    tests = [_test(step) for step in counted.steps]
+    assert counted.points is not None
+    return gradescope.results_json(score=counted.points, output="\n".join(lines), tests=tests)
 
 
-def _test(scored: StepScore) -> Json:
+def _what_it_is(other: Score) -> str:
+    words = [f"{other.result.file}:"]
+    if other.steps:
+        words.append(f"It is unit {other.result.unit}.")
+    return " ".join([*words, *other.notes])
+
+
+def _test(scored: StepScore) -> AutograderTest:
     step = scored.step
-    test = {"number": step.number, "name": step.title, "score": scored.points}
-    if step.evidence == Evidence.ATTESTED:
-        written = [f"{name}: {text}" for name, text in step.verdict.facts.items()] or [step.verdict.message]
-        output = "\n".join([f"Staff mark this step, for up to {figure(scored.max_points)} points.", *written])
-        return test | {"max_score": 0, "status": "passed" if scored.is_written else "failed", "output": output}
-    status = "passed" if step.verdict.share == 1 else "failed"
-    return test | {"max_score": scored.max_points, "status": status, "output": verdict_text(step.verdict)}
-
-
-if __name__ == "__main__":
-    try:
-        run(Path(sys.argv[1]))
-    except LabkitError as error:
-        sys.exit(f"labkit: {error}")
+    test = AutograderTest(
+        number=step.number,
+        name=step.title,
+        score=scored.points,
+        max_score=scored.max_points,
+        passed=step.verdict.share == 1,
+        output=verdict_text(step.verdict),
+    )
+    if step.evidence != Evidence.ATTESTED:
+        return test
+    written = [f"{name}: {text}" for name, text in step.verdict.facts.items()] or [step.verdict.message]
+    output = "\n".join([f"Staff mark this step, for up to {figure(scored.max_points)} points.", *written])
+    return replace(test, max_score=0, passed=scored.is_written, output=output)

@@ -20,7 +20,9 @@ def not_installed_with_labkit(code: str, beside: Iterable[str]) -> list[str]:
     names |= {re.split(r"[. ]", module.strip())[0] for line in IMPORT.findall(code) for module in line.split(",")}
     names -= {part.removesuffix(".py") for path in beside for part in PurePosixPath(path).parts}
     names -= {"labkit", *sys.stdlib_module_names, *_requirements("labkit")}
-    return sorted(names - _modules_with_labkit()) if names else []  # which is slow to list, and seldom needed
+    if names:  # seldom, and the modules are slow to list
+        names -= _modules_with_labkit()
+    return sorted(names)
 
 
 @functools.cache

@@ -26,16 +26,17 @@ class Stream(OutStream):
 
 class GradingKernel(IPKernelApp):
     def parse_command_line(self, argv: Any = None) -> None:
-        """There is none."""
+        """Does nothing: the process's arguments are not meant for the kernel."""
 
     def init_heartbeat(self) -> None:
-        """The grader watches the process itself."""
+        """Starts no heartbeat, since the grader watches the process itself."""
 
     def write_connection_file(self, **kwargs: Any) -> None:
-        """Put off until the kernel is ready: the grader takes the file as the sign."""
+        """Writes nothing yet: the grader takes the file as the sign that the kernel is ready."""
 
 
 def serve(folder: Path, limits: Limits) -> None:
+    """Runs a kernel until it is killed. Its connection file appears in `folder` once it is ready."""
     config = Config()
     config.HistoryManager.enabled = False
     config.Kernel._execute_sleep = 0  # a pause for clients that do not wait for a cell's last output
@@ -43,7 +44,8 @@ def serve(folder: Path, limits: Limits) -> None:
     app.connection_file = str(folder / "kernel.part")
     if sys.platform != "win32":
         # A relative path, because that of a socket may be only about 100 bytes long.
-        app.transport, app.ip = "ipc", "../../kernel"
+        app.transport = "ipc"
+        app.ip = "../../kernel"
     app.initialize([])
     _cap_output(app.session, limits.output)
     shell = app.shell
@@ -70,8 +72,14 @@ def _cap_output(session: Any, budget: int) -> None:
 
     def capped(stream: Any, message: Any, content: Any = None, *args: Any, **kwargs: Any) -> Any:
         nonlocal budget
-        built = isinstance(message, dict)
-        kind, body = (message["header"]["msg_type"], message["content"]) if built else (message, content)
+        if isinstance(message, dict):
+            kind = message["header"]["msg_type"]
+            body = message["content"]
+            parent = message.get("parent_header")
+        else:
+            kind = message
+            body = content
+            parent = kwargs.get("parent")
         if kind in ("error", "execute_reply") and "evalue" in body:
             body["evalue"] = body["evalue"][:ERROR_CHARACTERS]
             body["traceback"] = [frame[:ERROR_CHARACTERS] for frame in (body.get("traceback") or [])[-20:]]
@@ -82,7 +90,6 @@ def _cap_output(session: Any, budget: int) -> None:
             size = len(text) if len(text) > budget else len(session.pack(body))
             budget -= MESSAGE_COST + size + sum(memoryview(part).nbytes for part in kwargs.get("buffers") or ())
             if budget < 0:
-                parent = message["parent_header"] if built else kwargs.get("parent")
                 return send(stream, "stream", {"name": "stderr", "text": text[:10_000] + CUT}, parent=parent)
         return send(stream, message, content, *args, **kwargs)
 

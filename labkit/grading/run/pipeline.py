@@ -9,18 +9,23 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from labkit.checks.verdict import Status, Verdict
-from labkit.course import attempts, units
+from labkit.course import attempts
+from labkit.course.notebooks import Stamp, stamp_of
+from labkit.course.points import unit_points
 from labkit.course.unit import Unit
-from labkit.grading.gradebook.results import Outcome, Result, StepResult
+from labkit.faults import Fault
+from labkit.grading.gradebook.records import Outcome, Result, StepResult
 from labkit.grading.intake import notebooks
 from labkit.grading.run import imports
+from labkit.grading.run.folders import remove_tree
 from labkit.grading.run.notebook_run import NotebookRun
-from labkit.grading.run.processes import GraderFault, Launcher, Running
 from labkit.grading.run.stages import Stage
 from labkit.grading.run.tasks import Graded, Task, last_line
-from labkit.grading.workers.pool import remove_tree
+from labkit.grading.run.watch import Launcher, RunningStage
 
 MAX_ATTEMPTS = 20
+NAMES_IN_A_NOTE = 5
+# Exit codes of a stage.
 KILLED = -9
 UNCAUGHT_EXCEPTION = 1
 UNKNOWN_UNIT = "This notebook opens no unit of the course. Hand in the unit's own, with its `labkit.open_unit` cell."
@@ -30,27 +35,28 @@ ONLY_PRACTICE = (
 )
 
 
-def grade(job: Task, launcher: Launcher, root: Path) -> Graded:
+def grade(task: Task, launcher: Launcher, root: Path) -> Graded:
     """Grades in the folder `root`, and once more if the first try may have cost points through no fault of the work."""
     try:
-        notebook = notebooks.read_notebook(job.notebook, job.row.file)
+        notebook = notebooks.read_notebook(task.notebook, task.row.file)
     except notebooks.NotANotebook as error:
-        return Graded([replace(job.row, outcome=Outcome.NOT_A_NOTEBOOK, notes=[str(error)])])
-    number = notebooks.unit_of(notebook, units())
+        return Graded([replace(task.row, outcome=Outcome.NOT_A_NOTEBOOK, notes=[str(error)])])
+    course = task.settings.course
+    number = notebooks.unit_of(notebook, course.numbers)
     if number is None:
-        return Graded([replace(job.row, outcome=Outcome.UNKNOWN_UNIT, notes=[UNKNOWN_UNIT])])
-    notebooks.straighten_paths(notebook, job.beside)
-    unit = units()[number]
-    job = replace(job, row=replace(job.row, unit=number, unit_title=unit.title))
-    with suppress(GraderFault, OSError):
-        return _Grading(job, unit, launcher, root, last_try=False).run(notebook)
+        return Graded([replace(task.row, outcome=Outcome.UNKNOWN_UNIT, notes=[UNKNOWN_UNIT])])
+    notebooks.straighten_paths(notebook, task.beside)
+    unit = course.unit(number)
+    task = replace(task, row=replace(task.row, unit=number, unit_title=unit.title))
+    with suppress(Fault, OSError):
+        return _Grading(task, unit, launcher, root, last_try=False).run(notebook)
     remove_tree(root)
     try:
-        return _Grading(job, unit, launcher, root, last_try=True).run(notebook)
-    except GraderFault as fault:
-        return job.failed(str(fault), fault.log)
+        return _Grading(task, unit, launcher, root, last_try=True).run(notebook)
+    except Fault as fault:
+        return task.failed(str(fault), fault.log)
     except OSError as error:
-        return job.failed(f"its own files failed ({error.strerror})", traceback.format_exc())
+        return task.failed(f"its own files failed ({error.strerror})", traceback.format_exc())
 
 
 @dataclass(frozen=True)
@@ -70,100 +76,116 @@ class _Judged:
         return all(verdict.is_done for verdict in self.verdicts.values())
 
     @property
-    def points(self) -> float:
-        """With those that await review taken as earned."""
-        shares = {number: 1 if verdict.is_done else verdict.share for number, verdict in self.verdicts.items()}
-        return sum(step.points * shares[step.number] for step in self.unit.steps)
+    def rank(self) -> tuple[float, bool]:
+        """Of two attempts at a unit, the one whose rank is higher counts."""
+        return unit_points(self.unit, self.verdicts).hoped_for, self.has_work
 
 
 class _Grading:
-    def __init__(self, job: Task, unit: Unit, launcher: Launcher, root: Path, *, last_try: bool) -> None:
-        self.job = job
+    """One try at grading a notebook. It raises `Fault` rather than give a score that a fault may have lowered."""
+
+    def __init__(self, task: Task, unit: Unit, launcher: Launcher, root: Path, *, last_try: bool) -> None:
+        self.task = task
         self.unit = unit
         self.launcher = launcher
         self.last_try = last_try
-        settings = job.settings
-        self.stage = Stage("notebook", root, unit.number, settings.seed, settings.limits, settings.confined)
+        self.course = task.settings.course
+        self.limits = task.settings.limits
+        self.stage = Stage(name="notebook", root=root, settings=task.settings, unit_number=unit.number)
         self.notes: list[str] = []
         self.hit_a_limit = False
-        self.doubts: list[GraderFault] = []  # what may have cost points, and is not known to be the learner's doing
+        self.doubts: list[Fault] = []  # what may have cost points, and is not known to be the learner's doing
 
     def run(self, notebook: NotebookNode) -> Graded:
         self._note_what_it_is(notebook)
-        execution = self._execute(notebook)
+        executed = self._execute(notebook)
         counted = self._attempts_that_count()
         if self.doubts and not (counted and all(judged.is_done for judged in counted)):
             raise self.doubts[0]
-        row = replace(self.job.row, errors=execution.errors)
+        row = replace(self.task.row, errors=executed.errors)
         practice = replace(row, outcome=Outcome.NO_SUBMISSION, unit=None, unit_title="", notes=[ONLY_PRACTICE])
         results = [self._result(row, judged) for judged in counted] or [practice]
-        return Graded(results, json.dumps(execution.notebook).encode(), self.hit_a_limit)
+        return Graded(results, executed=json.dumps(executed.notebook).encode(), hit_a_limit=self.hit_a_limit)
 
     def _result(self, row: Result, judged: _Judged) -> Result:
         unit = judged.unit
         steps = [
-            StepResult(step.number, step.title, step.points, str(step.evidence), judged.verdicts[step.number])
+            StepResult(
+                number=step.number,
+                title=step.title,
+                points=step.points,
+                evidence=str(step.evidence),
+                verdict=judged.verdicts[step.number],
+                rubric=step.rubric,
+            )
             for step in unit.steps
         ]
         return replace(row, unit=unit.number, unit_title=unit.title, notes=self.notes + judged.notes, steps=steps)
 
     def _note_what_it_is(self, notebook: NotebookNode) -> None:
-        stamp = notebook.metadata.labkit
-        if stamp.get("unit") == self.unit.number and stamp.get("version", self.unit.version) != self.unit.version:
-            age = "an older" if stamp.version < self.unit.version else "a newer"
-            self.notes.append(
-                f"This notebook is from {age} version of the unit ({stamp.version}); "
-                f"it was graded by version {self.unit.version}."
-            )
-        if notebooks.uses_course_answers(notebook):
-            self.notes.append("This notebook imports labkit.course, which holds the course's own answers.")
-        if names := sorted(self.job.beside):
+        self._note_its_version(stamp_of(notebook.metadata))
+        for package in (self.course.package, "labkit.course"):
+            if notebooks.imports_package(notebook, package):
+                self.notes.append(f"This notebook imports {package}, which gives the course's own answers.")
+        if names := sorted(self.task.beside):
             self.notes.append(f"It ran with these files beside it: {_some(names)}.")
-        helpers = [text.decode("utf-8", "replace") for name, text in self.job.beside.items() if name.endswith(".py")]
+        helpers = [text.decode("utf-8", "replace") for name, text in self.task.beside.items() if name.endswith(".py")]
         code = "\n".join([notebooks.code_of(notebook), *helpers])
-        if modules := imports.not_installed_with_labkit(code, self.job.beside):
+        if modules := imports.not_installed_with_labkit(code, self.task.beside):
             self.notes.append(
                 f"It imports what is not installed with labkit, and a grader may not have: {_some(modules)}. "
                 "No step should depend on that."
             )
 
+    def _note_its_version(self, stamp: Stamp | None) -> None:
+        if stamp is None or (stamp.course, stamp.unit) != (self.course.name, self.unit.number):
+            return
+        if stamp.version is not None and stamp.version != self.unit.version:
+            age = "an older" if stamp.version < self.unit.version else "a newer"
+            self.notes.append(
+                f"This notebook is from {age} version of the unit ({stamp.version}); "
+                f"it was graded by version {self.unit.version}."
+            )
+
     def _execute(self, notebook: NotebookNode) -> NotebookRun:
-        stage = replace(self.stage, needs_data=bool(self.job.beside) or notebooks.may_read_data_folder(notebook))
+        stage = replace(self.stage, needs_data=bool(self.task.beside) or notebooks.may_read_data_folder(notebook))
         stage.prepare()
-        for name, content in self.job.beside.items():
+        for name, content in self.task.beside.items():
             path = stage.work / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-        with Running(self.launcher, stage, stage.limits.notebook_seconds) as kernel:
-            execution = NotebookRun(notebook, kernel)
-            execution.run()
+        with RunningStage(self.launcher, stage, self.limits.notebook_seconds) as kernel:
+            run = NotebookRun(notebook, kernel)
+            run.execute()
         with suppress(PermissionError):  # Windows may take a moment to let go of it
             stage.log.unlink()
-        if not self._make_room() and execution.fault:  # past its limit, a write fails for that
-            self.doubts.append(GraderFault(f"labkit failed in a cell: {last_line(execution.fault)}", execution.fault))
-        self._doubt(killed=execution.died and kernel.ended.result() == KILLED)
-        self._doubt(timed_out=execution.timed_out or kernel.timed_out)
-        if execution.output_was_cut:
+        was_too_large = self._make_room()
+        if run.fault and not was_too_large:  # past its limit, a write fails for that
+            self.doubts.append(Fault(f"labkit failed in a cell: {last_line(run.fault)}", run.fault))
+        self._doubt(killed=run.died and kernel.ended.result() == KILLED)
+        self._doubt(timed_out=run.timed_out or kernel.timed_out)
+        if run.output_was_cut:
             self.notes.append("The notebook showed too much output, so the rest was cut. That costs no points.")
-        self.hit_a_limit |= execution.hit_a_limit
-        return execution
+        self.hit_a_limit |= run.hit_a_limit
+        return run
 
     def _make_room(self) -> bool:
         """Removes the notebook's folder if every drill would be stopped for its size. Returns whether it did."""
-        if is_over := bool(self.stage.limits.breach([], self.stage.root)):
+        is_over = bool(self.limits.breach([], self.stage.root))
+        if is_over:
             remove_tree(self.stage.folder)
         return is_over
 
     def _doubt(self, *, killed: bool = False, timed_out: bool = False) -> None:
         if killed:
-            self.doubts.append(GraderFault("it was killed from outside; the machine may be short of memory"))
+            self.doubts.append(Fault("it was killed from outside; the machine may be short of memory"))
         if timed_out and not self.last_try:  # twice is no accident
-            self.doubts.append(GraderFault("it ran out of time"))
+            self.doubts.append(Fault("it ran out of time"))
 
     def _attempts_that_count(self) -> list[_Judged]:
         """The best attempt at each unit that has work. With no work, one blank; with only practice, none."""
         home = self.stage.attempts
-        own_first = sorted(units().values(), key=lambda unit: unit is not self.unit)
+        own_first = sorted(self.course.units.values(), key=lambda unit: unit.number != self.unit.number)
         made = [(unit, folder) for unit in own_first for folder in reversed(attempts.opened(home, unit))]
         if not made:
             practised = any(attempts.opened(home, unit, practice=True) for unit in own_first)
@@ -175,19 +197,24 @@ class _Grading:
             later = best.get(unit.number)
             if later is None or not later.is_done:
                 judged = self._judge(unit, folder)
-                if later is None or (judged.points, judged.has_work) > (later.points, later.has_work):
+                if later is None or judged.rank > later.rank:
                     best[unit.number] = judged
-        return [judged for judged in best.values() if judged.has_work] or [*best.values()][:1]
+        with_work = [judged for judged in best.values() if judged.has_work]
+        return with_work or [next(iter(best.values()))]
 
     def _judge(self, unit: Unit, attempt: Path | None) -> _Judged:
-        stage = replace(self.stage, name="judge", unit=unit.number, attempt=attempt)
-        drills = [replace(stage, name="drill", step=step.number) for step in unit.steps if step.drill and attempt]
-        notes = [note for drill in drills if (note := self._drill(drill))]
+        stage = replace(self.stage, name="judge", unit_number=unit.number, attempt=attempt)
+        notes = []
+        for step in unit.steps:
+            if step.drill and attempt:
+                note = self._drill(replace(stage, name="drill", step=step.number))
+                if note:
+                    notes.append(note)
         judge = self._finish(stage)
         if judge.stopped_for:
-            raise GraderFault(f"the checks {judge.stopped_for}; the notebook's output may be far too large")
+            raise Fault(f"the checks {judge.stopped_for}; the notebook's output may be far too large")
         if judge.ended.result():
-            raise GraderFault(f"the checks crashed: {judge.last_words()}", judge.log())
+            raise Fault(f"the checks crashed: {judge.last_words()}", judge.log())
         # No learner's code could write this file: all of it had ended before the judge's folder was made.
         stored = json.loads(stage.verdicts.read_bytes())
         for folder in (stage.folder, stage.drills):  # the next attempt must find none of this one's evidence
@@ -209,16 +236,17 @@ class _Grading:
             return f"In the drill of step {stage.step} the published code {drill.stopped_for} and was stopped."
         code = drill.ended.result()
         if code == UNCAUGHT_EXCEPTION:  # an error in the published code only fails a build
-            raise GraderFault(f"the drill of step {stage.step} crashed: {drill.last_words()}", drill.log())
+            raise Fault(f"the drill of step {stage.step} crashed: {drill.last_words()}", drill.log())
         self._doubt(killed=code == KILLED)
         return f"The drill of step {stage.step} ended early: {drill.last_words()}" if code else ""
 
-    def _finish(self, stage: Stage) -> Running:
-        with Running(self.launcher, stage, stage.limits.stage_seconds) as running:
+    def _finish(self, stage: Stage) -> RunningStage:
+        with RunningStage(self.launcher, stage, self.limits.stage_seconds) as running:
             running.ended.result()
         return running
 
 
 def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return ", ".join(names[:5]) + more
+    listed = ", ".join(names[:NAMES_IN_A_NOTE])
+    more = len(names) - NAMES_IN_A_NOTE
+    return f"{listed} and {more} more" if more > 0 else listed

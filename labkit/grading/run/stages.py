@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from labkit.course import units
-from labkit.grading.sandbox.limits import Limits
+from labkit.course import COURSE_VARIABLE
+from labkit.course.unit import Unit
+from labkit.grading.run.tasks import Settings
 
 
 @dataclass(frozen=True)
@@ -21,23 +22,29 @@ class Stage:
 
     name: Literal["notebook", "drill", "judge"]
     root: Path  # the submission's private folder
-    unit: int  # of the attempt; for the notebook, the one that it seems to be
-    seed: int
-    limits: Limits
-    confined: bool
+    settings: Settings
+    unit_number: int  # of the attempt; for the notebook, the one that it seems to be
     needs_data: bool = False  # the notebook may read the workbook's data/
     attempt: Path | None = None  # that a drill or the judge looks at
     step: str = ""  # of a drill
 
     @property
+    def unit(self) -> Unit:
+        return self.settings.course.unit(self.unit_number)
+
+    @property
     def folder(self) -> Path:
-        """This stage's own: its home and its temporary files."""
+        """The folder that is this stage's own, and its home."""
         return self.root / (self.name + self.step)
 
     @property
     def work(self) -> Path:
-        """Two levels down, to leave room for a learner's ../data."""
+        """The working directory. It lies two levels down, to leave room for a learner's ../data."""
         return self.folder / "files" / "work"
+
+    @property
+    def tmp(self) -> Path:
+        return self.folder / "tmp"
 
     @property
     def notebook(self) -> "Stage":
@@ -72,38 +79,51 @@ class Stage:
         return self.folder if self.name == "judge" else self.root
 
     def prepare(self) -> None:
-        for folder in (self.work, self.folder / "tmp", self.attempts, self.drills, self.notebook.folder):
+        for folder in (self.work, self.tmp, self.attempts, self.drills, self.notebook.folder):
             folder.mkdir(parents=True, exist_ok=True)
 
     def run(self) -> None:
+        """Does the stage's work. Call it only in the stage's own process, whose folder and environment it changes."""
+        self._move_in()
+        if self.name == "notebook":
+            self._serve_kernel()
+        elif self.name == "drill":
+            self._drill()
+        else:
+            self._judge()
+
+    def _move_in(self) -> None:
         os.chdir(self.work)
-        tempfile.tempdir = str(self.folder / "tmp")
+        tempfile.tempdir = str(self.tmp)
         os.environ.update(dict.fromkeys(("HOME", "USERPROFILE"), str(self.folder)))
         os.environ.update(dict.fromkeys(("TMPDIR", "TEMP", "TMP"), tempfile.tempdir))
         with closing(sqlite3.connect(":memory:")) as database:  # SQLite read TMPDIR once, in the template
             quoted = tempfile.tempdir.replace("'", "''")
             database.execute(f"PRAGMA temp_store_directory = '{quoted}'")
-        os.environ.update(LABKIT_SEED=str(self.seed), LABKIT_HOME=str(self.attempts), LABKIT_GRADING="1")
-        if self.name == "notebook":
-            from labkit.grading.run import data_folder as feeds
-            from labkit.grading.run import kernel
+        os.environ[COURSE_VARIABLE] = self.settings.course.location
+        os.environ.update(LABKIT_SEED=str(self.settings.seed), LABKIT_HOME=str(self.attempts), LABKIT_GRADING="1")
 
-            if self.needs_data:
-                feeds.offer(self.work, units()[self.unit], self.seed)
-            kernel.serve(self.folder, self.limits)
-            return
+    def _serve_kernel(self) -> None:
+        from labkit.grading.run import data_folder, kernel
 
+        if self.needs_data:
+            data_folder.offer(self.work, self.settings.course, self.unit, self.settings.seed)
+        kernel.serve(self.folder, self.settings.limits)
+
+    def _drill(self) -> None:
         from labkit.course import judging
 
-        unit = units()[self.unit]
-        if self.name == "judge":
-            verdicts = judging.judge_unit(unit, self.attempt, self.drills, self.seed)
-            as_json = {step: verdict.to_json() for step, verdict in verdicts.items()}
-            self.verdicts.write_text(json.dumps(as_json), encoding="utf-8")
-        elif self.attempt is not None:
-            with suppress(OSError):  # the folder may have been too large to keep
-                os.chdir(self.notebook.work)  # as on a card, published code finds the files beside the notebook
-            judging.run_drill(unit, unit.step(self.step), self.attempt, self.drills, self.seed)
+        assert self.attempt is not None
+        with suppress(OSError):  # the folder may have been too large to keep
+            os.chdir(self.notebook.work)  # as on a card, published code finds the files beside the notebook
+        judging.run_drill(self.unit, self.unit.step(self.step), self.attempt, self.drills, self.settings.seed)
+
+    def _judge(self) -> None:
+        from labkit.course import judging
+
+        verdicts = judging.judge_unit(self.unit, self.attempt, self.drills, self.settings.seed)
+        as_json = {step: verdict.to_json() for step, verdict in verdicts.items()}
+        self.verdicts.write_text(json.dumps(as_json), encoding="utf-8")
 
 
 if __name__ == "__main__":

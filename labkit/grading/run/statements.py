@@ -19,7 +19,7 @@ ERROR_CHARACTERS = 2000
 
 
 def run_each_alone(shell: Any) -> None:
-    """Makes the shell run statements so, also in a notebook that is `%run`."""
+    """Makes an IPython shell go on after a statement that fails, also in a notebook that is `%run`."""
     run_together = shell.run_ast_nodes
 
     def report(kind: str, **facts: str) -> None:
@@ -33,7 +33,8 @@ def run_each_alone(shell: Any) -> None:
             outcome = ExecutionResult(result.info)
             with faults.watching() as noted:
                 await run_together([statement], name, interactivity=shown, compiler=compiler, result=outcome)
-                if (error := outcome.error_in_exec or outcome.error_before_exec) is not None:
+                error = outcome.error_in_exec or outcome.error_before_exec
+                if error is not None:
                     faults.note(error)
             if noted:
                 report(FAULT, log="".join(traceback.format_exception(noted[0])))
@@ -49,7 +50,7 @@ def run_each_alone(shell: Any) -> None:
 
 
 def _statements(nodes: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """`import a, b` is two, so that b is imported without a."""
+    """The statements to run one by one. `import a, b` counts as two, so that b is imported even if a is missing."""
     for node in nodes:
         if isinstance(node, ast.Import):
             yield from (ast.copy_location(ast.Import([name]), node) for name in node.names)

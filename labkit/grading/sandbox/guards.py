@@ -13,8 +13,15 @@ from pathlib import Path
 
 from labkit.grading.sandbox.limits import Limits
 
-LANDLOCK_CREATE_RULESET, LANDLOCK_ADD_RULE, LANDLOCK_RESTRICT_SELF = 444, 445, 446
-PR_SET_PDEATHSIG, PR_SET_SECCOMP, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 1, 22, 36, 38
+LANDLOCK_CREATE_RULESET = 444
+LANDLOCK_ADD_RULE = 445
+LANDLOCK_RESTRICT_SELF = 446
+LANDLOCK_CREATE_RULESET_VERSION = 1
+LANDLOCK_RULE_PATH_BENEATH = 1
+PR_SET_PDEATHSIG = 1
+PR_SET_SECCOMP = 22
+PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
 SECCOMP_MODE_FILTER = 2
 CAPABILITY_VERSION_3 = 0x20080522
 
@@ -87,7 +94,10 @@ def readable() -> list[Path]:
 
 
 def confine(writable: Iterable[Path], limits: Limits) -> None:
-    """Call this while the process has one thread: the rules bind the calling thread and all that it starts."""
+    """Confines this process to the `writable` folders, with no network and no reach to other processes.
+
+    Call it while the process has one thread: the rules bind the calling thread and all that it starts.
+    """
     import resource
 
     from labkit.grading.sandbox import syscalls
@@ -100,20 +110,21 @@ def confine(writable: Iterable[Path], limits: Limits) -> None:
         # Libraries reserve far more than they touch, so this only backs up the watch on resident memory.
         (resource.RLIMIT_DATA, 4 * limits.memory + (8 << 30)),
     ):
-        hard = resource.getrlimit(limit)[1]
-        resource.setrlimit(limit, (most if hard == resource.RLIM_INFINITY else min(most, hard),) * 2)
+        _, hard = resource.getrlimit(limit)
+        lowered = most if hard == resource.RLIM_INFINITY else min(most, hard)
+        resource.setrlimit(limit, (lowered, lowered))
     # If the machine runs out of memory, it is this process that goes, not the grader.
     Path("/proc/self/oom_score_adj").write_text("1000", encoding="utf-8")
     prctl(PR_SET_NO_NEW_PRIVS, 1)
     _restrict_files(writable)
-    _libc("capset", struct.pack("Ii", CAPABILITY_VERSION_3, 0), bytes(24))
+    _libc("capset", struct.pack("Ii", CAPABILITY_VERSION_3, 0), bytes(24))  # drops every capability
     for program in filters:
         code = ctypes.create_string_buffer(program)
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
 
 
 def landlock_version() -> int:
-    return _libc("syscall", LANDLOCK_CREATE_RULESET, 0, 0, 1)
+    return _libc("syscall", LANDLOCK_CREATE_RULESET, 0, 0, LANDLOCK_CREATE_RULESET_VERSION)
 
 
 def prctl(option: int, value: int, data: int | bytes = 0) -> None:
@@ -130,7 +141,8 @@ def _restrict_files(writable: Iterable[Path]) -> None:
         if not path.is_dir():
             access &= Access.EXECUTE | Access.READ_FILE | Access.WRITE_FILE
         descriptor = os.open(path, os.O_PATH)
-        _libc("syscall", LANDLOCK_ADD_RULE, ruleset, 1, struct.pack("=Qi", access & handled, descriptor), 0)
+        rule = struct.pack("=Qi", access & handled, descriptor)
+        _libc("syscall", LANDLOCK_ADD_RULE, ruleset, LANDLOCK_RULE_PATH_BENEATH, rule, 0)
         os.close(descriptor)
     _libc("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
@@ -142,7 +154,8 @@ def _library() -> ctypes.CDLL:
 
 
 def _libc(function: str, *arguments: int | bytes) -> int:
-    result: int = getattr(_library(), function)(*(ctypes.c_long(a) if isinstance(a, int) else a for a in arguments))
+    for_c = [ctypes.c_long(each) if isinstance(each, int) else each for each in arguments]
+    result: int = getattr(_library(), function)(*for_c)
     if result < 0:
         raise OSError(ctypes.get_errno(), f"{function}({arguments[0]!r}): {os.strerror(ctypes.get_errno())}")
     return result

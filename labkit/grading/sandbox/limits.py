@@ -18,6 +18,8 @@ FEWEST_FREE_FILES = 200
 
 @dataclass(frozen=True)
 class Limits:
+    """What one submission may use. Sizes are in bytes."""
+
     cell_seconds: int = 30
     memory: int = 2048 * MB
     disk: int = 1024 * MB
@@ -32,7 +34,7 @@ class Limits:
 
     @property
     def stage_seconds(self) -> int:
-        """For one drill, or for the checks."""
+        """How long one drill, or the judge, may run."""
         return max(20, 2 * self.cell_seconds)
 
     def breach(self, tree: list[psutil.Process], folder: Path, *, held_for_it: int = 0) -> str:
@@ -42,7 +44,9 @@ class Limits:
         """
         if len(tree) > self.processes:
             return f"ran more than {self.processes} processes"
-        memory, threads, disk = held_for_it, 0, 0
+        memory = held_for_it
+        threads = 0
+        disk = 0
         for process in tree:
             with suppress(psutil.Error, OSError):
                 # Forked processes share pages, which their resident sizes would count once each.
@@ -87,10 +91,11 @@ def _sizes(root: Path) -> Iterator[int]:
 
 
 def _deleted_file_sizes(pid: int) -> Iterator[int]:
-    """A deleted file fills the disk for as long as it is open."""
+    """The sizes of the deleted files that a process holds open, which still fill the disk."""
     if sys.platform == "linux":
         with os.scandir(f"/proc/{pid}/fd") as descriptors:
             for descriptor in descriptors:
                 with suppress(FileNotFoundError):
-                    if (status := descriptor.stat()).st_nlink == 0:
+                    status = descriptor.stat()
+                    if status.st_nlink == 0:
                         yield status.st_size

@@ -43,9 +43,12 @@ DENIED = "connect mknod mknodat symlink symlinkat truncate"
 UNSUPPORTED = "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr fsetxattr fallocate"
 
 IOCTLS = (termios.TCGETS, termios.TIOCGWINSZ, termios.FIONREAD, termios.FIONBIO, termios.FIOCLEX, termios.FIONCLEX)
-PR_SET_NAME, PR_GET_NAME, PR_SET_VMA = 15, 16, 0x53564D41
+PR_SET_NAME = 15
+PR_GET_NAME = 16
+PR_SET_VMA = 0x53564D41
 F_SETOWN_EX = 15
-CLONE_PARENT, CLONE_NAMESPACES = 0x8000, 0x7E020000
+CLONE_PARENT = 0x8000
+CLONE_NAMESPACES = 0x7E020000
 INT = 0xFFFFFFFF  # the kernel ignores the upper half of an int argument, so a rule that denies must too
 
 

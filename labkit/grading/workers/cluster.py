@@ -2,19 +2,24 @@
 
 import atexit
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
+from labkit.course import Course
 from labkit.errors import LabkitError
-from labkit.grading.run.tasks import Graded, Task, course_digest
+from labkit.grading.run.tasks import Graded, Task
 from labkit.grading.sandbox import confinement
-from labkit.grading.workers.pool import Worker
+from labkit.grading.workers.worker import Worker
 
-_idle: SimpleQueue[Worker] = SimpleQueue()  # in each of the cluster's processes
+_idle: dict[Course, SimpleQueue[Worker]] = defaultdict(SimpleQueue)  # in each of the cluster's processes
 
 
 class Cluster:
+    """A connection to the Dask scheduler at `address`. Raises `LabkitError` if it is not there or has no workers."""
+
     def __init__(self, address: str) -> None:
         try:
             import distributed
@@ -38,48 +43,54 @@ class Cluster:
             self._client.run(_close_idle, on_error="ignore")
         self._client.close()
 
-    def grade(self, jobs: Iterable[Task]) -> Iterator[Graded]:
-        """As they finish. The scheduler keeps each job until then, and sends those of a lost worker to another."""
+    def grade(self, tasks: Iterable[Task]) -> Iterator[Graded]:
+        """Yields results as they finish. The scheduler sends the tasks of a lost worker to another."""
         import distributed
 
-        jobs = iter(jobs)
+        tasks = iter(tasks)
         pending: dict[Any, Task] = {}
         finished = distributed.as_completed(loop=self._client.loop)
         try:
             while True:
                 room = 2 * max(1, sum(self._client.nthreads().values()))  # workers may join and leave
-                while len(pending) < room and (job := next(jobs, None)):
-                    future = self._client.submit(_grade, job, course_digest(), key=f"labkit-{uuid.uuid4().hex}")
-                    pending[future] = job
+                for task in islice(tasks, max(0, room - len(pending))):
+                    digest = task.settings.course.digest
+                    future = self._client.submit(_grade, task, digest, key=f"labkit-{uuid.uuid4().hex}")
+                    pending[future] = task
                     finished.add(future)
                 if not pending:
                     return
                 future = next(finished)
-                job = pending.pop(future)
+                task = pending.pop(future)
                 try:
                     yield future.result()
                 except distributed.KilledWorker:
-                    yield job.failed("each of the cluster's workers that tried it was lost")
+                    yield task.failed("each of the cluster's workers that tried it was lost")
         except (OSError, distributed.CancelledError) as error:
             raise LabkitError(f"The cluster failed ({error}). What is graded is kept; run again to go on.") from None
 
 
-def _grade(job: Task, digest: str) -> Graded:
-    if digest != course_digest():
-        raise LabkitError("A worker of the cluster has another version of labkit or polars. Install the same on all.")
-    if job.settings.confined:
+def _grade(task: Task, digest: str) -> Graded:
+    """Runs on the cluster. `digest` is the course's as the grader has it."""
+    course = task.settings.course
+    if digest != course.digest:
+        raise LabkitError(
+            "A worker of the cluster has another version of labkit, polars or the course. Install the same on all."
+        )
+    if task.settings.confined:
         confinement.require([], machine="A worker of the cluster")
     try:
-        worker = _idle.get_nowait()
+        worker = _idle[course].get_nowait()
     except Empty:
-        worker = Worker()
+        worker = Worker(course)
     try:
-        return worker.grade(job)
+        return worker.grade(task)
     finally:
-        _idle.put(worker)
+        _idle[course].put(worker)
 
 
 @atexit.register
 def _close_idle() -> None:
-    while not _idle.empty():
-        _idle.get().close()
+    for workers in list(_idle.values()):
+        while not workers.empty():
+            workers.get().close()

@@ -11,8 +11,8 @@ from typing import Any
 import httpx
 
 from labkit.api import create_app
-from labkit.course import units
-from labkit.grading.sandbox import guards as sandbox
+from labkit.course import Course
+from labkit.grading.sandbox import guards
 
 MODULES = """
     labkit.grading.run.data_folder labkit.grading.run.kernel labkit.course.judging labkit.lab
@@ -23,23 +23,32 @@ MODULES = """
 """
 
 
-def warm_up() -> None:
+def warm_up(course: Course) -> None:
     for module in MODULES.split():
         importlib.import_module(module)
-    units()
+    _import_the_course(course)
     _draw_a_chart()
     _compile_the_routes()
-    if not sandbox.obstacle():
+    if not guards.obstacle():
         from labkit.grading.sandbox import syscalls
 
-        sandbox.readable()
+        guards.readable()
         syscalls.allowed()
     gc.freeze()  # or each child's first collection would copy every page
     gc.set_threshold(50_000)
 
 
+def _import_the_course(course: Course) -> None:
+    """Imports a course's modules. A confined stage could not, unless they lie among the installed software."""
+    for number in course.numbers:
+        course.unit(number)
+    if course.manifest.data:
+        module, _, _ = course.manifest.data.partition(":")
+        importlib.import_module(f"{course.package}.{module}")
+
+
 def _draw_a_chart() -> None:
-    """The first loads backends, fonts and image plugins. Not through pyplot, whose backend must wait for a kernel."""
+    """Loads backends, fonts and image plugins. It avoids pyplot, whose backend must wait for a kernel."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(2, 1), dpi=20)

@@ -1,62 +1,106 @@
-"""A worker's own process: it reads jobs, drives each through its stages, and writes what came of it."""
+"""A worker: a process that is started by exec with a clean environment, and grades one notebook at a time."""
 
-import gc
-import logging
-import os
 import pickle
+import subprocess
 import sys
+import tempfile
 import threading
-from itertools import count
+from contextlib import suppress
+from enum import StrEnum
 from pathlib import Path
-from queue import SimpleQueue
-from typing import BinaryIO
+from typing import IO
 
-from labkit.grading.run.processes import Launcher, Spawner
-from labkit.grading.run.tasks import Graded, Task
-from labkit.grading.workers.pool import remove_tree
+from labkit.course import Course
+from labkit.errors import LabkitError
+from labkit.grading.run.folders import remove_tree
+from labkit.grading.run.tasks import Graded, Task, last_line
+from labkit.grading.workers.environment import clean_environment
 
-
-def main(scratch: Path, *, fork: bool) -> None:
-    gc.disable()  # while importing, which makes no garbage
-    # Optional imports that grading never uses. jsonschema's takes longer than all the others together.
-    sys.modules.update(dict.fromkeys(("rfc3987_syntax", "debugpy")))  # type: ignore[arg-type]
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    from labkit.grading.run import pipeline
-
-    launcher: Launcher = Spawner()
-    if fork:
-        from labkit.grading.workers.fork_server import Template
-
-        launcher = Template(scratch)  # first, before this process has a thread or has seen a submission
-    gc.enable()
-    # Taken off the standard streams, so that a stray print cannot garble a reply.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    jobs: SimpleQueue[Task] = SimpleQueue()
-    threading.Thread(target=_receive, args=(requests, jobs, launcher), daemon=True).start()
-    _reply(replies, None)
-    for number in count():
-        job, root = jobs.get(), scratch / str(number)
-        _reply(replies, pipeline.grade(job, launcher, root))
-        remove_tree(root)
+FORK = sys.platform == "linux"
 
 
-def _receive(source: BinaryIO, jobs: SimpleQueue[Task], launcher: Launcher) -> None:
-    """The end of input means that the grader has finished, or died: leave at once, even in the middle of a job."""
-    try:
-        while True:
-            jobs.put(pickle.load(source))
-    except (EOFError, pickle.UnpicklingError):
-        launcher.close()
-    finally:
-        os._exit(0)
+class Launch(StrEnum):
+    """How a worker starts its stages."""
+
+    FORKED = "forked"
+    SPAWNED = "spawned"
+    UNPRIVILEGED = "unprivileged"  # spawned, as another user
 
 
-def _reply(replies: BinaryIO, graded: Graded | None) -> None:
-    pickle.dump(graded, replies)
-    replies.flush()
+class Worker:
+    """The grader's end of a worker. The other end is `worker_process`, which is replaced if it dies."""
 
+    _ready: bool
+    _tasks: IO[bytes]
+    _replies: IO[bytes]
 
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), fork=sys.argv[2] == "fork")
+    def __init__(self, course: Course, *, unprivileged: bool = False) -> None:
+        self._course = course
+        self._launch = Launch.FORKED if FORK else Launch.SPAWNED
+        if unprivileged:
+            self._launch = Launch.UNPRIVILEGED
+        self._closed = False
+        self._replacing = threading.Lock()
+        self._start()
+
+    def grade(self, task: Task) -> Graded:
+        """Tries twice if the process dies. Raises `LabkitError` if it cannot start at all."""
+        for _ in range(2):
+            try:
+                if not self._ready:
+                    pickle.load(self._replies)
+                    self._ready = True
+                pickle.dump(task, self._tasks)
+                self._tasks.flush()
+                graded: Graded = pickle.load(self._replies)
+                return graded
+            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+                with self._replacing:
+                    if self._closed:
+                        raise
+                    was_ready = self._ready
+                    log = self._stop()
+                    self._start()
+        if not was_ready:
+            raise LabkitError(f"The grader could not start. Install labkit again, in a new environment.\n{log}")
+        return task.failed(f"its worker ended ({last_line(log) or 'it was killed'})", log)
+
+    def close(self) -> None:
+        with self._replacing:
+            self._closed = True
+            self._stop()
+
+    def _start(self) -> None:
+        self._ready = False
+        try:
+            self._scratch = Path(tempfile.mkdtemp(prefix="labkit-")).resolve()
+            self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        except OSError as error:
+            problem = f"The grader cannot write its temporary files: {error.strerror}."
+            raise LabkitError(f"{problem} Make room, or set TMPDIR to another folder, and run it again.") from None
+        arguments = [str(self._scratch), self._launch, self._course.location]
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", "labkit.grading.workers.worker_process", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            cwd=self._scratch,
+            env=clean_environment(self._scratch),
+            start_new_session=True,  # Ctrl-C is for the grader, which then closes its workers in order
+        )
+        assert self._process.stdin and self._process.stdout
+        self._tasks = self._process.stdin
+        self._replies = self._process.stdout
+
+    def _stop(self) -> str:
+        """Ends the process, and returns what it wrote to its log."""
+        if not self._ready:
+            self._process.kill()
+        with suppress(OSError):
+            self._tasks.close()
+        self._process.wait()
+        self._replies.close()
+        remove_tree(self._scratch)
+        with self._log:
+            self._log.seek(0)
+            return self._log.read().decode("utf-8", "replace")

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from labkit.checks.verdict import Status, Verdict, passed
+from labkit.course import load_course
 from labkit.errors import LabkitError
 from labkit.grading.autograder import bundle as gradescope
 from labkit.grading.gradebook.export import EXCUSED, KEPT, MISSING, PENDING, REPLACED, UNGRADED, UNMATCHED, export
@@ -243,7 +244,7 @@ def test_a_folder_or_a_file_of_labkits_own_is_never_replaced(tmp_path, out):
 @pytest.mark.parametrize("out", [".", "course.toml"])
 def test_an_autograder_replaces_only_a_zip(tmp_path, out):
     with pytest.raises(LabkitError, match="must name a zip"):
-        gradescope.build(2, tmp_path / out, None)
+        gradescope.build(load_course(), 2, out=tmp_path / out)
 
 
 def test_nothing_is_exported_until_a_killed_run_is_finished(tmp_path):

@@ -11,6 +11,7 @@ from itertools import islice
 import pytest
 
 from labkit.checks.verdict import failed, passed
+from labkit.course import load_course
 from labkit.errors import LabkitError
 from labkit.grading import batch
 from labkit.grading.gradebook.records import Outcome, StepResult
@@ -49,7 +50,7 @@ def grade(out, *paths, seed=None, stop_after=None):
     scratch = out.parent / "scratch"
     scratch.mkdir(exist_ok=True)
     batch.require_usable(out, list(paths))
-    run = batch.Batch(out, intake.deliveries(paths, scratch), seed, Limits())
+    run = batch.Batch(out, intake.deliveries(paths, scratch), course=load_course(), seed=seed, limits=Limits())
     list(islice(run.run(stand_in), stop_after))
     if stop_after is None:
         write_reports(out)
@@ -149,8 +150,14 @@ def test_a_resubmission_runs_with_the_versions_that_came_with_it(hand_in, tmp_pa
     reads = work(4, reads="d.csv")
     hand_in("first.zip", {"ann_1_2_a.ipynb": reads, "ann_1_3_d.csv": "old"})
     write(tmp_path, {"second.zip": zipped({"ann_1_5_a-1.ipynb": reads, "ann_1_6_d-1.csv": "new"})})
-    run = batch.Batch(tmp_path / "out", intake.deliveries([tmp_path / "second.zip"], tmp_path), None, Limits())
-    assert [batch.job_for(each, run.settings).beside for each in run.todo] == [{"d.csv": b"new", "d-1.csv": b"new"}]
+    run = batch.Batch(
+        tmp_path / "out",
+        intake.deliveries([tmp_path / "second.zip"], tmp_path),
+        course=load_course(),
+        seed=None,
+        limits=Limits(),
+    )
+    assert [batch.task_for(each, run.settings).beside for each in run.todo] == [{"d.csv": b"new", "d-1.csv": b"new"}]
 
 
 def test_data_that_comes_later_reaches_its_notebook(hand_in, tmp_path):

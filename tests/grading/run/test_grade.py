@@ -10,6 +10,7 @@ import nbformat
 import pytest
 from nbformat import v4
 
+from labkit.course import load_course
 from labkit.grading.gradebook.results import load_seed, notebook_path
 from tests.grading.handing_in import (
     as_bytes,
@@ -130,7 +131,7 @@ def bumpy_ones():
         "is-killed": (solution(after=["import os; os.kill(os.getpid(), 9)"]), "KernelDied"),
         "floods": (solution(before=["for _ in range(500): print('x' * 100_000)"]), "too much output"),
         "outdated": (edited(lambda d: d.metadata.update(labkit={"unit": 2, "version": 0})), "older version"),
-        "peeks": (solution(before=["import labkit.course"]), "course's own answers"),
+        "peeks": (solution(before=["import labkit.course", "from labkit import supply_chain"]), "course's own answers"),
         f"=1+1{HTML}".replace("/", ""): (solution(before=[f"raise ValueError('{HTML}')"]), HTML),
     }
 
@@ -232,6 +233,19 @@ def test_drills_run_after_the_notebook_and_one_that_is_stopped_fails_alone(out):
 def test_a_learners_own_files_are_beside_the_notebook(out):
     assert results(out)["owndata"].errors == []
     assert has_full_marks(grades(out)["owndata"])
+
+
+def test_a_result_names_its_course_and_keeps_each_rubric(out):
+    course = load_course()
+    result = results(out)["plain"]
+    assert [step.rubric for step in result.steps] == [step.rubric for step in course.unit(2).steps]
+    assert any(step.rubric for step in result.steps)
+
+
+def test_importing_the_answers_is_noted_for_the_engine_and_for_the_course(out):
+    notes = " ".join(results(out)["peeks"].notes)
+    assert "imports labkit.course," in notes
+    assert "imports labkit.supply_chain," in notes
 
 
 def test_the_better_of_two_files_counts(out):

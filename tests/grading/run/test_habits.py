@@ -5,14 +5,15 @@ import json
 import pytest
 from nbformat import v4
 
-from labkit.course.notebooks import WORKBOOK
-from labkit.grading.gradebook.results import Learner, Outcome, Result
+from labkit.course import load_course
+from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.run.tasks import Settings, Task
 from labkit.grading.workers.pool import Pool
 from tests.grading.handing_in import REPOSITORY, as_bytes, confined, notebook, solution, untouched
 
 pytestmark = confined
 
+COURSE = load_course()
 LOCAL_LINES = {
     "import no_such_plots as sns, polars as pl": "ModuleNotFoundError",
     "%matplotlib widget": None,  # which error it is depends on what is installed
@@ -23,7 +24,7 @@ LOCAL_LINES = {
     "import os; os.chdir('C:/Users/ann/course')": "FileNotFoundError",
 }
 SUPPLIERS = 'lab.read("raw/suppliers")'
-STALE = {f"data/{path.name}": path.read_bytes() for path in (WORKBOOK / "data").glob("*.csv")}
+STALE = {f"data/{path.name}": path.read_bytes() for path in (COURSE.workbook / "data").glob("*.csv")}
 OPEN = "import labkit\nlab = labkit.open_unit(2)"
 PRACTISE = "labkit.open_unit(2, practice=True)"
 PEEK = "lab = labkit.open_unit(3); lab.read('raw/orders'); lab.summary()"
@@ -100,12 +101,17 @@ def others():
 
 @pytest.fixture(scope="module")
 def graded():
-    jobs = [
-        Task(Result(name, Learner(name), "work.ipynb", Outcome.GRADED), as_bytes(document), beside, Settings(seed=7))
+    tasks = [
+        Task(
+            Result(name, Learner(name), "work.ipynb", Outcome.GRADED),
+            as_bytes(document),
+            beside,
+            Settings(COURSE, seed=7),
+        )
         for name, (document, beside) in (full_marks() | others()).items()
     ]
-    with Pool() as pool:
-        return {each.results[0].id: each.results for each in pool.grade(jobs)}
+    with Pool(COURSE) as pool:
+        return {each.results[0].id: each.results for each in pool.grade(tasks)}
 
 
 def is_done(result):

@@ -1,7 +1,7 @@
-"""The warm template: a process that has imported everything, and forks each stage. Linux only.
+"""The launcher that forks each stage from a template: a process that has imported everything. Linux only.
 
-It never reads a submission, so no stage inherits another's data, and it never computes with polars, whose threads
-would not survive a fork.
+The template never reads a submission, so no stage inherits another's data, and it never computes with polars, whose
+threads would not survive a fork.
 """
 
 import os
@@ -17,24 +17,27 @@ from typing import NoReturn
 
 import psutil
 
-from labkit.grading.run.processes import TICK, GraderFault, descendants
+from labkit.course import Course
+from labkit.faults import Fault
+from labkit.grading.run.folders import remove_tree
 from labkit.grading.run.stages import Stage
-from labkit.grading.sandbox import guards as sandbox
-from labkit.grading.workers.pool import remove_tree
+from labkit.grading.run.watch import TICK
+from labkit.grading.sandbox import guards
+from labkit.grading.workers import processes
 from labkit.grading.workers.warmup import warm_up
 
 
-class Template:
-    """The handle that a worker holds. It runs one stage at a time."""
+class ForkedLauncher:
+    """A `Launcher` that can confine. Make it before this process has a thread or has seen a submission."""
 
-    def __init__(self, scratch: Path) -> None:
-        warm_up()
+    def __init__(self, scratch: Path, course: Course) -> None:
+        warm_up(course)
         self._line, theirs = Pipe()
-        if (pid := os.fork()) == 0:
+        self._template = os.fork()
+        if self._template == 0:
             self._line.close()
             _serve(theirs, scratch)
         theirs.close()
-        self._process = psutil.Process(pid)
         self._group = 0
 
     def start(self, stage: Stage) -> None:
@@ -43,10 +46,9 @@ class Template:
         if fault:
             self.kill()
             self._line.recv()
-            raise GraderFault(f"it could not confine the {stage.name}: {fault}")
+            raise Fault(f"it could not confine the {stage.name}: {fault}")
 
     def wait(self, seconds: float) -> int | None:
-        """The stage's exit code, once it and all that it started are gone."""
         return int(self._line.recv()) if self._line.poll(seconds) else None
 
     def tree(self) -> list[psutil.Process]:
@@ -59,23 +61,23 @@ class Template:
         return members
 
     def interrupt(self) -> None:
-        _signal_group(self._group, signal.SIGINT)
+        processes.signal_group(self._group, signal.SIGINT)
 
     def kill(self) -> None:
-        _signal_group(self._group, signal.SIGKILL)
+        processes.signal_group(self._group, signal.SIGKILL)
 
     def close(self) -> None:
         """Returns once the template has ended whatever was running, and itself."""
         with socket.socket(fileno=os.dup(self._line.fileno())) as line:
             line.shutdown(socket.SHUT_WR)
-        os.waitpid(self._process.pid, 0)
+        os.waitpid(self._template, 0)
 
 
 def _serve(line: Connection, scratch: Path) -> NoReturn:
     """Run stages until the worker goes away, however it does."""
     try:
         _redirect(os.devnull, outputs=(1,))
-        sandbox.prctl(sandbox.PR_SET_CHILD_SUBREAPER, 1)
+        processes.adopt_orphans()
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         while True:
             _run(line.recv(), line)
@@ -89,8 +91,10 @@ def _serve(line: Connection, scratch: Path) -> NoReturn:
 
 
 def _run(stage: Stage, line: Connection) -> None:
+    """Sends two answers: the stage's pid with any fault in confining it, and later its exit code."""
     faults, report = os.pipe()
-    if (pid := os.fork()) == 0:
+    pid = os.fork()
+    if pid == 0:
         _become(stage, report)
     os.close(report)
     try:
@@ -104,17 +108,18 @@ def _run(stage: Stage, line: Connection) -> None:
 
 
 def _become(stage: Stage, report: int) -> NoReturn:
+    """Turns a new fork into the stage. If it cannot be confined, it writes why to `report` and runs nothing."""
     code = 1
     try:
         try:
             os.setsid()
             signal.pthread_sigmask(signal.SIG_SETMASK, [])
-            sandbox.prctl(sandbox.PR_SET_PDEATHSIG, signal.SIGKILL)
+            guards.prctl(guards.PR_SET_PDEATHSIG, signal.SIGKILL)
             _redirect(str(stage.log), outputs=(1, 2))
             os.closerange(3, report)
             os.closerange(report + 1, os.sysconf("SC_OPEN_MAX"))
-            if stage.confined:
-                sandbox.confine(stage.writable, stage.limits)
+            if stage.settings.confined:
+                guards.confine(stage.writable, stage.settings.limits)
         except Exception as error:
             os.write(report, repr(error).encode())
             raise
@@ -129,7 +134,8 @@ def _become(stage: Stage, report: int) -> NoReturn:
 
 
 def _redirect(path: str, outputs: tuple[int, ...]) -> None:
-    source, sink = os.open(os.devnull, os.O_RDONLY), os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    source = os.open(os.devnull, os.O_RDONLY)
+    sink = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     os.dup2(source, 0)
     for output in outputs:
         os.dup2(sink, output)
@@ -138,20 +144,8 @@ def _redirect(path: str, outputs: tuple[int, ...]) -> None:
 
 
 def _reap(leader: int) -> int:
-    """Kill the stage and all that it started, which come to this process as orphans. Gives the stage's exit code."""
-    _signal_group(leader, signal.SIGKILL)
-    code = os.waitstatus_to_exitcode(os.waitpid(leader, 0)[1])
-    with suppress(ChildProcessError):
-        while True:
-            if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                # Only unconfined code can have left the group.
-                for orphan in descendants(psutil.Process()):
-                    with suppress(psutil.Error):
-                        orphan.kill()
-                os.wait()
-    return code
-
-
-def _signal_group(group: int, number: int) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(group, number)
+    """Kills a stage and all that it started, and returns the stage's exit code."""
+    processes.signal_group(leader, signal.SIGKILL)
+    _, status = os.waitpid(leader, 0)
+    processes.end_orphans()  # only unconfined code can have left the group, and be still alive
+    return os.waitstatus_to_exitcode(status)

@@ -1,0 +1,44 @@
+"""`labkit check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labkit.cli.options import CELL_SECONDS, Timeout
+from labkit.errors import LabkitError
+
+
+def check(
+    notebook: Annotated[Path, typer.Argument(help="Your notebook, or the zip that you will hand in.")],
+    seed: Annotated[int | None, typer.Option(min=0, help="Use this seed's data, not a new one's.")] = None,
+    timeout: Timeout = CELL_SECONDS,
+) -> None:
+    """Run your notebook as the grader will, on data that it has not seen.
+
+    Exits with 1 unless every step that is worth points is passed or attested.
+    """
+    from labkit.cli import terminal
+    from labkit.course import load_course, policy
+    from labkit.grading import batch
+    from labkit.grading.gradebook.scores import score
+    from labkit.grading.run.tasks import Settings
+    from labkit.grading.sandbox import guards
+    from labkit.grading.sandbox.limits import Limits
+    from labkit.grading.workers.pool import Pool
+
+    if notebook.is_dir():
+        raise LabkitError(f"{notebook} is a folder. Give one notebook, or the zip that you will hand in.")
+    course = load_course()
+    choices = policy.load(notebook.parent, course)
+    settings = Settings(
+        course,
+        seed=batch.new_seed() if seed is None else seed,
+        limits=Limits(cell_seconds=timeout),
+        confined=not guards.obstacle(),
+    )
+    with Pool(course, size=1) as pool, terminal.waiting(notebook):
+        pool.warm(1)
+        results = batch.grade_one_learner(notebook, settings, pool.grade)
+    if not terminal.show_check(score(results, choices), settings.seed):
+        raise typer.Exit(1)

@@ -1,0 +1,105 @@
+"""What `labkit grade` prints: a bar while it works, and then a summary."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from labkit.cli.terminal import plain
+from labkit.course.points import figure
+from labkit.grading.batch import Batch
+from labkit.grading.gradebook.records import Outcome
+from labkit.grading.gradebook.scores import Score
+
+LISTED = 20
+
+
+def follow(results: Iterable[object], total: int) -> None:
+    """Draws all the results, with a bar. On Ctrl+C it says how far it came, and exits."""
+    console = Console(stderr=True)
+    columns = "Grading", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    done = 0
+    try:
+        with Progress(*columns, console=console, refresh_per_second=4, disable=not total) as bar:
+            for _ in bar.track(results, total):
+                done += 1
+    except KeyboardInterrupt:
+        console.print(f"Stopped after {done} of {total}. Run the same command to go on from here.")
+        raise typer.Exit(130) from None
+
+
+def show_summary(batch: Batch, *, before: list[Score], after: list[Score], seconds: float) -> None:
+    """Prints what a run did, given the folder's scores before and after it."""
+    statuses = Counter(each.status for each in after).most_common()
+    lines = [
+        _work_done(batch, after, seconds),
+        f"In all: {', '.join(f'{count} {status}' for status, count in statuses)}.",
+        *_units(after),
+        *_warnings(after, batch.settings.seed),
+        *_changes(before, after),
+        *_not_graded(after),
+        f"Grades are in {batch.out / 'grades.csv'}, and feedback to upload in {batch.out / 'feedback.zip'}.",
+    ]
+    Console().print(plain("\n".join(lines)), soft_wrap=True)
+
+
+def _work_done(batch: Batch, scores: list[Score], seconds: float) -> str:
+    parts = [f"Took {seconds:.1f} s for {_count(len(batch.todo), 'file')}"]
+    if unchanged := len(batch.submissions) - len(batch.todo):
+        parts.append(f"{unchanged} unchanged since the last run")
+    if without_files := sum(not each.result.submission for each in scores):
+        parts.append(f"{without_files} more kept from earlier runs")
+    return "; ".join(parts) + "."
+
+
+def _units(scores: list[Score]) -> Iterator[str]:
+    by_unit = defaultdict(list)
+    for each in scores:
+        if each.counts:
+            by_unit[each.result.unit or 0].append(each)
+    for unit, counted in sorted(by_unit.items()):
+        median = figure(statistics.median(each.points or 0 for each in counted))
+        line = f"Unit {unit}: {_count(len(counted), 'learner')}, median {median} of {figure(counted[0].max_points)}"
+        if waiting := sum(each.pending > 0 for each in counted):
+            line += f", {waiting} awaiting review"
+        yield f"{line}."
+
+
+def _warnings(scores: list[Score], seed: int) -> Iterator[str]:
+    results = [each.result for each in scores]
+    behind = [each for each in results if each.steps and not each.submission and each.seed not in (None, seed)]
+    if behind:
+        files = _count(len(behind), "file")
+        yield f"Still on an earlier seed, since the folder has no copy: {files}. Give them again."
+    namesakes = sorted({each.learner.name for each in results if "/" in each.learner.name})
+    if namesakes:
+        yield f"Taken for learners of their own, by their paths: {', '.join(namesakes[:LISTED])}."
+
+
+def _changes(before: list[Score], after: list[Score]) -> list[str]:
+    now = {(each.result.learner.key, each.result.unit): figure(each.points) for each in after if each.counts}
+    changes = []
+    for each in before:
+        old = figure(each.points)
+        new = now.get((each.result.learner.key, each.result.unit), "no score")
+        if each.counts and new != old:
+            changes.append(f"  {each.result.learner.name}, unit {each.result.unit}: {old} -> {new}")
+    return ["Scores that changed:", *changes] if changes else []
+
+
+def _not_graded(scores: list[Score]) -> Iterator[str]:
+    ungraded = [each.result for each in scores if each.result.outcome != Outcome.GRADED]
+    ungraded.sort(key=lambda result: result.outcome != Outcome.GRADER_ERROR)
+    if ungraded:
+        yield "Not graded:"
+    for result in ungraded[:LISTED]:
+        yield f"  {result.file}: {result.notes[0]}"
+    if len(ungraded) > LISTED:
+        yield f"  and {len(ungraded) - LISTED} more"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

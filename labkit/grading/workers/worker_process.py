@@ -1,0 +1,70 @@
+"""A worker's own process: it reads tasks, drives each through its stages, and writes what came of it."""
+
+import gc
+import logging
+import os
+import pickle
+import sys
+import threading
+from itertools import count
+from pathlib import Path
+from queue import SimpleQueue
+from typing import BinaryIO
+
+from labkit.course import Course, load_course
+from labkit.grading.run.folders import remove_tree
+from labkit.grading.run.tasks import Graded, Task
+from labkit.grading.run.watch import Launcher
+from labkit.grading.workers.spawned import SpawnedLauncher
+from labkit.grading.workers.worker import Launch
+
+
+def main(scratch: Path, launch: Launch, course: Course) -> None:
+    gc.disable()  # while importing, which makes no garbage
+    # Optional imports that grading never uses. jsonschema's takes longer than all the others together.
+    sys.modules.update(dict.fromkeys(("rfc3987_syntax", "debugpy")))  # type: ignore[arg-type]
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    from labkit.grading.run import pipeline
+
+    launcher = _launcher(scratch, launch, course)  # before this process has a thread or has seen a submission
+    gc.enable()
+    # Taken off the standard streams, so that a stray print cannot garble a reply.
+    requests = os.fdopen(os.dup(0), "rb")
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    tasks: SimpleQueue[Task] = SimpleQueue()
+    threading.Thread(target=_receive, args=(requests, tasks, launcher), daemon=True).start()
+    _reply(replies, None)  # the sign that it is ready
+    for number in count():
+        root = scratch / str(number)
+        _reply(replies, pipeline.grade(tasks.get(), launcher, root))
+        remove_tree(root)
+
+
+def _launcher(scratch: Path, launch: Launch, course: Course) -> Launcher:
+    if launch is Launch.FORKED:
+        from labkit.grading.workers.forked import ForkedLauncher
+
+        return ForkedLauncher(scratch, course)
+    return SpawnedLauncher(scratch, unprivileged=launch is Launch.UNPRIVILEGED)
+
+
+def _receive(source: BinaryIO, tasks: SimpleQueue[Task], launcher: Launcher) -> None:
+    """The end of input means that the grader has finished, or died: leave at once, even in the middle of a task."""
+    try:
+        while True:
+            tasks.put(pickle.load(source))
+    except (EOFError, pickle.UnpicklingError):
+        launcher.close()
+    finally:
+        os._exit(0)
+
+
+def _reply(replies: BinaryIO, graded: Graded | None) -> None:
+    pickle.dump(graded, replies)
+    replies.flush()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Launch(sys.argv[2]), load_course(sys.argv[3]))
