@@ -40,7 +40,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Condition:
-    """Combine with & (all), | (any) and ~ (none)."""
+    """A test of values, for a Criterion. Combine conditions with & (all), | (any) and ~ (none)."""
 
     operator: str
     operands: "tuple[Any, ...]"  # two values, or the conditions under all, any or none
@@ -83,34 +83,43 @@ class Value:
         return Condition(operator, (self, _value(other)))
 
     def is_(self, other: object) -> Condition:
+        """Met if the two are equal, or both missing."""
         return self._test("is_", other)
 
     def is_not(self, other: object) -> Condition:
+        """Met if the two differ. A missing value differs from any other."""
         return self._test("is_not", other)
 
     def matches(self, pattern: str) -> Condition:
-        """The whole text matches a regular expression."""
+        """Met if the whole text matches a regular expression."""
         return self._test("matches", pattern)
 
     def less_than(self, other: object) -> Condition:
+        """Met if this is less than the other, and neither is missing."""
         return self._test("less_than", other)
 
     def at_least(self, other: object) -> Condition:
+        """Met if this is not less than the other, and neither is missing."""
         return self._test("at_least", other)
 
     def is_included_in(self, items: object) -> Condition:
+        """Met if this is one of the items."""
         return self._test("is_included_in", items)
 
     def includes(self, item: object) -> Condition:
+        """Met if this list holds the item."""
         return self._test("includes", item)
 
     def includes_any(self, items: object) -> Condition:
+        """Met if this list holds at least one of the items."""
         return self._test("includes_any", items)
 
     def each_is(self, item: object) -> Condition:
+        """Met if this list holds nothing but the item."""
         return self._test("each_is", item)
 
     def each_is_not(self, item: object) -> Condition:
+        """Met if this list does not hold the item."""
         return self._test("each_is_not", item)
 
 
@@ -119,7 +128,7 @@ def _value(given: object) -> Value:
 
 
 def param(name: str, property: str | None = None) -> Value:
-    """What was given for a parameter or, if that is an object, one of its properties."""
+    """Stands for what was given for a parameter or, if that is an object, one of its properties."""
     return Value("param", name, property)
 
 
@@ -139,9 +148,16 @@ class Criterion:
 
 @dataclass(frozen=True, repr=False)
 class Rule:
+    """One thing that an action does: an edit, or a schedule's run."""
+
     kind: str  # the function below that made it
     target: str
     values: dict[str, Value]
+
+    @property
+    def creates(self) -> bool:
+        """Whether it can make an object, so that its target is an object type and not a parameter."""
+        return self.kind in ("create", "create_or_modify")
 
     def __repr__(self) -> str:
         arguments = [repr(self.target), *(f"{name}={value!r}" for name, value in self.values.items())]
@@ -168,6 +184,7 @@ def modify(parameter: str, /, **properties: object) -> Rule:
 
 
 def delete(parameter: str, /) -> Rule:
+    """Deletes the object, or objects, given for a parameter."""
     return _rule("delete", parameter, {})
 
 

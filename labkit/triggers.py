@@ -32,7 +32,7 @@ def _call(function: str, *arguments: str) -> str:
 
 
 class Trigger:
-    """`str` gives it in plain words, and `repr` as the code that makes it."""
+    """When a schedule runs. `str` gives it in plain words, and `repr` as the code that makes it."""
 
     def __and__(self, other: "Trigger") -> "Trigger":
         return Compound.of("and", self, other)
@@ -65,11 +65,12 @@ class Trigger:
         return min(filter(None, times), default=None)
 
     def next_times(self, after: datetime, count: int = 5) -> list[datetime]:
-        """The next such moments, in UTC. As on a workspace's clock, a time with no zone is in UTC."""
+        """Returns the next moments at which any of its crons matches, in UTC. An `after` with no zone is in UTC."""
         after = after.replace(tzinfo=after.tzinfo or UTC)
         times: list[datetime] = []
-        while len(times) < count and (time := self.next_time(times[-1] if times else after)):
+        while len(times) < count and (time := self.next_time(after)):
             times.append(time)
+            after = time
         return times
 
 
@@ -87,7 +88,7 @@ class Manual(Trigger):
 
 @dataclass(frozen=True, repr=False)
 class Event(Trigger):
-    """Stays satisfied from when it happens until the schedule is triggered."""
+    """A trigger that stays satisfied from when it happens until the schedule is triggered."""
 
     type: str
     subject: str
@@ -111,7 +112,7 @@ class Event(Trigger):
 
 @dataclass(frozen=True, repr=False)
 class Time(Trigger):
-    """Satisfied only at the matching instant."""
+    """A cron, which is satisfied only at the matching instant."""
 
     expression: str
     zone: str
@@ -138,16 +139,16 @@ class Time(Trigger):
             raise CronSimError("Foundry's cron has no W")
         fields[4] = ",".join("6" if term == "L" else term for term in fields[4].split(","))
         if "*" not in (fields[2], fields[4]):
-            fields[2], fields[4] = fields[2].replace("*", "1-31"), fields[4].replace("*", "0-6")
+            fields[2] = fields[2].replace("*", "1-31")
+            fields[4] = fields[4].replace("*", "0-6")
         return CronSim(" ".join(fields), after.replace(tzinfo=None))
 
     def next_match(self, after: datetime) -> datetime | None:
-        """By the zone's wall clock: a skipped time never matches, and a repeated time matches twice."""
+        """Returns the next match on the zone's wall clock. A skipped time never matches, and a repeated one twice."""
         zone = ZoneInfo(self.zone)
         local = after.astimezone(zone)
-        repeated = (local.replace(fold=0).utcoffset() or timedelta()) - (
-            local.replace(fold=1).utcoffset() or timedelta()
-        )
+        first_offset, second_offset = (local.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))
+        repeated = first_offset - second_offset
         matches = []
         for wall in self._wall_times(local - repeated):
             first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
@@ -182,7 +183,8 @@ class Compound(Trigger):
             flat += trigger.triggers if isinstance(trigger, cls) and trigger.type == type else [trigger]
         if not flat:
             raise Refused(f"An '{type}' trigger needs at least one trigger inside it.", f"Invalid{type.title()}Trigger")
-        if (compound := cls(type, tuple(flat))).depth > MAX_DEPTH:
+        compound = cls(type, tuple(flat))
+        if compound.depth > MAX_DEPTH:
             raise Refused(TOO_DEEP)
         return compound
 
@@ -275,35 +277,38 @@ def from_code(code: str) -> Trigger:
 
 
 def cron(expression: str, zone: str = "UTC") -> Trigger:
-    """At each wall-clock time that matches `minute hour day month weekday` in the zone."""
+    """A trigger for each wall-clock time in the zone that matches `minute hour day month weekday`.
+
+    `cron("30 9 * * 1-5", "Europe/London")` is half past nine on weekdays. Raises Refused for a bad expression or zone.
+    """
     return Time(expression, zone)
 
 
 def updated(dataset: str) -> Trigger:
-    """Once a transaction has committed on the dataset."""
+    """A trigger that holds once a transaction has committed on the dataset."""
     return Event("datasetUpdated", dataset)
 
 
 def job_succeeded(dataset: str) -> Trigger:
-    """Once a job on the dataset has succeeded, whether or not it committed."""
+    """A trigger that holds once a job on the dataset has succeeded, whether or not it committed."""
     return Event("jobSucceeded", dataset)
 
 
 def new_logic(dataset: str) -> Trigger:
-    """Once changed code has been published for the dataset."""
+    """A trigger that holds once changed code has been published for the dataset."""
     return Event("newLogic", dataset)
 
 
 def schedule_succeeded(schedule: str) -> Trigger:
-    """Once a build of the schedule with this name has succeeded."""
+    """A trigger that holds once a build of the schedule with this name has succeeded."""
     return Event("scheduleSucceeded", schedule)
 
 
 def schedule_failed(schedule: str) -> Trigger:
-    """Once a run of the schedule with this name, or its build, has failed."""
+    """A trigger that holds once a run of the schedule with this name, or its build, has failed."""
     return Event("scheduleFailed", schedule)
 
 
 def manual() -> Trigger:
-    """Never by itself."""
+    """A trigger that never holds, so the schedule runs only when a person or an action runs it."""
     return Manual()

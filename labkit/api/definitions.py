@@ -9,7 +9,7 @@ from labkit.triggers import Compound, Event, Manual, Time, Trigger
 from labkit.workspace.builds.records import BuildRequest
 from labkit.workspace.core.resources import Kind, Resource, project_path
 from labkit.workspace.datasets.history import BRANCH
-from labkit.workspace.schedules.records import Definition
+from labkit.workspace.schedules.definition import Definition
 
 MILLISECONDS = {"MILLISECONDS": 1, "SECONDS": 1000, "MINUTES": 60_000, "HOURS": 3_600_000, "DAYS": 86_400_000}
 MAX_TRIGGERS = 500
@@ -116,7 +116,8 @@ class TriggerTree(Body):
                 return Time(self.cron_expression, self.time_zone)
             case "datasetUpdated" | "jobSucceeded" | "newLogic" if self.dataset_rid:
                 require_default_branch(self.branch_name, self.dataset_rid)
-                return Event(self.type, *_names_of(call, [self.dataset_rid], missing))
+                [dataset] = _names_of(call, [self.dataset_rid], missing)
+                return Event(self.type, dataset)
             case "scheduleSucceeded" | "scheduleFailed" if self.schedule_rid:
                 try:
                     return Event(self.type, call.workspace.schedule(self.schedule_rid).rid)
@@ -142,7 +143,8 @@ class ScheduleRequest(Body):
     def definition(self, call: Call) -> Definition:
         if self.trigger and self.trigger.size() > MAX_TRIGGERS:
             raise Refused(f"A schedule has at most {MAX_TRIGGERS} triggers.")
-        request, projects = self.action.request(call), None
+        request = self.action.request(call)
+        projects = None
         if self.scope_mode and self.scope_mode.type == "project":
             projects = [_project_of(call, rid) for rid in self.scope_mode.project_rids]
         return Definition(

@@ -26,7 +26,8 @@ class Filter(Body):
 
     def test(self, fields: Collection[str]) -> Callable[[Record], bool]:
         if self.type in ("and", "or"):
-            combine, parts = all if self.type == "and" else any, [item.test(fields) for item in self.items]
+            combine = all if self.type == "and" else any
+            parts = [item.test(fields) for item in self.items]
             return lambda record: combine(part(record) for part in parts)
         if self.type == "not" and isinstance(self.value, Filter):
             inner = self.value.test(fields)
@@ -49,7 +50,7 @@ def _seconds(text: str) -> float:
 
 
 def search(records: list[Record], where: Filter | None, order: Iterable[tuple[str, bool]]) -> list[Record]:
-    """`order` has time fields, each with whether it descends. What has not finished counts as latest."""
+    """Filters and sorts. `order` has time fields, each with whether it descends; a missing time is the latest."""
     if where and where.size() > MAX_CONDITIONS:
         raise Refused(f"A filter has at most {MAX_CONDITIONS} conditions.")
     found = list(filter(where.test(records[0]), records)) if where and records else records

@@ -11,9 +11,10 @@ from labkit.errors import NotFound
 from labkit.widgets.html import render
 from labkit.widgets.view import Panel, View
 from labkit.workspace import Workspace
+from labkit.workspace.ontology.audit import ActionTypeAudit
 from labkit.workspace.ontology.log import RUN_PREFIX, LinkStatus, RunLink
 from labkit.workspace.ontology.objects import ObjectType
-from labkit.workspace.ontology.values import is_list, plain
+from labkit.workspace.ontology.values import as_list, is_list, plain
 
 ROWS = 6
 BEAT_SECONDS = 0.5
@@ -27,7 +28,11 @@ LOOKS = {
 
 
 def action_form(workspace: Workspace, action_type: str, *, user: str | None = None, **parameters: Any) -> View:
-    """It opens as `user`, with the `parameters` filled in, and works on a scratch copy."""
+    """Returns a form that applies an action type, beside the objects that it edits.
+
+    It opens as `user`, with the `parameters` filled in, and works on a scratch copy. Raises NotFound for an unknown
+    action type or user.
+    """
     workspace = workspace.as_user(user or workspace.user)
     action = workspace.ontology.action_type(action_type)
     return View(
@@ -38,26 +43,22 @@ def action_form(workspace: Workspace, action_type: str, *, user: str | None = No
 
 class ActionForm:
     def __init__(self, workspace: Workspace, name: str, given: dict[str, Any]) -> None:
-        self.workspace, self.ontology, self.panel = workspace, workspace.ontology, (panel := Panel())
+        self.workspace = workspace
+        self.ontology = workspace.ontology
+        self.panel = panel = Panel()
         self.action = action = self.ontology.action_type(name)
         review = self.ontology.review(action)
         self.object_types = {name: type for name in action.parameters if (type := review.refers_to(name))}
         users = [user.name for user in workspace.users.all()]
         self.user = panel.ui.Dropdown(options=users, value=workspace.user, description="Apply as")
         self.fields = {name: self._field(name, given.get(name)) for name in action.parameters}
-        self.outcome, self.details = panel.html(), panel.html()
+        self.outcome = panel.html()
+        self.details = panel.html()
         self.last_link = Link(self)
         self.opened: str | None = None
         self.clock_task: asyncio.Task[None] | None = None
-        edited = [(review.edited_by(rule), rule) for rule in action.edit_rules]
-        shown = {type.name: type for type in (*self.object_types.values(), *(type for type, _ in edited))}
-        self.tables: dict[str, ObjectTable] = {}
-        for type in shown.values():
-            values = {name: value for one, rule in edited if one == type for name, value in rule.values.items()}
-            links = [name for name, value in values.items() if value.source == "run_rid"]
-            self.tables[type.name] = table = ObjectTable(self, type, links, list(values))
-            panel.on_change(self.reload, table.search)
-        chosen = {name: _listed(given.get(name)) for name in self.object_types}
+        self.tables = self._object_tables(review)
+        chosen = {name: as_list(given.get(name)) for name in self.object_types}
         for field, keys in chosen.items():
             self.tables[self.object_types[field].name].pin(keys)
         panel.guarded(lambda: self.reload(chosen))()
@@ -68,9 +69,23 @@ class ActionForm:
         beside = panel.ui.Box([form, objects]).add_class("lk-beside")
         self.frame = panel.frame(panel.html(title), beside, self.outcome, self.last_link.button, self.details)
 
+    def _object_tables(self, review: ActionTypeAudit) -> "dict[str, ObjectTable]":
+        """Makes a table for each object type that the action asks for or edits."""
+        edited = [(review.edited_by(rule), rule) for rule in self.action.edit_rules]
+        shown = {type.name: type for type in (*self.object_types.values(), *(type for type, _ in edited))}
+        tables = {}
+        for type in shown.values():
+            values = {name: value for one, rule in edited if one == type for name, value in rule.values.items()}
+            links = [name for name, value in values.items() if value.source == "run_rid"]
+            tables[type.name] = ObjectTable(self, type, links=links, edited=list(values))
+            self.panel.on_change(self.reload, tables[type.name].search)
+        return tables
+
     def _field(self, name: str, value: Any) -> Any:
-        parameter, ui = self.action.parameters[name], self.panel.ui
-        common = {"description": name + " (optional)" * (not parameter.required), "tooltip": parameter.description}
+        parameter = self.action.parameters[name]
+        ui = self.panel.ui
+        label = name if parameter.required else f"{name} (optional)"
+        common = {"description": label, "tooltip": parameter.description}
         if is_list(parameter.type):
             if name in self.object_types:
                 return ui.SelectMultiple(**common)
@@ -82,25 +97,30 @@ class ActionForm:
         return ui.Text("" if value is None else str(plain(value)), placeholder=placeholder, **common)
 
     def _offer(self, name: str, chosen: list[Any]) -> None:
-        """An object is chosen among those that the table shows."""
-        field, parameter = self.fields[name], self.action.parameters[name]
+        """Offers the objects that the table shows as the choices of a parameter's field."""
+        field = self.fields[name]
+        parameter = self.action.parameters[name]
         keys = self.tables[self.object_types[name].name].keys
         kept = [key for key in keys if str(key) in map(str, chosen)]
         if is_list(parameter.type):
-            field.options, field.value = keys, kept
+            field.options = keys
+            field.value = kept
         else:
-            options = [None] * (not parameter.required) + keys
+            options = keys if parameter.required else [None, *keys]
             field.options = [("" if key is None else str(key), key) for key in options]
             field.value = next(iter(kept + options), None)
 
     def _given(self, name: str) -> Any:
-        value, type = self.fields[name].value, self.action.parameters[name].type
+        value = self.fields[name].value
+        type = self.action.parameters[name].type
         if isinstance(value, str) and is_list(type):
             value = [item.strip() for item in value.split(",") if item.strip()]
         return None if value in ("", [], ()) else value
 
     def apply(self) -> None:
-        self.outcome.value, self.details.value, self.opened = "", "", None
+        self.outcome.value = ""
+        self.details.value = ""
+        self.opened = None
         self.last_link.show(None)
         given = {name: self._given(name) for name in self.fields}
         applied = self.workspace.as_user(self.user.value).ontology.apply(self.action.name, **given)
@@ -118,17 +138,18 @@ class ActionForm:
         for table in self.tables.values():
             table.load()
         for name in self.object_types:
-            self._offer(name, chosen[name] if chosen else _listed(self.fields[name].value))
+            self._offer(name, chosen[name] if chosen else as_list(self.fields[name].value))
         self.refresh_links()
-        if self.workspace.builds.unfinished_jobs() and (self.clock_task is None or self.clock_task.done()):
+        if self.workspace.is_building() and (self.clock_task is None or self.clock_task.done()):
             self.clock_task = asyncio.get_running_loop().create_task(self._let_time_pass())
 
     async def _let_time_pass(self) -> None:
-        """Other cells run meanwhile. A longer job gets longer steps, so that any build takes a few seconds."""
+        """Advances the clock while other cells run. A longer job gets longer steps, so any build takes seconds."""
         try:
-            while self.workspace.builds.unfinished_jobs():
+            while self.workspace.is_building():
                 await asyncio.sleep(BEAT_SECONDS)
-                clock, due = self.workspace.clock, self.workspace.scheduler.runner.next_due()
+                clock = self.workspace.clock
+                due = self.workspace.next_job_due()
                 clock.advance(max((due - clock.now) / 4, LEAST_STEP) if due else timedelta())
                 self.refresh_links()
             self.reload()  # the build may have changed a backing dataset
@@ -142,7 +163,7 @@ class ActionForm:
         self.details.value = render("run_details.html", **self._about(opened)) if opened else ""
 
     def _about(self, link: RunLink) -> dict[str, object]:
-        schedule = self.workspace.scheduler.schedules.version(link.run.version).definition.name
+        schedule = self.workspace.schedule_directory.version(link.run.version).definition.name
         return {"link": link, "schedule": schedule, "look": LOOKS[link.status]}
 
     def follow(self, rid: str | None) -> RunLink | None:
@@ -156,10 +177,6 @@ class ActionForm:
         self.refresh_links()
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
-
-
 class Link:
     def __init__(self, form: ActionForm) -> None:
         self.form = form
@@ -168,21 +185,26 @@ class Link:
         self.show(None)
 
     def show(self, rid: str | None) -> None:
-        self.rid, link = rid, self.form.follow(rid)
+        self.rid = rid
+        link = self.form.follow(rid)
         icon, tone = LOOKS[link.status] if link else ("", "plain")
         self.button.description = f"{icon} {link.status}" if link else rid or ""
-        self.button.tooltip, self.button.disabled = "Show or hide this run's details" if link else "", not link
+        self.button.tooltip = "Show or hide this run's details" if link else ""
+        self.button.disabled = not link
         self.button._dom_classes = ("lk-link", f"lk-{tone}" if rid else "lk-empty")
 
 
 class ObjectTable:
     """A few objects: those last edited, then those that match the search. Edited properties come first."""
 
-    def __init__(self, form: ActionForm, type: ObjectType, links: list[str], edited: list[str]) -> None:
-        self.form, self.type, self.links = form, type, links
+    def __init__(self, form: ActionForm, type: ObjectType, *, links: list[str], edited: list[str]) -> None:
+        self.form = form
+        self.type = type
+        self.links = links
         self.pinned: list[str] = []
         self.keys: list[Any] = []
-        panel, key = form.panel, type.primary_key
+        panel = form.panel
+        key = type.primary_key
         self.others = [name for name in dict.fromkeys([*edited, *type.properties]) if name not in (key, *links)]
         self.search = panel.ui.Text(placeholder=f"Search {type.name} objects", continuous_update=False)
         self.cells = [[Link(form) for _ in links] for _ in range(ROWS)]
@@ -199,18 +221,20 @@ class ObjectTable:
         self.pinned = list(dict.fromkeys([*map(str, keys), *self.pinned]))[:ROWS]
 
     def _matching(self) -> pl.DataFrame:
-        objects, key = self.form.ontology.scan(self.type.name), self.type.primary_key
+        objects = self.form.ontology.scan(self.type.name)
+        key = self.type.primary_key
         if text := self.search.value.strip().lower():
             searched = {key, *(name for name, type in self.type.properties.items() if type == "string")}
             found = pl.col(*searched).cast(pl.String).str.to_lowercase().str.contains(text, literal=True)
             return objects.filter(pl.any_horizontal(found)).head(ROWS).collect()
         pinned = objects.filter(pl.col(key).cast(pl.String).is_in(self.pinned)).sort(key)
-        parts = [pinned] * bool(self.pinned) + [objects.head(ROWS)]
+        parts = [pinned, objects.head(ROWS)] if self.pinned else [objects.head(ROWS)]
         return pl.concat(parts).unique(key, keep="first", maintain_order=True).head(ROWS).collect()
 
     def load(self) -> None:
         objects = self._matching()
-        shown, self.keys = sample(objects, ROWS), objects[self.type.primary_key].to_list()
+        shown = sample(objects, ROWS)
+        self.keys = objects[self.type.primary_key].to_list()
         for number, ((first, rest), cells) in enumerate(zip(self.texts, self.cells, strict=True)):
             found = objects.row(number, named=True) if number < len(shown) else {}
             texts = {name: "" if value is None else shown[number][name] for name, value in found.items()}

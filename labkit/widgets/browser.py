@@ -7,14 +7,14 @@ from labkit.widgets.rehearsal import quoted
 from labkit.widgets.runs import run_rows
 from labkit.widgets.view import Panel, View
 from labkit.workspace import Workspace
-from labkit.workspace.schedules.search import SEVERAL, SORTS, Search, find_schedules
+from labkit.workspace.schedules.search import SEVERAL, SORTS, Search
 
 PAGE = 10
 
 
 def schedule_browser(workspace: Workspace, query: str | None = None) -> View:
-    """It opens on your own schedules, unless it is given a search's query string."""
-    found = find_schedules(workspace, editor=workspace.user) if query is None else find_schedules(workspace, query)
+    """Returns a search over the schedules. It opens on your own, unless it is given a search's query string."""
+    found = workspace.find_schedules(editor=workspace.user) if query is None else workspace.find_schedules(query)
     return View(repr(found), lambda: _BrowserPanel(workspace, found.query).frame)
 
 
@@ -23,8 +23,11 @@ class _BrowserPanel:
 
     def __init__(self, workspace: Workspace, query: str) -> None:
         panel = Panel()
-        self.workspace, self.shown, self.is_setting = workspace, PAGE, False
-        ui, paused = panel.ui, {"either": None, "paused": True, "not paused": False}
+        self.workspace = workspace
+        self.shown = PAGE
+        self.is_setting = False
+        ui = panel.ui
+        paused = {"either": None, "paused": True, "not paused": False}
         self.controls = {
             "dataset": ui.Dropdown(description="Builds"),
             "editor": ui.Dropdown(description="Last editor"),
@@ -34,7 +37,8 @@ class _BrowserPanel:
             "sort": ui.Dropdown(description="Sort by", options=[(key.replace("_", " "), key) for key in SORTS]),
         }
         self.query = ui.Text(query, description="Query", continuous_update=False).add_class("lk-code")
-        self.results, self.code = panel.html(), panel.html()
+        self.results = panel.html()
+        self.code = panel.html()
         self.more = panel.button("Show more", self.show_more)
         self.follow_query()
         panel.on_change(self.follow_controls, *self.controls.values())
@@ -54,10 +58,14 @@ class _BrowserPanel:
             self.query.value = Search.of(**{key: control.value for key, control in self.controls.items()}).query
 
     def follow_query(self) -> None:
-        self.shown, self.results.value, self.code.value, self.more.layout.display = PAGE, "", "", "none"
-        search, schedules = Search.of(self.query.value), self.workspace.schedules()
+        self.shown = PAGE
+        self.results.value = ""
+        self.code.value = ""
+        self.more.layout.display = "none"
+        search = Search.of(self.query.value)
+        schedules = self.workspace.schedules()
         choices = {
-            "dataset": {name for spec in self.workspace.specs.all() for name in spec.outputs.values()},
+            "dataset": {name for spec in self.workspace.all_published() for name in spec.outputs.values()},
             "editor": {user.name for user in self.workspace.users.all()},
             "project": {name for schedule in schedules for name in schedule.definition.projects or ()},
         }
@@ -75,7 +83,7 @@ class _BrowserPanel:
         self.draw()
 
     def draw(self) -> None:
-        found = find_schedules(self.workspace, self.query.value)
+        found = self.workspace.find_schedules(self.query.value)
         rows = [(schedule, run_rows(self.workspace, schedule, 1)[-1:]) for schedule in found[: self.shown]]
         self.results.value = render("schedule_browser.html", rows=rows, count=len(found))
         self.more.layout.display = None if len(found) > self.shown else "none"

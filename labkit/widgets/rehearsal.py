@@ -22,7 +22,9 @@ def quoted(text: str) -> str:
 
 class Rehearsal:
     def __init__(self, panel: Panel, workspace: Workspace, redraw: Callable[[], None]) -> None:
-        self.panel, self._original, self._redraw = panel, workspace, redraw
+        self.panel = panel
+        self._original = workspace
+        self._redraw = redraw
         self.copy = workspace.scratch_copy()
         self.code = panel.html()
         self._lines: list[str] = []
@@ -42,9 +44,11 @@ class Rehearsal:
 
     def reset_button(self) -> "ipywidgets.Button":
         def reset() -> None:
-            used, self.copy = self.copy, self._original.scratch_copy()
+            used = self.copy
+            self.copy = self._original.scratch_copy()
             used.close()
-            self._lines, self.code.value = [], ""
+            self._lines = []
+            self.code.value = ""
             self._redraw()
 
         return self.panel.button("Start again", reset)

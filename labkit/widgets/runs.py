@@ -17,11 +17,12 @@ from labkit.workspace import Workspace
 from labkit.workspace.builds.records import Build
 from labkit.workspace.core.clock import moment
 from labkit.workspace.schedules.handle import Schedule
-from labkit.workspace.schedules.records import ScheduleRun
+from labkit.workspace.schedules.runs import ScheduleRun
 
 MAX_MARKS = 400  # in a lane
 MAX_LANES = 4  # of datasets
-HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+HOUR = timedelta(hours=1)
+DAY = timedelta(days=1)
 WINDOWS = {"Everything": None, "Last week": 7 * DAY, "Last day": DAY, "Last 6 hours": 6 * HOUR, "Last hour": HOUR}
 TICK_SECONDS = (900, 1800, 3600, 7200, 21_600, 43_200, 86_400, 172_800, 604_800)
 
@@ -37,30 +38,36 @@ class RunRow:
 
 
 def run_rows(workspace: Workspace, schedule: Schedule, limit: int) -> list[RunRow]:
-    """Newest first, after those that are pending."""
+    """Returns the pending runs, then the newest `limit` that have started, each with its build."""
     runs = schedule.pending() + schedule.runs(limit)
     return [RunRow(run, workspace.builds.get(run.build) if run.build else None) for run in runs]
 
 
 def schedule_timeline(workspace: Workspace, schedule: str | Schedule) -> View:
-    """A schedule's runs, the builds that they started, and the commits on the datasets that it watches or reads."""
+    """Returns a timeline of a schedule's runs, their builds, and the commits on what it watches or reads.
+
+    Its buttons work on a scratch copy. For a schedule that does not exist yet, it says so and raises nothing.
+    """
     try:
         found = workspace.schedule(schedule.rid if isinstance(schedule, Schedule) else schedule)
     except NotFound:
         return View(f"There is no schedule {schedule!r} yet, so there are no runs to draw.")
     results = Counter(run.result or "Pending" for run in found.pending() + found.runs())
     counts = ", ".join(f"{count:,} {result}" for result, count in sorted(results.items()))
-    text = f"{found!r}\n  {plural(results.total(), 'run')}{counts and f': {counts}'}"
+    text = f"{found!r}\n  {plural(results.total(), 'run')}"
+    if counts:
+        text += f": {counts}"
     return View(text, lambda: _TimelinePanel(workspace, found.name).frame)
 
 
 def _feeds(workspace: Workspace, schedule: Schedule) -> list[str]:
     """The datasets that its trigger watches; failing those, the ones that its builds read."""
     events = (leaf for leaf in schedule.trigger.leaves() if isinstance(leaf, Event) and not leaf.watches_schedule)
-    names, built = [event.subject for event in events], schedule.builds()
-    specs = filter(None, map(workspace.specs.producer, built))
+    names = [event.subject for event in events]
+    built = schedule.builds()
+    specs = filter(None, map(workspace.published, built))
     names = names or [name for spec in specs for name in spec.inputs.values() if name not in built]
-    existing = [name for name in dict.fromkeys(names) if workspace.resources.find(name)]
+    existing = [name for name in dict.fromkeys(names) if workspace.exists(name)]
     return sorted(existing, key=lambda name: -len(workspace.transactions(name)))[:MAX_LANES]
 
 
@@ -73,10 +80,12 @@ def _ticks(start: datetime, end: datetime) -> list[tuple[datetime, str]]:
 
 
 def _timeline(workspace: Workspace, schedule: Schedule, window: timedelta | None) -> str:
-    now, rows = workspace.clock.now, run_rows(workspace, schedule, MAX_MARKS)
+    now = workspace.clock.now
+    rows = run_rows(workspace, schedule, MAX_MARKS)
     first = rows[-1].run.time if len(rows) >= MAX_MARKS else schedule.created
     span = window or max(now - first, HOUR)
-    start, end = now - span * 1.03, now + span * 0.15
+    start = now - span * 1.03
+    end = now + span * 0.15
     commits = {
         name: [one.closed for one in workspace.transactions(name) if one.status == "COMMITTED"][:MAX_MARKS]
         for name in _feeds(workspace, schedule)
@@ -99,7 +108,9 @@ class _TimelinePanel:
         self.name = name
         rehearsal = self.rehearsal = Rehearsal(panel, workspace, self.draw)
         schedule = rehearsal.copy.schedule(name)
-        self.title, self.picture, self.words = panel.html(), panel.html(), panel.html()
+        self.title = panel.html()
+        self.picture = panel.html()
+        self.words = panel.html()
         self.window = panel.ui.Dropdown(options=WINDOWS.keys(), description="Show")
         self.pause = panel.button("Pause", partial(rehearsal.pause_or_resume, name))
         shown = next((leaf for leaf in schedule.trigger.leaves() if isinstance(leaf, Time)), Time("0 9 * * 1-5", "UTC"))
@@ -114,7 +125,7 @@ class _TimelinePanel:
             self.pause,
             rehearsal.reset_button(),
         )
-        feeds = [feed for feed in _feeds(rehearsal.copy, schedule) if rehearsal.copy.datasets.history(feed).head()]
+        feeds = [feed for feed in _feeds(rehearsal.copy, schedule) if rehearsal.copy.head(feed)]
         updates = panel.row(*(panel.button(f"Update {feed}", partial(self.update, feed)) for feed in feeds))
         self.draw()
         panel.on_change(self.draw, self.window)
@@ -144,7 +155,7 @@ class _TimelinePanel:
         self.words.value = render("cron.html", words=f"Matches {trigger}.", times=times)
 
     def update(self, feed: str) -> None:
-        """A commit with no rows: enough to satisfy a trigger and to make what reads the feed stale."""
+        """Commits no rows, which is enough to satisfy a trigger and to make what reads the feed stale."""
         copy = self.rehearsal.copy
         copy.write(feed, copy.scan(feed).head(0), "APPEND")
         self.rehearsal.did(f'ws.write({quoted(feed)}, ws.scan({quoted(feed)}).head(0), "APPEND")')

@@ -1,16 +1,15 @@
 """The workload view: source versions with the cursor among them, runs, and destination commits."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from labkit.errors import LabkitError
 from labkit.widgets.html import render
 from labkit.widgets.view import Panel, View, text_table
 from labkit.workspace.workloads import Workload
 from labkit.workspace.workloads.job import SimulatedFault
-
-if TYPE_CHECKING:
-    from labkit.workspace.workloads.ledger import WorkloadRun
+from labkit.workspace.workloads.ledger import WorkloadRun
 
 MOST_SHOWN = 6
 PUBLICATIONS = {
@@ -21,14 +20,15 @@ PUBLICATIONS = {
 }
 
 
-def _reads(run: "WorkloadRun") -> str:
-    """A batch run has no versions; its progress is what it was asked."""
+def _reads(run: WorkloadRun) -> str:
+    """Says what a run read, and with which parameters, since a batch run has no versions to show."""
     asked = ", ".join(f"{name} = {value}".removesuffix("T00:00:00") for name, value in run.parameters.items())
     return "; ".join(filter(None, [run.reading, asked]))
 
 
 def _facts(workload: Workload) -> dict[str, Any]:
-    runs, commits = workload.runs(MOST_SHOWN), workload.commits()
+    runs = workload.runs(MOST_SHOWN)
+    commits = workload.commits()
     return {
         "workload": workload,
         "cursor": workload.cursor,
@@ -57,27 +57,33 @@ class _Trial:
     original: Workload
     copy: Workload | None = None
     code: list[str] = field(default_factory=list)
+    _closing: ExitStack = field(default_factory=ExitStack)
 
     def do(self, method: str, *arguments: str, **options: str) -> None:
-        self.copy = self.copy or self.original.workspace.scratch_copy().workloads.get(self.original.rid)
+        self.copy = self.copy or self._closing.enter_context(self.original.scratch_copy())
         getattr(self.copy, method)(*arguments, **options)
         given = [f'"{value}"' for value in arguments] + [f'{name}="{value}"' for name, value in options.items()]
         self.code.append(f"workload.{method}({', '.join(given)})")
 
     def discard(self) -> None:
-        if self.copy:
-            self.copy.workspace.close()
-        self.copy, self.code = None, []
+        self._closing.close()
+        self.copy = None
+        self.code = []
 
 
 def workload_view(workload: Workload) -> View:
-    """Its buttons work on a scratch copy, and show the code that does the same."""
+    """Returns a view of a workload's source versions, cursor, runs and commits.
+
+    Its buttons work on a scratch copy, and show the code that does the same.
+    """
     if not isinstance(workload, Workload):
         raise LabkitError('Pass a workload, as in workload_view(ws.workloads.get("its name")).')
 
     def build() -> Any:
-        panel, trial = Panel(), _Trial(workload)
-        body, code = panel.html(), panel.html()
+        panel = Panel()
+        trial = _Trial(workload)
+        body = panel.html()
+        code = panel.html()
         publication = panel.ui.Dropdown(options=list(PUBLICATIONS), tooltip="What happens to the next publication")
 
         def show() -> None:

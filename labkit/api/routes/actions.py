@@ -63,11 +63,14 @@ def _action_type_json(call: Call, action: ActionType) -> Json:
 def _constraints(parameter: Parameter) -> list[Json]:
     options = [{"displayName": str(option), "value": option} for option in parameter.one_of or ()]
     bounds = present(gte=parameter.at_least, lte=parameter.at_most)
-    return [
-        *[{"type": "objectQueryResult"}] * parameter.type[0].isupper(),
-        *[{"type": "oneOf", "options": options, "otherValuesAllowed": False}] * bool(options),
-        *[{"type": "range", **bounds}] * bool(bounds),
-    ]
+    constraints: list[Json] = []
+    if parameter.type[0].isupper():
+        constraints.append({"type": "objectQueryResult"})
+    if options:
+        constraints.append({"type": "oneOf", "options": options, "otherValuesAllowed": False})
+    if bounds:
+        constraints.append({"type": "range", **bounds})
+    return constraints
 
 
 def _validation_json(action: ActionType, validation: Validation) -> Json:
@@ -91,8 +94,9 @@ def _validation_json(action: ActionType, validation: Validation) -> Json:
     }
 
 
-def _edits_json(ontology: Ontology, edits: list[Edit], with_deletions: bool) -> Json:
-    kinds, key_types = [edit.kind for edit in edits], {type.name: type.key_type for type in ontology.object_types()}
+def _edits_json(ontology: Ontology, edits: list[Edit], *, with_deletions: bool) -> Json:
+    kinds = [edit.kind for edit in edits]
+    key_types = {type.name: type.key_type for type in ontology.object_types()}
     return {
         "type": "edits",
         "edits": [
@@ -124,9 +128,11 @@ def get_action_type(call: Call, ontology: str, name: str) -> Json:
 
 @routes("POST", "/{ontology}/actions/{name}/apply")
 def apply_action(call: Call, ontology: str, name: str) -> Json:
-    """As on Foundry, a refusal by the criteria is a 200 whose validation is INVALID."""
-    door, request = ontology_of(call, ontology), call.body(ApplyRequest)
-    action, options = door.action_type(name), request.options or ApplyOptions()
+    """Applies or validates an action. As on Foundry, a refusal by the criteria is a 200 whose validation is INVALID."""
+    door = ontology_of(call, ontology)
+    request = call.body(ApplyRequest)
+    action = door.action_type(name)
+    options = request.options or ApplyOptions()
     returns_edits = options.return_edits not in (None, "NONE")
     if options.mode == "VALIDATE_ONLY":
         if returns_edits:
@@ -139,5 +145,5 @@ def apply_action(call: Call, ontology: str, name: str) -> Json:
     return present(
         operationId=applied.rid,
         validation=_validation_json(action, Validation({}, [(one.message, True) for one in action.criteria])),
-        edits=_edits_json(door, applied.edits, options.return_edits != "ALL") if returns_edits else None,
+        edits=_edits_json(door, applied.edits, with_deletions=options.return_edits != "ALL") if returns_edits else None,
     )

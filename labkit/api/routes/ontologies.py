@@ -1,6 +1,7 @@
 """Object types, their objects and the history of their edits. A workspace has one ontology."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -10,7 +11,6 @@ import polars as pl
 
 from labkit.api.routing import Body, Call, Json, Routes, present
 from labkit.errors import NotFound, Refused
-from labkit.workspace.core.clock import moment
 from labkit.workspace.ontology import Ontology
 from labkit.workspace.ontology.objects import EditKind, Object, ObjectType
 from labkit.workspace.ontology.values import coerce, dtype_of, is_list, item_type, plain
@@ -58,7 +58,7 @@ def data_type(type: str, **of_array: object) -> Json:
 
 
 def wire(value: Any, type: str) -> Any:
-    """A long is text, since JavaScript would round it."""
+    """Returns a value as JSON carries it. A long is text, since JavaScript would round it."""
     if value is None or item_type(type) != "long":
         return plain(value)
     return [wire(item, "long") for item in value] if isinstance(value, list) else str(value)
@@ -68,10 +68,11 @@ def _properties_json(type: ObjectType, properties: Object) -> Json:
     return present(**{name: wire(value, type.properties.get(name, "")) for name, value in properties.items()})
 
 
-def _object_json(call: Call, type: ObjectType) -> Any:
-    """How to show one of its objects, as the query asks."""
+def _object_presenter(call: Call, type: ObjectType) -> Callable[[Object], Json]:
+    """Returns a function that shows an object of the type as the query asks."""
     selected = call.request.get_param_as_list("select") or list(type.properties)
-    types, with_rid = {name: type.type_of(name) for name in selected}, not call.request.get_param_as_bool("excludeRid")
+    types = {name: type.type_of(name) for name in selected}
+    with_rid = not call.request.get_param_as_bool("excludeRid")
     prefix = f"ri.phonograph2-objects.main.object.{type.rid.rpartition('.')[2]}"
 
     def show(found: Object) -> Json:
@@ -111,7 +112,8 @@ def _object_type_json(call: Call, type: ObjectType) -> Json:
 def _ordered(objects: pl.LazyFrame, type: ObjectType, order_by: str) -> pl.LazyFrame:
     descending: dict[str, bool] = {}
     for term in order_by.split(","):
-        if not (found := re.fullmatch(r"(?:p|properties)\.([^:]+)(?::(asc|desc))?", term.strip())):
+        found = re.fullmatch(r"(?:p|properties)\.([^:]+)(?::(asc|desc))?", term.strip())
+        if not found:
             raise Refused("Write orderBy like p.region:desc,p.po_id.", "InvalidSortOrder", invalidSortOrder=term)
         type.type_of(found[1])
         descending.setdefault(found[1], found[2] == "desc")
@@ -143,8 +145,10 @@ def get_object_type(call: Call, ontology: str, name: str) -> Json:
 @routes("GET", "/{ontology}/objects/{name}")
 def list_objects(call: Call, ontology: str, name: str) -> Json:
     type = ontology_of(call, ontology).object_type(name)
-    show, objects = _object_json(call, type), call.workspace.ontology.scan(name)
-    start, size = call.page_token() or 0, call.page_size(1000, MAX_PAGE)
+    show = _object_presenter(call, type)
+    objects = call.workspace.ontology.scan(name)
+    start = call.page_token() or 0
+    size = call.page_size(1000, MAX_PAGE)
     total = objects.select(pl.len()).collect().item()
     if order_by := call.query("orderBy"):
         objects = _ordered(objects, type, order_by)
@@ -155,30 +159,34 @@ def list_objects(call: Call, ontology: str, name: str) -> Json:
 @routes("GET", "/{ontology}/objects/{name}/{key}")
 def get_object(call: Call, ontology: str, name: str, key: str) -> Json:
     type = ontology_of(call, ontology).object_type(name)
-    return dict(_object_json(call, type)(call.workspace.ontology.get(name, key)))
+    show = _object_presenter(call, type)
+    return show(call.workspace.ontology.get(name, key))
 
 
 @routes("POST", "/{ontology}/objectTypes/{name}/editsHistory")
 def edits_history(call: Call, ontology: str, name: str) -> Json:
-    door, request = ontology_of(call, ontology), call.body(HistoryRequest)
-    type, given = door.object_type(name), request.object_primary_key
+    door = ontology_of(call, ontology)
+    request = call.body(HistoryRequest)
+    type = door.object_type(name)
+    given = request.object_primary_key
     if request.filters is not None or (given and list(given) != [type.primary_key]):
         raise Refused(f"Edits are filtered here only by objectPrimaryKey, which gives just {type.primary_key}.")
     key = given[type.primary_key].value if given else None
     ids = door.log.edit_ids(name, coerce(key, type.key_type, type.primary_key))
 
     def show(id: int) -> Json:
-        edit, action = door.log.edit(id)
+        logged = door.log.edit(id)
+        edit = logged.edit
         whole = bool(request.include_all_previous_properties) or edit.kind is EditKind.DELETE
         previous = {name: value for name, value in edit.previous.items() if whole or name in edit.properties}
         return present(
             objectPrimaryKey={
                 type.primary_key: {"type": f"{type.key_type}Value", "value": wire(edit.key, type.key_type)}
             },
-            operationId=action["rid"],
-            actionTypeRid=action["action_type"],
-            userId=call.workspace.users.get(action["user"]).uuid,
-            timestamp=moment(action["time"]),
+            operationId=logged.action,
+            actionTypeRid=logged.action_type,
+            userId=call.workspace.users.get(logged.user).uuid,
+            timestamp=logged.time,
             edit=present(
                 type=f"{edit.kind}Edit",
                 properties=None if edit.kind is EditKind.DELETE else _properties_json(type, edit.properties),

@@ -6,7 +6,8 @@ from functools import partial
 from labkit.api.definitions import ScheduleRequest, definition_json, rids_of
 from labkit.api.routing import Call, Json, Routes, present
 from labkit.errors import NotFound
-from labkit.workspace.schedules.records import RunResult, ScheduleRun
+from labkit.workspace.schedules.definition import Definition
+from labkit.workspace.schedules.runs import RunResult, ScheduleRun
 
 routes = Routes("/api/v2/orchestration")
 
@@ -30,12 +31,13 @@ def run_json(call: Call, run: ScheduleRun) -> Json:
 @routes("POST", "/schedules", preview=True)
 def create_schedule(call: Call) -> Json:
     definition = call.body(ScheduleRequest).definition(call)
-    return get_schedule(call, call.workspace.scheduler.schedules.save(definition, call.workspace.user))
+    return get_schedule(call, call.workspace.schedule_directory.add(definition).rid)
 
 
 @routes("GET", "/schedules/{rid}", preview=True)
 def get_schedule(call: Call, rid: str) -> Json:
-    schedule, users = call.workspace.schedule(rid), call.workspace.users
+    schedule = call.workspace.schedule(rid)
+    users = call.workspace.users
     version = schedule.version
     return definition_json(call, version.definition) | present(
         rid=schedule.rid,
@@ -52,19 +54,21 @@ def get_schedule(call: Call, rid: str) -> Json:
 
 @routes("PUT", "/schedules/{rid}", preview=True)
 def replace_schedule(call: Call, rid: str) -> Json:
-    """Re-trigger and parameters are not on the wire, so they stay as they were."""
-    schedule, body = call.workspace.schedule(rid), call.body(ScheduleRequest)
+    schedule = call.workspace.schedule(rid)
+    body = call.body(ScheduleRequest)
     new = body.definition(call)
-    with call.workspace.catalog.atomic():
-        old = schedule.definition
-        new = replace(
+
+    def change(old: Definition) -> Definition:
+        # Re-trigger and parameters are not on the wire, so they stay as they were.
+        return replace(
             new,
             name=old.name if body.display_name is None else new.name,
             request=replace(new.request, parameters=old.request.parameters),
             retrigger=old.retrigger,
             parallel_by=old.parallel_by,
         )
-        call.workspace.scheduler.schedules.save(new, schedule.user, schedule.rid)
+
+    schedule.redefine(change)
     return get_schedule(call, schedule.rid)
 
 
@@ -95,21 +99,18 @@ def run_schedule(call: Call, rid: str) -> Json:
 
 @routes("GET", "/schedules/{rid}/runs")
 def list_runs(call: Call, rid: str) -> Json:
-    fetch = partial(call.workspace.scheduler.schedules.numbered_runs, call.workspace.schedule(rid).rid)
+    fetch = call.workspace.schedule(rid).page_of_runs
     return call.page_back(fetch, partial(run_json, call), call.page_size(100))
 
 
 @routes("POST", "/schedules/{rid}/getAffectedResources", preview=True)
 def get_affected_resources(call: Call, rid: str) -> Json:
-    request = call.workspace.schedule(rid).definition.request
-    published = [target for target in request.targets if call.workspace.specs.producer(target)]
-    built = call.workspace.builds.covered(replace(request, targets=published)) if published else []
-    return {"datasets": rids_of(call, built)}
+    return {"datasets": rids_of(call, call.workspace.schedule(rid).affected())}
 
 
 @routes("GET", "/scheduleVersions/{rid}", preview=True)
 def get_version(call: Call, rid: str) -> Json:
-    version = call.workspace.scheduler.schedules.version(rid)
+    version = call.workspace.schedule_directory.version(rid)
     return definition_json(call, version.definition) | present(
         rid=version.rid,
         scheduleRid=version.schedule,
@@ -120,7 +121,7 @@ def get_version(call: Call, rid: str) -> Json:
 
 @routes("GET", "/scheduleVersions/{rid}/schedule", preview=True)
 def get_schedule_of_version(call: Call, rid: str) -> Json | None:
-    version = call.workspace.scheduler.schedules.version(rid)
+    version = call.workspace.schedule_directory.version(rid)
     try:
         return get_schedule(call, version.schedule)
     except NotFound:

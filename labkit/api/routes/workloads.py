@@ -1,6 +1,9 @@
 """SQL workloads: their runs, source versions, cursors and destination commits. Nothing here writes."""
 
+from dataclasses import asdict
+
 from labkit.api.routing import Call, Json, Routes, present
+from labkit.workspace.workloads.ledger import Commit
 
 routes = Routes("/api/lab/workloads")
 
@@ -58,7 +61,9 @@ def list_versions(call: Call, name: str) -> Json:
 
 @routes("GET", "/{name}/commits")
 def list_commits(call: Call, name: str) -> Json:
-    commits = call.workspace.workloads.get(name).commits()
-    return call.page(
-        commits, lambda commit: present(**vars(commit) | {"run_number": None}, runNumber=commit.run_number)
-    )
+    def show(commit: Commit) -> Json:
+        fields = asdict(commit)
+        fields["runNumber"] = fields.pop("run_number")
+        return present(**fields)
+
+    return call.page(call.workspace.workloads.get(name).commits(), show)

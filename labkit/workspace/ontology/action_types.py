@@ -9,15 +9,17 @@ from labkit.workspace.core.catalog import Catalog
 from labkit.workspace.ontology.values import dumps, no_such
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class ActionType:
-    rid: str
+    """What an action asks for, who may apply it and what it does."""
+
+    rid: str = ""  # until it is saved
     name: str
     parameters: dict[str, Parameter]
     rules: list[Rule]
     criteria: list[Criterion]
     description: str
-    schedule: str | None  # the RID, so that another schedule cannot inherit the action by taking the name
+    schedule: str | None = None  # the RID, so that another schedule cannot inherit the action by taking the name
 
     @property
     def schedule_rule(self) -> Rule | None:
@@ -61,6 +63,9 @@ class ActionTypes:
         if definition := self.catalog.value("SELECT definition FROM action_types WHERE name = ?", str(name)):
             return _parse(definition)
         raise no_such("action type", name, self.names(), "ActionTypeNotFound", actionType=name)
+
+    def delete(self, name: str) -> None:
+        self.catalog.execute("DELETE FROM action_types WHERE name = ?", name)
 
     def save(self, action: ActionType) -> None:
         definition = dumps(asdict(action))

@@ -22,7 +22,8 @@ TRANSFORM_TYPES = {"string": "string", "integer": "long", "float": "double", "bo
 CONSTANT_TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 
-def require_shape(name: object, parameters: Any, rules: Any, criteria: Any, description: object) -> None:
+def require_shape(name: object, *, parameters: Any, rules: Any, criteria: Any, description: object) -> None:
+    """Refuses arguments of `create_action_type` that are of the wrong kind, or too many."""
     if not isinstance(name, str) or not re.fullmatch("[A-Za-z][A-Za-z0-9_-]{0,99}", name):
         raise Refused(f"An action type is named in letters, digits and hyphens, such as 'close-dock'; {name!r} is not.")
     coerce(description, "string", "description")
@@ -43,18 +44,22 @@ def require_shape(name: object, parameters: Any, rules: Any, criteria: Any, desc
 
 class ActionTypeAudit:
     def __init__(self, action: ActionType, object_types: dict[str, ObjectType], schedules: Schedules) -> None:
-        self.action, self.object_types, self.schedules = action, object_types, schedules
+        self.action = action
+        self.object_types = object_types
+        self.schedules = schedules
 
     def run(self) -> None:
+        """Raises Refused for the first part that makes no sense."""
         for name, parameter in self.action.parameters.items():
             self._parameter(name, parameter)
         if rule := self.action.schedule_rule:
             self._schedule_rule(rule)
-        deleted = set()
+        deleted: set[str] = set()
         for rule in self.action.edit_rules:
             if rule.target in deleted:
                 raise Refused(f"{rule} comes after the rule that deletes {rule.target}. Remove one of them.")
-            deleted |= {rule.target} if rule.kind == "delete" else set()
+            if rule.kind == "delete":
+                deleted.add(rule.target)
             self._edit_rule(rule)
         for criterion in self.action.criteria:
             if not coerce(criterion.message, "string", "A criterion's message"):
@@ -72,19 +77,19 @@ class ActionTypeAudit:
         return self.object_types[name]
 
     def refers_to(self, parameter: str | None) -> ObjectType | None:
-        """Only the names of object types start with a capital."""
+        """Returns the object type of a parameter that is an object. Only such types' names start with a capital."""
         type = item_type(str(self.parameter(parameter).type))
         return self.object_type(type) if type[:1].isupper() else None
 
     def edited_by(self, rule: Rule) -> ObjectType:
-        if rule.kind.startswith("create"):
+        if rule.creates:
             return self.object_type(rule.target)
         if (object_type := self.refers_to(rule.target)) is None:
             raise Refused(f"{rule.kind} takes the name of a parameter that is an object, and {rule.target!r} is not.")
         return object_type
 
     def type_of(self, value: Value) -> str:
-        """Of any value but a constant. An object stands for its primary key."""
+        """Returns the type of any value but a constant. An object stands for its primary key."""
         if value.source != "param":
             return SOURCE_TYPES[value.source]
         declared = str(self.parameter(value.parameter).type)
@@ -96,10 +101,11 @@ class ActionTypeAudit:
         type = object_type.type_of(value.property or object_type.primary_key)
         if is_list(declared) and is_list(type):
             raise Refused(f"{value} would be a list of lists. Take one object instead.")
-        return type + "[]" * is_list(declared)
+        return f"{type}[]" if is_list(declared) else type
 
     def right_type(self, operator: Operator, left: Value) -> str:
-        return item_type(self.type_of(left)) + "[]" * operator.right_is_list
+        type = item_type(self.type_of(left))
+        return f"{type}[]" if operator.right_is_list else type
 
     def schedule_types(self) -> dict[str, str | None]:
         """The type of each parameter of the schedule, where its transforms or its default give one."""
@@ -160,7 +166,7 @@ class ActionTypeAudit:
         key = rule.values.get(object_type.primary_key)
         if rule.kind == "modify" and (key or not rule.values):
             raise Refused(f"{rule} must set some property, and cannot change the key, {object_type.primary_key}.")
-        if rule.kind.startswith("create") and (key is None or key.source == "run_rid"):
+        if rule.creates and (key is None or key.source == "run_rid"):
             raise Refused(f"{rule} needs the primary key, known before any run: {object_type.primary_key}=param(...).")
         for name, value in rule.values.items():
             if value.source == "run_rid" and not self.action.schedule_rule:
@@ -178,10 +184,12 @@ class ActionTypeAudit:
             for part in condition.operands:
                 self._condition(part, depth + 1)
             return
-        (left, right), name = condition.operands, condition.operator
+        left, right = condition.operands
+        name = condition.operator
         if "run_rid" in (left.source, right.source):
             raise Refused("Criteria are tested before the run starts, so they cannot use run_rid.")
-        operator, type = OPERATORS[name], self.type_of(left)
+        operator = OPERATORS[name]
+        type = self.type_of(left)
         if is_list(type) != operator.left_is_list:
             suited = ", ".join(other for other, one in OPERATORS.items() if one.left_is_list == is_list(type))
             raise Refused(f"{name} does not suit {left}, which is of type {type}. Use one of: {suited}.")

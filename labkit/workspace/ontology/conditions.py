@@ -21,7 +21,7 @@ class Operator:
 
 
 def matches(text: str, pattern: str) -> bool:
-    """polars matches in linear time, so no text can stall the workspace."""
+    """Whether the whole text matches. polars takes linear time, so no text can stall the workspace."""
     try:
         pl.Series([""]).str.contains(pattern)  # alone, where a stray bracket cannot close the group below
         return bool(pl.Series([text]).str.contains(f"^(?:{pattern})$").item())
@@ -37,14 +37,16 @@ OPERATORS = {
     "at_least": Operator(lambda left, right: left >= right),
     "is_included_in": Operator(lambda left, right: left in right, right_is_list=True),
     "includes": Operator(lambda left, right: right in left, left_is_list=True),
-    "includes_any": Operator(lambda left, right: not set(left).isdisjoint(right), True, True),
+    "includes_any": Operator(
+        lambda left, right: not set(left).isdisjoint(right), left_is_list=True, right_is_list=True
+    ),
     "each_is": Operator(lambda left, right: all(item == right for item in left), left_is_list=True),
     "each_is_not": Operator(lambda left, right: right not in left, left_is_list=True),
 }
 
 
 def holds(condition: Condition, sides: Callable[[Operator, Value, Value], tuple[Any, Any]]) -> bool:
-    """`sides` gives what the two values of a comparison stand for."""
+    """Whether the condition is met. `sides` gives what the two values of a comparison stand for."""
     if condition.operator in GROUPS:
         return GROUPS[condition.operator]([holds(part, sides) for part in condition.operands])
     operator = OPERATORS[condition.operator]

@@ -6,7 +6,7 @@ Nothing is indexed, so an object is never older than its dataset, and a rebuild 
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -16,7 +16,6 @@ import polars as pl
 
 from labkit.errors import Conflict, NotFound, Refused
 from labkit.workspace.core.catalog import Catalog
-from labkit.workspace.core.resources import project_of
 from labkit.workspace.datasets.history import DatasetView
 from labkit.workspace.datasets.writing import Datasets
 from labkit.workspace.ontology.values import coerce, dtype_of, dumps, no_such, plain, type_of
@@ -44,6 +43,8 @@ class Edit:
 
 @dataclass(frozen=True, repr=False)
 class ObjectType:
+    """A kind of object: the dataset that backs it, its primary key and its properties."""
+
     rid: str
     name: str
     backed_by: str
@@ -70,24 +71,27 @@ class ObjectType:
         return NotFound(message, error, objectType=self.name, primaryKey={self.primary_key: plain(key)}, **parameters)
 
     def __repr__(self) -> str:
-        listed = ", ".join(name + " (edit-only)" * (name in self.edit_only) for name in self.properties)
+        listed = ", ".join(f"{name} (edit-only)" if name in self.edit_only else name for name in self.properties)
         return f"Object type {self.name}, backed by {self.backed_by}, with the key {self.primary_key}\n  {listed}"
 
 
 class Objects:
-    def __init__(self, datasets: Datasets) -> None:
-        self.datasets, self.catalog = datasets, datasets.catalog
+    def __init__(self, datasets: Datasets, newest_edit: Callable[[], int]) -> None:
+        self.datasets = datasets
+        self.catalog = datasets.catalog
+        self._newest_edit = newest_edit
 
     def types(self) -> dict[str, ObjectType]:
         rows = self.catalog.rows("SELECT name, definition FROM object_types ORDER BY name")
         return {name: ObjectType(**json.loads(definition)) for name, definition in rows}
 
     def type(self, name: str) -> ObjectType:
-        if str(name) not in (types := self.types()):
+        types = self.types()
+        if str(name) not in types:
             raise no_such("object type", name, types, "ObjectTypeNotFound", objectType=name)
         return types[name]
 
-    def describe(self, name: str, backed_by: str, key: str, title: str, edit_only: Mapping[str, str]) -> ObjectType:
+    def describe(self, name: str, backed_by: str, *, key: str, title: str, edit_only: Mapping[str, str]) -> ObjectType:
         """The object type that a dataset would back. It has no RID until it is saved."""
         if not isinstance(name, str) or not re.fullmatch("[A-Z][A-Za-z0-9]{0,99}", name):
             raise Refused(f"An object type is named in letters and digits, with a capital first; {name!r} is not.")
@@ -96,7 +100,8 @@ class Objects:
         if not isinstance(edit_only, Mapping):
             raise Refused('edit_only gives each property its type, as in edit_only={"status": "string"}.')
         view = self.datasets.history(backed_by).view()
-        dataset, properties = view.history.dataset.name, {}
+        dataset = view.history.dataset.name
+        properties = {}
         for column, dtype in view.schema.items():
             if (type := type_of(dtype)) is None:
                 raise Refused(f"{column} of {dataset} is {dtype}, which no property can be. Cast or drop the column.")
@@ -109,19 +114,28 @@ class Objects:
             properties[added] = str(type_of(dtype_of(str(type))))
         if odd := [one for one in properties if not isinstance(one, str) or re.match(r"__|[*^]|$", one)]:
             raise Refused(f"{odd[0]!r} cannot name a property, whose name does not start with __, * or ^. Rename it.")
-        described = ObjectType("", name, dataset, key, title, properties, list(edit_only))
+        described = ObjectType(
+            rid="",
+            name=name,
+            backed_by=dataset,
+            primary_key=key,
+            title=title,
+            properties=properties,
+            edit_only=list(edit_only),
+        )
         if described.type_of(key) not in KEY_TYPES or key in edit_only:
             raise Refused(f"A primary key is a column of {dataset} with one of these types: {', '.join(KEY_TYPES)}.")
         described.type_of(title)
         self._require_sound_key(described, view)
         return described
 
-    def save(self, new: ObjectType, user: str, drop_edits: bool) -> ObjectType:
+    def save(self, new: ObjectType, user: str, *, drop_edits: bool) -> ObjectType:
         """Replaces the type of the same name, whose edits it keeps."""
         with self.catalog.atomic():
             old = self.types().get(new.name)
-            projects = [project_of(one.backed_by) for one in (old, new) if one]
-            self.datasets.resources.users.require_editor(user, projects, "EditObjectTypePermissionDenied")
+            resources = self.datasets.resources
+            projects = [resources.project_of(one.backed_by) for one in (old, new) if one]
+            resources.users.require_editor(user, projects, "EditObjectTypePermissionDenied")
             if drop_edits:
                 self.catalog.execute("DELETE FROM object_edits WHERE object_type = ?", new.name)
             elif old and (edits := self._edits(old)):
@@ -138,7 +152,8 @@ class Objects:
             return self.type(new.name)
 
     def _backing(self, type: ObjectType, view: DatasetView) -> pl.LazyFrame:
-        schema, columns = view.schema, []
+        schema = view.schema
+        columns = []
         for name, kind in type.properties.items():
             is_backed = name not in type.edit_only
             if is_backed and (name not in schema or (type_of(schema[name]) != kind and schema[name] != pl.Null)):
@@ -158,39 +173,47 @@ class Objects:
             _sound_keys[type.backed_by] = state
 
     def _edits(self, type: ObjectType, keys: list[Any] | None = None) -> list[Edit]:
-        among = "?2 IS NULL" if keys is None else "key IN (SELECT value FROM json_each(?2))"
-        rows = self.catalog.rows(
-            f"SELECT key, kind, properties FROM object_edits WHERE object_type = ?1 AND {among} ORDER BY key",
-            type.name,
-            None if keys is None else dumps([dumps(key) for key in keys]),
-        )
+        """Returns what actions have made of the type's objects, or of those with these keys."""
+        if keys is None:
+            rows = self.catalog.rows("SELECT * FROM object_edits WHERE object_type = ? ORDER BY key", type.name)
+        else:
+            rows = self.catalog.rows(
+                "SELECT * FROM object_edits WHERE object_type = ? AND key IN (SELECT value FROM json_each(?))"
+                " ORDER BY key",
+                type.name,
+                dumps([dumps(key) for key in keys]),
+            )
         return [
             Edit(
-                type.name, coerce(json.loads(key), type.key_type, "key"), EditKind(kind), type.typed(json.loads(edited))
+                object_type=type.name,
+                key=coerce(json.loads(row["key"]), type.key_type, "key"),
+                kind=EditKind(row["kind"]),
+                properties=type.typed(json.loads(row["properties"])),
             )
-            for key, kind, edited in rows
+            for row in rows
         ]
 
     def scan(self, type: ObjectType) -> pl.LazyFrame:
-        """In the dataset's order, then those that actions made."""
+        """Returns the objects in the dataset's order, then those that actions made."""
         view = self.datasets.history(type.backed_by).view()
         self._require_sound_key(type, view)
         return self._overlay(type).over(self._backing(type, view))
 
     def _overlay(self, type: ObjectType) -> "Overlay":
-        """Kept from one page of a listing to the next. Every edit joins the history, or else all are dropped."""
-        newest, has_edits = self.catalog.rows(
-            "SELECT (SELECT max(id) FROM edit_history), EXISTS (SELECT 1 FROM object_edits WHERE object_type = ?)",
-            type.name,
-        )[0]
-        state, last = (type, newest, has_edits), _last_overlays.get(self.catalog)
-        if last is None or last[0] != state:
-            last = _last_overlays[self.catalog] = state, Overlay(type, self._edits(type))
-        return last[1]
+        """Returns the type's edits as frames, which are kept from one page of a listing to the next."""
+        # Edits change in two ways: one joins the log, or all are dropped.
+        has_edits = bool(self.catalog.row("SELECT 1 FROM object_edits WHERE object_type = ? LIMIT 1", type.name))
+        state = (type, self._newest_edit(), has_edits)
+        kept_state, overlay = _last_overlays.get(self.catalog, (None, None))
+        if overlay is None or kept_state != state:
+            overlay = Overlay(type, self._edits(type))
+            _last_overlays[self.catalog] = (state, overlay)
+        return overlay
 
     def find(self, type: ObjectType, keys: Iterable[Any]) -> dict[Any, Object]:
-        """Those that exist, by key."""
-        keys, key = list(keys), type.primary_key
+        """Returns the objects that exist among these keys, by key."""
+        keys = list(keys)
+        key = type.primary_key
         backing = self._backing(type, self.datasets.history(type.backed_by).view())
         rows = backing.filter(pl.col(key).is_in(pl.Series(keys, dtype=dtype_of(type.key_type)).implode())).collect()
         _require_unique(type, rows[key])
@@ -199,11 +222,16 @@ class Objects:
         return {row[key]: row for row in rows.to_dicts()}
 
     def write(self, edit: Edit) -> None:
-        about, kind, properties = (edit.object_type, dumps(edit.key)), edit.kind, edit.properties
-        before = self.catalog.row("SELECT kind, properties FROM object_edits WHERE object_type = ? AND key = ?", *about)
+        """Adds an edit to what earlier ones made of its object."""
+        key = dumps(edit.key)
+        kind = edit.kind
+        properties = edit.properties
+        before = self.catalog.row("SELECT * FROM object_edits WHERE object_type = ? AND key = ?", edit.object_type, key)
         if before and kind is EditKind.MODIFY:
-            kind, properties = before["kind"], json.loads(before["properties"]) | properties
-        self.catalog.execute("INSERT OR REPLACE INTO object_edits VALUES (?, ?, ?, ?)", *about, kind, dumps(properties))
+            kind = before["kind"]
+            properties = json.loads(before["properties"]) | properties
+        query = "INSERT OR REPLACE INTO object_edits VALUES (?, ?, ?, ?)"
+        self.catalog.execute(query, edit.object_type, key, kind, dumps(properties))
 
 
 def _require_unique(type: ObjectType, keys: pl.Series) -> None:
@@ -228,10 +256,12 @@ class Overlay:
         def column(name: str, values: Iterable[Any]) -> pl.Series:
             return pl.Series(name, list(values), dtype_of(type.properties[name]))
 
-        key, modified = type.primary_key, [edit for edit in edits if edit.kind is EditKind.MODIFY]
+        key = type.primary_key
+        modified = [edit for edit in edits if edit.kind is EditKind.MODIFY]
         created = [edit.properties for edit in edits if edit.kind is EditKind.CREATE]
         names = sorted({name for edit in modified for name in edit.properties})
-        self.type, self.changed = type, names
+        self.type = type
+        self.changed = names
         self.changes = pl.DataFrame(
             [column(key, (edit.key for edit in modified))]
             + [column(name, (edit.properties.get(name) for edit in modified)).alias(f"__to {name}") for name in names]

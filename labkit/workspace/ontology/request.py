@@ -11,7 +11,7 @@ from labkit.workspace.core.users import User
 from labkit.workspace.ontology.audit import ActionTypeAudit
 from labkit.workspace.ontology.conditions import Operator, holds
 from labkit.workspace.ontology.objects import Edit, EditKind, Object, Objects, ObjectType
-from labkit.workspace.ontology.values import coerce, item_type, plain
+from labkit.workspace.ontology.values import as_list, coerce, item_type, plain
 
 MAX_EDITS = 10_000
 
@@ -36,15 +36,13 @@ class ActionRefused(Refused):
         self.validation = validation
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
-
-
 class ActionRequest:
     def __init__(
-        self, review: ActionTypeAudit, objects: Objects, user: User, now: datetime, given: Mapping[str, Any]
+        self, review: ActionTypeAudit, objects: Objects, *, user: User, now: datetime, given: Mapping[str, Any]
     ) -> None:
-        self.review, self.action, self.objects = review, review.action, objects
+        self.review = review
+        self.action = review.action
+        self.objects = objects
         if unknown := [name for name in given if name not in self.action.parameters]:
             known = list(self.action.parameters)
             raise Refused(
@@ -62,7 +60,7 @@ class ActionRequest:
         self._found: dict[tuple[str, Any], Object | None] = {}
         for name, value in self.values.items():
             if object_type := review.refers_to(name):
-                for key, found in self._find(object_type, _listed(value)).items():
+                for key, found in self._find(object_type, as_list(value)).items():
                     if found is None:
                         raise object_type.missing(key, "ActionParameterObjectNotFound", parameterId=name)
 
@@ -75,10 +73,11 @@ class ActionRequest:
     def resolve(self, value: Value) -> Any:
         if value.source != "param":
             return value.constant if value.source == "static" else self.context[value.source]
-        given, object_type = self.values[str(value.parameter)], self.review.refers_to(value.parameter)
+        given = self.values[str(value.parameter)]
+        object_type = self.review.refers_to(value.parameter)
         if given is None or not (object_type and value.property):
             return given
-        properties = [found and found[value.property] for found in self._find(object_type, _listed(given)).values()]
+        properties = [found and found[value.property] for found in self._find(object_type, as_list(given)).values()]
         return properties if isinstance(given, list) else properties[0]
 
     def validate(self) -> Validation:
@@ -93,7 +92,7 @@ class ActionRequest:
         type = f"{item_type(self.review.type_of(Value('param', name)))}[]"
         low, high = coerce([parameter.at_least, parameter.at_most], type, name)
         options = coerce(parameter.one_of, type, name)
-        for item in _listed(self.values[name]):
+        for item in as_list(self.values[name]):
             if item is None:
                 return "cannot hold a null"
             if options is not None and item not in options:
@@ -122,23 +121,28 @@ class ActionRequest:
         return parameters
 
     def edits(self) -> list[Edit]:
-        """One for each object. Where two rules set a property, the later wins."""
+        """Returns one edit for each object. Where two rules set a property, the later wins."""
         merged: dict[tuple[str, Any], Edit] = {}
         for rule in self.action.edit_rules:
             type = self.review.edited_by(rule)
             properties = type.typed({name: self.resolve(value) for name, value in rule.values.items()})
-            keys = [properties[type.primary_key]] if rule.kind.startswith("create") else self.values[rule.target]
-            if rule.kind.startswith("create") and keys[0] in (None, ""):
-                raise Refused(f"A new {type.name} needs its {type.primary_key}. Give it a value.", "ApplyActionFailed")
-            for key, found in self._find(type, _listed(keys)).items():
-                merged[type.name, key] = _merge(rule, type, key, properties, found, merged.get((type.name, key)))
+            if rule.creates:
+                keys = [properties[type.primary_key]]
+                if keys[0] in (None, ""):
+                    message = f"A new {type.name} needs its {type.primary_key}. Give it a value."
+                    raise Refused(message, "ApplyActionFailed")
+            else:
+                keys = as_list(self.values[rule.target])
+            for key, found in self._find(type, keys).items():
+                earlier = merged.get((type.name, key))
+                merged[type.name, key] = _merge(rule, type, key, properties=properties, found=found, earlier=earlier)
             if len(merged) > MAX_EDITS:
                 raise Refused(f"An action edits at most {MAX_EDITS:,} objects. Apply it to fewer at a time.")
         return list(merged.values())
 
 
 def _merge(
-    rule: Rule, type: ObjectType, key: Any, properties: Object, found: Object | None, earlier: Edit | None
+    rule: Rule, type: ObjectType, key: Any, *, properties: Object, found: Object | None, earlier: Edit | None
 ) -> Edit:
     named = f"{type.name} {plain(key)!r:.80}"
     if earlier and earlier.kind is EditKind.DELETE and rule.kind != "delete":
@@ -148,9 +152,9 @@ def _merge(
     if rule.kind == "create" and (found or earlier):
         raise Conflict(f"{named} exists already. Give another key, or modify it instead.", "ObjectAlreadyExists")
     if rule.kind == "delete":
-        return Edit(type.name, key, EditKind.DELETE, {}, found or {})
+        return Edit(type.name, key, EditKind.DELETE, properties={}, previous=found or {})
     properties = (earlier.properties if earlier else {}) | properties
     if found is None:
         return Edit(type.name, key, EditKind.CREATE, properties)
     properties.pop(type.primary_key, None)
-    return Edit(type.name, key, EditKind.MODIFY, properties, found)
+    return Edit(type.name, key, EditKind.MODIFY, properties, previous=found)

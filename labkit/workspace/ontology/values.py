@@ -43,7 +43,8 @@ def is_list(type: str) -> bool:
 def dtype_of(type: str) -> pl.DataType:
     name = item_type(type)
     sized = DECIMAL.fullmatch(name)
-    if (dtype := pl.Decimal(*map(int, sized.groups())) if sized else TYPES.get(name)) is None:
+    dtype = pl.Decimal(int(sized[1]), int(sized[2])) if sized else TYPES.get(name)
+    if dtype is None:
         raise Refused(f"{reprlib.repr(type)} is not a type. Use one of: {', '.join(TYPES)}; add [] for a list.")
     return pl.List(dtype) if is_list(type) else dtype
 
@@ -69,7 +70,8 @@ def type_of(dtype: pl.DataType) -> str | None:
 
 def fits(type: str, into: str) -> bool:
     """Whether a value of one type can stand for one of the other."""
-    given, wanted = dtype_of(item_type(type)), dtype_of(item_type(into))
+    given = dtype_of(item_type(type))
+    wanted = dtype_of(item_type(into))
     widens = given.is_numeric() and wanted.is_numeric() and (given.is_integer() or not wanted.is_integer())
     return is_list(type) == is_list(into) and (given == wanted or widens)
 
@@ -83,8 +85,11 @@ def coerce(value: Any, type: str, what: str) -> Any:
             return [_scalar(item, dtype_of(item_type(type))) for item in value]
     except (ValueError, ArithmeticError):
         pass
-    limit = f" of at most {MAX_LIST_LENGTH:,} items" if is_list(type) else ""
-    limit = f" of at most {MAX_TEXT_LENGTH:,} characters" if type == "string" and isinstance(value, str) else limit
+    limit = ""
+    if is_list(type):
+        limit = f" of at most {MAX_LIST_LENGTH:,} items"
+    elif type == "string" and isinstance(value, str):
+        limit = f" of at most {MAX_TEXT_LENGTH:,} characters"
     shown = reprlib.repr(value).encode(errors="replace").decode()
     raise Refused(
         f"{what} takes a value of type {type}{limit}, not {shown}.", "InvalidParameterValue", parameterId=what
@@ -122,7 +127,7 @@ def _number(number: Decimal, dtype: pl.DataType) -> int | float | Decimal:
 
 
 def plain(value: Any) -> Any:
-    """As JSON can hold it, and `coerce` can read it back."""
+    """Returns the value as JSON can hold it, and `coerce` can read it back."""
     match value:
         case dict():
             return {name: plain(item) for name, item in value.items()}
@@ -135,6 +140,13 @@ def plain(value: Any) -> Any:
         case float() if not math.isfinite(value):
             return json.dumps(value)
     return value.item() if hasattr(value, "item") else value  # a NumPy number
+
+
+def as_list(value: Any) -> list[Any]:
+    """Returns the items of a list or tuple, no items for None, and any other value as the only item."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def dumps(value: Any) -> str:

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from labkit.triggers import Event
-from labkit.workspace.core.resources import Kind, project_of, project_path
+from labkit.workspace.core.resources import Kind, project_path
+from labkit.workspace.schedules.definition import Definition
 from labkit.workspace.schedules.handle import Schedule
-from labkit.workspace.schedules.records import Definition, ScheduleVersion
+from labkit.workspace.schedules.records import ScheduleVersion
 from labkit.workspace.schedules.scheduler import Scheduler
+from labkit.workspace.schedules.search import Found, Search, find
 
 
 class ScheduleDirectory:
@@ -17,11 +19,15 @@ class ScheduleDirectory:
 
     def get(self, name: str) -> Schedule:
         """Returns the schedule with this name or RID, or raises NotFound."""
-        return Schedule(self._scheduler, self._schedules.row(name)["rid"], self._user)
+        return Schedule(self._scheduler, self._schedules.get(name).rid, self._user)
 
     def all(self) -> list[Schedule]:
         """Returns every schedule, oldest first."""
         return [Schedule(self._scheduler, rid, self._user) for rid in self._schedules.rids()]
+
+    def find(self, query: str = "", **filters: object) -> Found:
+        """Returns the schedules that pass the filters of a query string, or the same filters as keywords."""
+        return find(Search.of(query, **filters), self.all(), self._schedules.resources)
 
     def version(self, rid: str) -> ScheduleVersion:
         """Returns a version of any schedule, even a deleted one, or raises NotFound."""
@@ -53,7 +59,7 @@ class ScheduleDirectory:
         watched = [event.subject for event in events if not event.watches_schedule]
         for name in datasets + watched:
             resources.ensure_dataset(name, self._user)
-        projects = {*map(project_of, datasets), *(definition.projects or ())}
+        projects = {*map(resources.project_of, datasets), *(definition.projects or ())}
         for project in sorted(projects):
             resources.ensure(project_path(project), Kind.FOLDER, self._user)
         resources.users.add(editor.name, groups=editor.groups, projects=projects)

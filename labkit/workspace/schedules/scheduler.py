@@ -18,8 +18,10 @@ from labkit.workspace.builds.runner import Runner
 from labkit.workspace.builds.specs import setup_dataset
 from labkit.workspace.core.clock import moment
 from labkit.workspace.core.interrupts import block
-from labkit.workspace.core.resources import MAX_NAME_LENGTH, project_of
-from labkit.workspace.schedules.records import Definition, RunResult, ScheduleRun, Schedules, ScheduleVersion
+from labkit.workspace.core.resources import MAX_NAME_LENGTH
+from labkit.workspace.schedules.definition import Definition
+from labkit.workspace.schedules.records import ScheduleRecord, Schedules, ScheduleVersion
+from labkit.workspace.schedules.runs import RunResult, ScheduleRun
 from labkit.workspace.schedules.settings import parameter_values
 
 MAX_SETUPS = 1000
@@ -39,6 +41,7 @@ class Scheduler:
         self.runner = runner
         self.catalog = schedules.catalog
         self.builds = schedules.builds
+        self.runs = schedules.runs
         self.watches = schedules.watches
         self.clock = schedules.catalog.clock
         self._examined = 0  # the last event that this process has held against the triggers that watch it
@@ -78,9 +81,9 @@ class Scheduler:
         if stirred == passed_over and newest == self._examined:
             return False
         with self.catalog.atomic():
-            for row in self.schedules.in_order(stirred - passed_over):
-                if self._fire(row):
-                    fired.add(row["rid"])
+            for schedule in self.schedules.unpaused(stirred - passed_over):
+                if self._fire(schedule):
+                    fired.add(schedule.rid)
             self.catalog.after_commit(partial(self._mark, newest, passed_over))  # a rollback frees the numbers again
         return len(fired) > before
 
@@ -88,15 +91,15 @@ class Scheduler:
         self._passed_over = passed_over
         self._examined = examined
 
-    def _fire(self, row: sqlite3.Row) -> bool:
+    def _fire(self, schedule: ScheduleRecord) -> bool:
         """Gives the schedule a run if its trigger holds, or a failed one if that cannot be told."""
-        rid = row["rid"]
-        trigger = self.schedules.version(row["version"]).definition.trigger
+        rid = schedule.rid
+        trigger = self.schedules.version(schedule.version).definition.trigger
         instant = self.watches.expected(rid)
         if instant is None or instant <= self.clock.now:
             self.watches.expect(rid, trigger.next_time(self.clock.now))
         with self._failing_alone(rid, "trigger"):
-            if not self._holds(trigger, self.watches.events_after(rid, row["seen"]), instant):
+            if not self._holds(trigger, self.watches.events_after(rid, schedule.seen), instant):
                 return False
             self.schedules.use_up_events(rid)
             self.request_run(rid, "trigger")
@@ -111,7 +114,8 @@ class Scheduler:
             with self.catalog.atomic():
                 yield
         except Exception as error:
-            self.schedules.add_failed_run(schedule, cause, **self._failure(schedule, error))
+            version = self.schedules.get(schedule).version
+            self.runs.add_failed(schedule, version=version, cause=cause, **self._failure(schedule, error))
 
     def _failure(self, schedule: str, error: Exception) -> dict[str, str]:
         """Announces that a run has failed, and returns what to record of its error."""
@@ -125,7 +129,7 @@ class Scheduler:
         return {"error_name": name, "error": message}
 
     def _holds(self, trigger: Trigger, latched: set[Event], instant: datetime | None) -> bool:
-        """`instant` is the first of the trigger's times that has not been looked at."""
+        """Whether the trigger holds now, or held at `instant` (the first of its times not yet looked at) or since."""
         now = self.clock.now
         # The real clock may have passed several instants since the last look; they give one run at most.
         could_hold = trigger.holds(lambda leaf: isinstance(leaf, Time) or leaf in latched)
@@ -142,11 +146,14 @@ class Scheduler:
         with self.catalog.atomic():
             version = self.schedules.current(schedule)
             parameters, setup = self._parameters(version, parameter_values(given))
-            rid = self.schedules.queue_run(version.schedule, cause, user=user, parameters=parameters, setup=setup)
+            rid = self.runs.queue(
+                version.schedule, version=version.rid, cause=cause, user=user, parameters=parameters, setup=setup
+            )
             self._start_pending(version.schedule, setup)
-            return self.schedules.run(rid)
+            return self.runs.get(rid)
 
     def _parameters(self, version: ScheduleVersion, given: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+        """Returns a run's parameters and the key of its setup, which remembers them."""
         definition = version.definition
         declared = parameter_values(definition.request.parameters)
         key = definition.parallel_by
@@ -169,12 +176,12 @@ class Scheduler:
         return parameters, setup
 
     def _require_own_datasets(self, definition: Definition, setup: str) -> None:
-        """A new setup's datasets are named after its key."""
+        """Refuses a new setup whose datasets, named after its key, cannot exist or are another schedule's."""
         if len(setup_dataset("", setup).rpartition("/")[2]) > MAX_NAME_LENGTH:
             raise Refused(
                 f"{setup[:40]!r}… is too long to name a run setup's dataset. Use a shorter key, such as an id."
             )
-        for rid in self.schedules.setups.schedules_with(setup):
+        for rid in filter(self.schedules.exists, self.schedules.setups.schedules_with(setup)):
             other = self.schedules.current(rid).definition
             if shared := set(self.datasets_of(other)) & set(self.datasets_of(definition)):
                 raise Conflict(
@@ -189,7 +196,7 @@ class Scheduler:
             return definition.request.targets
 
     def limited(self, datasets: list[str]) -> list[str]:
-        """Those whose transform has a transaction limit. As on Foundry, re-trigger acts only if a target is one."""
+        """Returns the datasets whose transform has a transaction limit. Re-trigger acts only if a target is one."""
         return [dataset for dataset in datasets if (spec := self.builds.specs.producer(dataset)) and spec.limits]
 
     def dispatch(self) -> bool:
@@ -198,7 +205,7 @@ class Scheduler:
             return False
         with self.catalog.atomic():
             for build in self.builds.collect_ended():
-                if run := self.schedules.settle(build.rid):
+                if run := self.runs.settle(build.rid):
                     self._follow(run, build)
                     self._start_pending(run.schedule, run.setup)
         return True
@@ -211,7 +218,7 @@ class Scheduler:
             return
         self.catalog.announce("scheduleSucceeded", run.schedule)
         definition = self.schedules.current(run.schedule).definition
-        if not definition.retrigger or self.schedules.row(run.schedule)["paused"]:
+        if not definition.retrigger or self.schedules.get(run.schedule).paused:
             return
         with self._failing_alone(run.schedule, "re-trigger"):
             moved_on = any(job.rows_written for job in self.builds.get(build.rid).jobs)
@@ -220,13 +227,13 @@ class Scheduler:
                 self.request_run(run.schedule, "re-trigger", given=kept)
 
     def _start_pending(self, schedule: str, setup: str | None) -> None:
-        while run := self.schedules.next_pending(schedule, setup):
+        while run := self.runs.next_pending(schedule, setup):
             version = self.schedules.current(schedule)
-            ahead = self.schedules.build_in_progress(schedule, setup)
+            ahead = self.runs.build_in_progress(schedule, setup)
             if ahead is None or version.definition.overlap == "allow":
                 self._start(run, version)
             elif version.definition.overlap == "skip" and not self.builds.outline(ahead).finished:
-                self.schedules.record_start(run, RunResult.IGNORED, error_name="Overlap")
+                self.runs.record_start(run, RunResult.IGNORED, version=version.rid, error_name="Overlap")
             else:
                 return
 
@@ -235,21 +242,24 @@ class Scheduler:
             self._authorize(version)
             build = self.builds.submit(_request(version.definition, run), version.editor, run.schedule)
         except Exception as error:
-            self.schedules.record_start(run, RunResult.FAILED, **self._failure(run.schedule, error))
+            self.runs.record_start(run, RunResult.FAILED, version=version.rid, **self._failure(run.schedule, error))
         else:
-            self.schedules.record_start(run, RunResult.SUCCEEDED if build else RunResult.IGNORED, build=build)
+            result = RunResult.SUCCEEDED if build else RunResult.IGNORED
+            self.runs.record_start(run, result, version=version.rid, build=build)
 
     def _authorize(self, version: ScheduleVersion) -> None:
-        definition, users = version.definition, self.schedules.resources.users
+        definition = version.definition
+        resources = self.schedules.resources
+        users = resources.users
         specs = self.builds.resolve(definition.request)
-        written = {project_of(name) for spec in specs for name in spec.outputs.values()}
+        written = {resources.project_of(name) for spec in specs for name in spec.outputs.values()}
         if definition.projects is not None:
             if outside := sorted(written - set(definition.projects)):
                 raise Denied(f"The project {outside[0]!r} is outside the schedule's scope.", "PermissionDenied")
         elif not users.get(version.editor).active:
             raise Denied(f"It runs as {version.editor}, who has been deactivated.", "ScheduleOwnerNotFound")
         else:
-            read = {project_of(name) for spec in specs for name in spec.inputs.values()}
+            read = {resources.project_of(name) for spec in specs for name in spec.inputs.values()}
             users.require_editor(version.editor, written | read, "PermissionDenied")
 
 

@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import parse_qs, urlencode
 
 from labkit.errors import Refused
+from labkit.workspace.core.resources import Resources
 from labkit.workspace.datasets.history import BRANCH
 from labkit.workspace.schedules.handle import Schedule
-
-if TYPE_CHECKING:
-    from labkit.workspace import Workspace
 
 MAX_QUERY_LENGTH = 20_000
 SEVERAL = ("dataset", "editor", "project")
@@ -37,7 +35,7 @@ class Search:
 
     @classmethod
     def of(cls, query: str = "", **filters: Any) -> "Search":
-        """From a query string or a whole URL; the filters replace its own."""
+        """Reads a query string or a whole URL, whose own filters the keywords replace. Raises Refused for a bad one."""
         if not isinstance(query, str) or len(query) > MAX_QUERY_LENGTH:
             raise Refused(f"A query is text such as 'editor=planner', of at most {MAX_QUERY_LENGTH:,} characters.")
         query = query.strip()
@@ -52,7 +50,7 @@ class Search:
 
     @property
     def filters(self) -> dict[str, Any]:
-        """Those that are set, as `find_schedules` takes them."""
+        """The filters that are set, as `find_schedules` takes them."""
         changed = {key: value for key, value in vars(self).items() if value != getattr(Search, key)}
         return {key: value[0] if key in SEVERAL and len(value) == 1 else value for key, value in changed.items()}
 
@@ -89,12 +87,11 @@ class Found(list[Schedule]):
         return "\n  ".join([f"{len(self):,} found by {self.query or 'no filter'}", *(one.name for one in self)])
 
 
-def find_schedules(workspace: "Workspace", query: str = "", **filters: Any) -> Found:
-    """A misspelled dataset, user or project is refused: finding nothing would look like an answer."""
-    search = Search.of(query, **filters)
-    datasets = {workspace.resources.dataset(name).name for name in search.dataset}
-    editors = {workspace.users.get(name).name for name in search.editor}
-    projects = set(map(workspace.resources.project, search.project))
+def find(search: Search, schedules: Iterable[Schedule], resources: Resources) -> Found:
+    """Filters and sorts schedules. A misspelled dataset, user or project is refused, lest none look like an answer."""
+    datasets = {resources.dataset(name).name for name in search.dataset}
+    editors = {resources.users.get(name).name for name in search.editor}
+    projects = set(map(resources.project, search.project))
 
     def matches(schedule: Schedule) -> bool:
         version = schedule.version
@@ -107,7 +104,7 @@ def find_schedules(workspace: "Workspace", query: str = "", **filters: Any) -> F
             and (not datasets or not datasets.isdisjoint(schedule.builds()))
         )
 
-    found = sorted(filter(matches, workspace.schedules()), key=lambda schedule: schedule.name.casefold())
+    found = sorted(filter(matches, schedules), key=lambda schedule: schedule.name.casefold())
     if time_of := TIMES.get(search.sort):
         found.sort(key=lambda schedule: -time.timestamp() if (time := time_of(schedule)) else float("inf"))
     return Found(found, search.query)

@@ -22,8 +22,8 @@ class Setups:
         return int(self.catalog.value("SELECT count(*) FROM run_setups WHERE schedule = ?", schedule))
 
     def schedules_with(self, key: str) -> list[str]:
-        query = "SELECT rid FROM run_setups JOIN schedules ON rid = schedule WHERE key = ?"
-        return [rid for (rid,) in self.catalog.rows(query, key)]
+        """Returns the RIDs of the schedules that have a setup with this key, deleted ones included."""
+        return [rid for (rid,) in self.catalog.rows("SELECT schedule FROM run_setups WHERE key = ?", key)]
 
     def save(self, schedule: str, key: str, parameters: dict[str, Any]) -> None:
         query = "INSERT OR REPLACE INTO run_setups VALUES (?, ?, ?)"

@@ -65,7 +65,7 @@ class Watches:
         return {schedule for (schedule,) in self.catalog.rows(query, sequence)}
 
     def events_after(self, schedule: str, sequence: int) -> set[Event]:
-        """Those that the schedule watches, and that have happened since."""
+        """Returns the events that the schedule watches and that have happened since that sequence number."""
         rows = self.catalog.rows(
             "SELECT type, subject FROM watched_events CROSS JOIN events USING (type, subject)"
             " WHERE schedule = ? AND sequence > ?",

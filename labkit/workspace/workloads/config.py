@@ -28,7 +28,7 @@ def plain(value: object) -> object:
 
 
 def instant(value: date | str) -> datetime:
-    """Business time is UTC, without a zone."""
+    """Reads a business time, which is in UTC and has no zone."""
     try:
         return in_utc(datetime.fromisoformat(str(value))).replace(tzinfo=None)
     except ValueError:
@@ -98,7 +98,9 @@ class Config(ConfigSection):
 
     @property
     def model(self) -> str:
-        return "incremental" if self.incremental_source else "windowed" if self.window else "batch"
+        if self.incremental_source:
+            return "incremental"
+        return "windowed" if self.window else "batch"
 
     def rule(self, task: Task) -> str:
         return task.publish or ("append" if self.incremental_source else "replace")

@@ -24,9 +24,11 @@ class Query(TypedDict):
 
 
 def datasets_of(query: Query) -> set[str]:
-    return {
-        name for _, table in query["tables"] for name in ([table] if isinstance(table, str) else datasets_of(table))
-    }
+    """Returns the datasets that a query reads, itself or through views."""
+    names: set[str] = set()
+    for _, table in query["tables"]:
+        names |= {table} if isinstance(table, str) else datasets_of(table)
+    return names
 
 
 @contextmanager
@@ -48,7 +50,8 @@ def evaluate(query: Query, scan: Callable[[str], pl.LazyFrame], values: Mapping[
         with connect() as database:
             for number, (path, table) in enumerate(query["tables"]):
                 rows = scan(table) if isinstance(table, str) else evaluate(table, scan, {})
-                database.register(handle := f"labkit table {number}", rows)
+                handle = f"labkit table {number}"
+                database.register(handle, rows)
                 for depth in range(1, len(path)):
                     database.execute(f"CREATE SCHEMA IF NOT EXISTS {_quoted(path[:depth])}")
                 database.execute(f"CREATE VIEW {_quoted(path)} AS FROM {_quoted([handle])}")

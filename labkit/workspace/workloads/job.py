@@ -7,7 +7,6 @@ import json
 from datetime import datetime
 from enum import StrEnum
 from functools import partial
-from sqlite3 import Row
 from typing import Any, TypedDict
 
 import polars as pl
@@ -18,8 +17,9 @@ from labkit.transforms.definition import Incremental
 from labkit.workspace.builds.execution import Context
 from labkit.workspace.builds.ports import JobInput, JobOutput
 from labkit.workspace.builds.progress import last_commit
-from labkit.workspace.core.clock import moment
+from labkit.workspace.builds.records import job_holding
 from labkit.workspace.datasets.frames import extend_schema
+from labkit.workspace.schedules.runs import Runs
 from labkit.workspace.workloads.config import WINDOW_VALUES, Window, instant
 from labkit.workspace.workloads.engine import Query, evaluate
 from labkit.workspace.workloads.statement import parse
@@ -27,8 +27,9 @@ from labkit.workspace.workloads.statement import parse
 FAULT = "(fault)"  # travels with a run's parameters, under a name that none of them can have
 
 
+# A job's report keeps the name of its error's class, which the ledger gives as the run's `error_name`.
 class LostRequest(LabkitError):
-    """A job's report keeps this class's name, by which the ledger knows an uncertain run."""
+    """The commit never arrived, so the run is uncertain."""
 
 
 class UnreadableChange(LabkitError):
@@ -59,7 +60,7 @@ class FrozenWorkload(TypedDict):
     refusal: str | None  # while a migration is undecided, however the job was started
 
 
-def as_transform(name: str, work: FrozenWorkload, inputs: list[str], destination: str) -> Transform:
+def as_transform(name: str, work: FrozenWorkload, *, inputs: list[str], destination: str) -> Transform:
     compute = partial(run_task, json.dumps(work))
     compute.__name__ = name  # type: ignore[attr-defined]
     ports = {f"table_{number}": Input(dataset) for number, dataset in enumerate(inputs)}
@@ -69,7 +70,11 @@ def as_transform(name: str, work: FrozenWorkload, inputs: list[str], destination
         strict_append=work["rule"] == "append",
     )
     return Transform(
-        compute, ports, {"destination": Output(destination)}, {}, None, settings if work["source"] else None
+        compute=compute,
+        inputs=ports,
+        outputs={"destination": Output(destination)},
+        parameters={},
+        incremental=settings if work["source"] else None,
     )
 
 
@@ -77,11 +82,16 @@ def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInp
     work: FrozenWorkload = json.loads(stored)
     if work["refusal"]:
         raise LabkitError(work["refusal"])
-    job = _own_job(destination)
-    if work["source"] and not ctx.is_incremental:
-        _require_fresh_start(work, destination, json.loads(job["plan"])["snapshot_reason"])
-    given = json.loads(job["request"])["parameters"]
-    values = _values(work, given, job["run"] or job["build"], moment(job["created"]))
+    held = job_holding(destination.history)
+    if held is None:
+        raise LabkitError("The destination's transaction was closed while the run went on. Nothing was published.")
+    job, build = held
+    starts_over = bool(work["source"]) and not ctx.is_incremental
+    if starts_over:
+        _require_fresh_start(work, destination, job.snapshot_reason)
+    run = Runs(destination.history.catalog).waiting_on(build.rid)
+    given = build.request.parameters
+    values = _values(work, given, run=run.rid if run else build.rid, time=build.created)
     tables = {port.history.dataset.name: port for port in inputs.values()}
 
     def result(source_mode: str) -> pl.DataFrame:
@@ -93,7 +103,7 @@ def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInp
     keys = rows.select(work["key"])
     if ctx.is_incremental and _compares_rows(work):
         rows, keys = _revise(keys, before=result("previous"), now=result("current"))
-    _publish(work, rows, keys, values, destination, starts_over=bool(work["source"]) and not ctx.is_incremental)
+    _publish(work, rows, to=destination, keys=keys, values=values, starts_over=starts_over)
     if given.get(FAULT) == SimulatedFault.REJECTED:
         raise LabkitError("The destination rejected the commit (a simulated fault). Nothing was published; run again.")
     if given.get(FAULT) == SimulatedFault.LOST_REQUEST:
@@ -107,21 +117,8 @@ def _scan(table: JobInput, mode: str | None) -> pl.LazyFrame:
     return rows
 
 
-def _own_job(destination: JobOutput) -> Row:
-    job = destination.history.catalog.row(
-        "SELECT plan, jobs.build, request, builds.created,"
-        " (SELECT rid FROM runs WHERE NOT settled AND runs.build = jobs.build) AS run"
-        " FROM transactions JOIN jobs ON jobs.rid = job JOIN builds ON builds.rid = jobs.build"
-        " WHERE dataset = ? AND transactions.status = 'OPEN'",
-        destination.history.dataset.rid,
-    )
-    if job is None:
-        raise LabkitError("The destination's transaction was closed while the run went on. Nothing was published.")
-    return job
-
-
-def _require_fresh_start(work: FrozenWorkload, destination: JobOutput, reason: str) -> None:
-    """A job that cannot continue from the cursor would replace the destination, which only a reset may ask for."""
+def _require_fresh_start(work: FrozenWorkload, destination: JobOutput, reason: str | None) -> None:
+    """Stops a job that cannot go on from the cursor, unless a reset asked it to replace the destination."""
     commit = last_commit(destination.history)
     if commit is None or commit.rid == work["may_replace"]:
         return
@@ -133,7 +130,7 @@ def _require_fresh_start(work: FrozenWorkload, destination: JobOutput, reason: s
         raise ForeignRows(f"{name} was written by something else, so no cursor accounts for its rows. {reset}")
 
 
-def _values(work: FrozenWorkload, given: dict[str, Any], run: str, time: datetime) -> dict[str, Any]:
+def _values(work: FrozenWorkload, given: dict[str, Any], *, run: str, time: datetime) -> dict[str, Any]:
     values = {name: given.get(name, default) for name, default in work["defaults"].items()}
     if unset := [name for name, value in values.items() if value is None]:
         raise LabkitError(f"The parameter {unset[0]} has no default. Give the run a value for it.")
@@ -168,24 +165,26 @@ def _revise(arrived: pl.DataFrame, *, before: pl.DataFrame, now: pl.DataFrame) -
 def _publish(
     work: FrozenWorkload,
     rows: pl.DataFrame,
+    *,
+    to: JobOutput,
     keys: pl.DataFrame,
     values: dict[str, Any],
-    to: JobOutput,
-    *,
     starts_over: bool,
 ) -> None:
-    """A merge first takes out the destination's rows with these `keys`."""
+    """Writes the rows by the task's rule. A merge first takes out the destination's rows with these `keys`."""
     in_window = _window_test(rows, work["window"]["column"], values) if work["window"] else None
     if work["rule"] == "append":
         if not starts_over:
             to.set_mode("append")
         to.write_table(rows)
         return
-    if work["rule"] == "merge" and (rows := rows.unique(maintain_order=True)).select(work["key"]).is_duplicated().any():
-        raise LabkitError(
-            f"The SQL gives different rows for one key ({', '.join(work['key'])}), so the merge cannot tell which is "
-            "right. Choose with QUALIFY row_number() OVER (PARTITION BY the key ORDER BY …) = 1."
-        )
+    if work["rule"] == "merge":
+        rows = rows.unique(maintain_order=True)
+        if rows.select(work["key"]).is_duplicated().any():
+            raise LabkitError(
+                f"The SQL gives different rows for one key ({', '.join(work['key'])}), so the merge cannot tell which "
+                "is right. Choose with QUALIFY row_number() OVER (PARTITION BY the key ORDER BY …) = 1."
+            )
     kept = []
     if to.before.end and not starts_over:
         if work["rule"] == "merge":

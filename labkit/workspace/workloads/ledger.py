@@ -5,11 +5,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from labkit.workspace.builds.records import Build, BuildStatus
-from labkit.workspace.core.clock import moment
-from labkit.workspace.datasets.history import TransactionType
-from labkit.workspace.schedules.records import RunResult, ScheduleRun, Schedules
+from labkit.workspace.builds.records import Build, BuildStatus, Job
+from labkit.workspace.core.resources import Kind
+from labkit.workspace.datasets.history import History, Transaction, TransactionType
+from labkit.workspace.schedules.records import Schedules
+from labkit.workspace.schedules.runs import RunResult, ScheduleRun
 from labkit.workspace.workloads.job import FAULT, LostRequest, SimulatedFault
+from labkit.workspace.workloads.records import WorkloadRecords
 
 
 class WorkloadStatus(StrEnum):
@@ -59,6 +61,8 @@ class Commit:
 
 @dataclass(frozen=True, repr=False)
 class WorkloadRun:
+    """One run as it stood when it was read: how it ended, what it read and what it committed."""
+
     number: int
     rid: str
     time: datetime
@@ -75,10 +79,14 @@ class WorkloadRun:
 
     @property
     def reading(self) -> str:
-        first, last = self.versions or (0, 0)
-        versions = f"version {last}" if first == last else f"versions {first} to {last}"
-        rows = [f"{self.rows_read:,} row{'s' * (self.rows_read != 1)}"] if self.rows_read is not None else []
-        return " of ".join(rows + [versions] * bool(self.versions))
+        """What it read, in words, such as "40 rows of versions 2 to 3"."""
+        parts = []
+        if self.rows_read is not None:
+            parts.append("1 row" if self.rows_read == 1 else f"{self.rows_read:,} rows")
+        if self.versions:
+            first, last = self.versions
+            parts.append(f"version {last}" if first == last else f"versions {first} to {last}")
+        return " of ".join(parts)
 
     def __repr__(self) -> str:
         wrote = f", wrote {self.rows_written:,}" if self.rows_written is not None else ""
@@ -87,117 +95,139 @@ class WorkloadRun:
 
 
 class Ledger:
-    """One look: make another to see what has happened since."""
+    """One look at a workload's record. Make another to see what has happened since."""
 
     def __init__(self, schedules: Schedules, workload: str) -> None:
-        self.schedules, self.workload = schedules, workload
-        self.builds, self.catalog = schedules.builds, schedules.catalog
+        self._workload = workload
+        self._runs = schedules.runs
+        self._builds = schedules.builds
+        self._resources = schedules.resources
+        self._records = WorkloadRecords(schedules.catalog)
         self._numbers: dict[str, dict[str, int]] = {}
 
-    def _dataset(self, name: str | None) -> str | None:
-        found = self.schedules.resources.find(name) if name else None
-        return found.rid if found else None
+    def _history(self, dataset: str | None) -> History | None:
+        found = self._resources.find(dataset) if dataset else None
+        return self._builds.datasets.history(found.rid) if found and found.kind is Kind.DATASET else None
 
     def number(self, dataset: str | None, transaction: str | None) -> int | None:
+        """Returns a transaction's place among the dataset's commits, or None if it is not one of them."""
         if dataset is None or transaction is None:
             return None
         if dataset not in self._numbers:
-            committed = "SELECT rid FROM transactions WHERE dataset = ? AND status = 'COMMITTED' ORDER BY id"
-            rows = self.catalog.rows(committed, self._dataset(dataset))
-            self._numbers[dataset] = {rid: number for number, (rid,) in enumerate(rows, 1)}
+            history = self._history(dataset)
+            rids = history.commit_rids() if history else []
+            self._numbers[dataset] = {rid: number for number, rid in enumerate(rids, 1)}
         return self._numbers[dataset].get(transaction)
 
+    def _committed(self, dataset: str | None) -> list[tuple[SourceVersion, Transaction]]:
+        """Returns each commit of the dataset both as a version and as it is stored, newest first."""
+        history = self._history(dataset)
+        if history is None:
+            return []
+        commits = history.committed_from(0)
+        added = history.rows_added()
+        found = []
+        for number, commit in enumerate(commits, 1):
+            assert commit.closed
+            rows = int(added.get(commit.id, 0))
+            found.append((SourceVersion(number, commit.rid, type=commit.type, time=commit.closed, rows=rows), commit))
+        return found[::-1]
+
     def versions(self, dataset: str | None) -> list[SourceVersion]:
-        rows = self.catalog.rows(
-            "SELECT rid, type, closed,"
-            " (SELECT total(rows) FROM files WHERE files.dataset = transactions.dataset AND added = id)"
-            " FROM transactions WHERE dataset = ? AND status = 'COMMITTED' ORDER BY id",
-            self._dataset(dataset),
-        )
-        return [
-            SourceVersion(number, rid, TransactionType(type), moment(closed), int(added))
-            for number, (rid, type, closed, added) in enumerate(rows, 1)
-        ][::-1]
+        return [version for version, _ in self._committed(dataset)]
 
     def commits(self, destination: str, source: str | None) -> list[Commit]:
-        rows = self.catalog.rows(
-            "SELECT transactions.rid, build, (SELECT value FROM json_each(progress, '$.inputs') WHERE key = ?)"
-            " FROM transactions LEFT JOIN jobs ON jobs.rid = job WHERE dataset = ?",
-            source,
-            self._dataset(destination),
-        )
-        runs = self.catalog.rows("SELECT build, rid FROM runs WHERE schedule = ? ORDER BY id", self.workload)
-        makers = {build: (rid, number) for number, (build, rid) in enumerate(runs, 1) if build}
-        made: dict[str, tuple[Any, Any, Any]] = {
-            rid: (*makers.get(build, (None, None)), self.number(source, read)) for rid, build, read in rows
-        }
-        return [
-            Commit(one.number, one.rid, one.type, one.time, one.rows, destination, *made[one.rid])
-            for one in self.versions(destination)
-            if one.rid in made  # or it was committed between the two looks
-        ]
+        committed = self._committed(destination)
+        if not committed:
+            return []
+        builds = self._builds.builds_by_job(destination)
+        runs = self._runs.by_build(self._workload)
+        makers = {job: runs[build] for job, build in builds.items() if build in runs}
+        commits = []
+        for version, transaction in committed:
+            run, run_number = makers.get(transaction.job or "", (None, None))
+            read = transaction.progress["inputs"].get(source) if transaction.progress else None
+            cursor = self.number(source, read)
+            commits.append(
+                Commit(**vars(version), destination=destination, run=run, run_number=run_number, cursor=cursor)
+            )
+        return commits
 
     def runs(self, limit: int, *, before: int = 2**62) -> list[WorkloadRun]:
-        """Newest first, from the one before that number."""
-        runs = self.schedules.first_runs(self.workload, before - 1, limit)
-        newest = self._ordinal(runs[0].rid) if runs else 0
+        """Returns the runs whose numbers are below `before`, newest first."""
+        runs = self._runs.up_to(self._workload, before - 1, limit=limit)
+        newest = self._runs.number(runs[0]) if runs else 0
         return [self._described(run, newest - index) for index, run in enumerate(runs)]
 
     def run(self, rid: str) -> WorkloadRun:
-        return self._described(self.schedules.run(rid), self._ordinal(rid))
-
-    def _ordinal(self, rid: str) -> int:
-        earlier = "SELECT count(*) FROM runs WHERE schedule = ? AND id <= (SELECT id FROM runs WHERE rid = ?)"
-        return int(self.catalog.value(earlier, self.workload, rid))
+        run = self._runs.get(rid)
+        return self._described(run, self._runs.number(run))
 
     def _described(self, run: ScheduleRun, number: int) -> WorkloadRun:
-        build = self.builds.get(run.build) if run.build else None
+        build = self._builds.get(run.build) if run.build else None
         status = _status(run, build)
-        parameters = {name: value for name, value in run.parameters.items() if name != FAULT and value is not None}
-        errors = " ".join(job.report.error for job in build.jobs if job.report.error) if build else run.error
-        details = self._details(build, is_confirmed=status is not WorkloadStatus.UNCERTAIN) if build else {}
+        error = run.error
+        error_name = run.error_name
+        details = {}
         if build:
-            details["error_name"] = next(filter(None, (job.report.error_type for job in build.jobs)), None)
-        else:
-            details["error_name"] = run.error_name
+            reports = [job.report for job in build.jobs if job.report.error]
+            error = " ".join(str(report.error) for report in reports)
+            error_name = reports[0].error_type if reports else None
+            details = self._details(build, is_confirmed=status is not WorkloadStatus.UNCERTAIN)
         return WorkloadRun(
-            number, run.rid, run.time, run.cause, status, parameters, NOTES.get(status, errors) or None, **details
+            number=number,
+            rid=run.rid,
+            time=run.time,
+            cause=run.cause,
+            status=status,
+            parameters={name: value for name, value in run.parameters.items() if name != FAULT and value is not None},
+            note=NOTES.get(status, error) or None,
+            error_name=error_name,
+            **details,
         )
 
     def _details(self, build: Build, *, is_confirmed: bool) -> dict[str, Any]:
-        tasks = [self.catalog.row("SELECT * FROM workload_tasks WHERE spec = ?", job.spec) for job in build.jobs]
-        source, plan = tasks[0]["source"] if tasks[0] else None, build.jobs[0].plan
+        """Returns the fields of a run that tell what its build read and wrote."""
+        tasks = [self._records.task(job.spec) for job in build.jobs]
+        source = tasks[0].source if tasks[0] else None
         read = [rows for job in build.jobs for name, rows in job.rows_read.items() if source in (None, name)]
-        details: dict[str, Any] = {"sql": [task["sql"] for task in tasks if task]}
+        details: dict[str, Any] = {"sql": [task.sql for task in tasks if task]}
         was_stopped = build.status is not BuildStatus.SUCCEEDED and not any(read)
         if not was_stopped:
             details["rows_read"] = sum(read)
-        if source and plan and (build.status is BuildStatus.RUNNING or not was_stopped):
-            inputs = self.builds.specs.get(str(build.jobs[0].spec)).inputs
-            argument = next(argument for argument, dataset in inputs.items() if dataset == source)
-            last = self.number(source, plan.current[argument]) or 0
-            first = (self.number(source, plan.previous.get(argument)) or self._before_view(plan.current[argument])) + 1
-            details["versions"] = (first, last) if first <= last else None
-        if is_confirmed and (done := [job for job in build.jobs if job.rows_written]):
+        if source and (build.status is BuildStatus.RUNNING or not was_stopped):
+            details["versions"] = self._versions_read(build.jobs[0], source)
+        done = [job for job in build.jobs if job.rows_written]
+        if is_confirmed and done:
             details["rows_written"] = sum(sum(job.rows_written.values()) for job in done)
-            details["commits"] = [rid for job in done for rid in self.builds.transactions(job).values()]
+            details["commits"] = [rid for job in done for rid in self._builds.transactions(job).values()]
         return details
 
-    def _before_view(self, transaction: str) -> int:
-        """How many versions a SNAPSHOT had already replaced, which a run from the start does not read."""
-        return int(
-            self.catalog.value(
-                "SELECT count(*) FROM transactions AS last JOIN transactions AS old USING (dataset)"
-                " WHERE last.rid = ? AND old.id < last.view_start AND old.status = 'COMMITTED'",
-                transaction,
-            )
-        )
+    def _versions_read(self, job: Job, source: str) -> tuple[int, int] | None:
+        """Returns the first and last version of the source that a job takes, if it takes any."""
+        history = self._history(source)
+        if job.plan is None or history is None:
+            return None
+        inputs = self._builds.specs.get(str(job.spec)).inputs
+        argument = next(argument for argument, dataset in inputs.items() if dataset == source)
+        end = job.plan.current[argument]
+        last = self.number(source, end)
+        if last is None:
+            return None
+        skipped = self.number(source, job.plan.previous.get(argument))
+        if skipped is None:  # a run from the start does not read what a SNAPSHOT had replaced
+            replaced = history.head(before=history.transaction(end).view_start)
+            skipped = self.number(source, replaced.rid if replaced else None) or 0
+        return (skipped + 1, last) if skipped < last else None
 
 
 def _status(run: ScheduleRun, build: Build | None) -> WorkloadStatus:
     if build is None:
-        ignored = WorkloadStatus.SKIPPED if run.error_name else WorkloadStatus.UP_TO_DATE
-        return {None: WorkloadStatus.WAITING, RunResult.IGNORED: ignored}.get(run.result, WorkloadStatus.FAILED)
+        if run.result is None:
+            return WorkloadStatus.WAITING
+        if run.result is RunResult.IGNORED:
+            return WorkloadStatus.SKIPPED if run.error_name else WorkloadStatus.UP_TO_DATE
+        return WorkloadStatus.FAILED
     if build.status is BuildStatus.SUCCEEDED:
         if not any(job.rows_written for job in build.jobs):
             return WorkloadStatus.UP_TO_DATE

@@ -1,15 +1,15 @@
 """From a configuration to what its tasks will do, refusing whatever cannot work."""
 
-import json
 from collections.abc import Collection, Iterable
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from labkit.errors import Refused
-from labkit.workspace.core.resources import Resources, full_path, project_of, project_path
+from labkit.workspace.core.resources import Resources, project_path
 from labkit.workspace.workloads.config import RUN_VALUES, WINDOW_VALUES, Config, Source, Task
 from labkit.workspace.workloads.engine import Query, datasets_of
 from labkit.workspace.workloads.statement import Path, parse
+from labkit.workspace.workloads.views import find_view
 
 ENGINE_NAMES = ("temp", "system", "memory", "information_schema", "pg_catalog")
 
@@ -18,28 +18,23 @@ def _refuse(message: str) -> Refused:
     return Refused(message, "InvalidWorkload")
 
 
-def find_view(resources: Resources, name: str) -> Query | None:
-    view: Query | None = json.loads(
-        resources.catalog.value("SELECT query FROM sql_views WHERE name = ?", name) or "null"
-    )
-    return view
-
-
-def _can_mean(path: Path, table: str) -> bool:
-    """The SQL may leave out the catalog, or the catalog and the first folders."""
-    return full_path(table).lower().split("/")[-len(path) :] == [part.lower() for part in path]
+def _can_mean(path: Path, full_path: str) -> bool:
+    """Whether a name in the SQL can stand for a table. It may leave out the catalog, and the first folders too."""
+    return full_path.lower().split("/")[-len(path) :] == [part.lower() for part in path]
 
 
 def bind(resources: Resources, sql: str, declared: Iterable[str], coming: Collection[str] = ()) -> Query:
     """Ties each table that the SQL names to a declared one. Those `coming` need not exist yet."""
     statement = parse(sql)
-    tables = {
-        name: find_view(resources, name) or (name if name in coming else resources.dataset(name).name)
-        for name in map(resources.canonical, declared)
-    }
+    tables: dict[str, str | Query] = {}
+    for name in map(resources.canonical, declared):
+        if view := find_view(resources.catalog, name):
+            tables[name] = view
+        else:
+            tables[name] = name if name in coming else resources.dataset(name).name
     query = Query(sql=sql, parameters=sorted(statement.parameters), tables=[])
     for path in sorted(statement.tables):
-        meant = [name for name in tables if _can_mean(path, name)]
+        meant = [name for name in tables if _can_mean(path, resources.full_path(name))]
         meant = [name for name in meant if name.lower() == "/".join(path)] or meant
         if not meant:
             raise _refuse(
@@ -49,7 +44,8 @@ def bind(resources: Resources, sql: str, declared: Iterable[str], coming: Collec
         if len(meant) > 1:
             raise _refuse(f"{'.'.join(path)} could be {' or '.join(meant)}. Write its folders too, joined by dots.")
         if path[1:] and path[0] in ENGINE_NAMES:
-            raise _refuse(f'DuckDB keeps the name {path[0]}. Write "{project_of(meant[0])}".{".".join(path)} instead.')
+            project = resources.project_of(meant[0])
+            raise _refuse(f'DuckDB keeps the name {path[0]}. Write "{project}".{".".join(path)} instead.')
         query["tables"].append((path, tables[meant[0]]))
     return query
 
@@ -62,7 +58,8 @@ class Blueprint:
     """A configuration that has passed every rule. Its lists run in step with the tasks."""
 
     def __init__(self, resources: Resources, config: Config) -> None:
-        self.resources, self.config = resources, config
+        self.resources = resources
+        self.config = config
         self.source = self._tracked(config.incremental_source) if config.incremental_source else None
         self.destinations = [resources.canonical(task.destination) for task in config.tasks]
         self.queries = [
@@ -93,7 +90,9 @@ class Blueprint:
         }
 
     def _tracked(self, source: Source) -> str:
-        config, table = self.config, source.table
+        """Returns the dataset that the cursor follows, or refuses a workload that cannot have a cursor."""
+        config = self.config
+        table = source.table
         if len(config.tasks) > 1 or config.tasks[0].depends_on:
             raise _refuse(
                 "An incremental workload has exactly one SQL task and no dependencies, since one commit must carry "
@@ -112,11 +111,14 @@ class Blueprint:
             table.catalog_id if table.catalog_id.startswith("ri.") else project_path(table.catalog_id)
         )
         if project is None or project.project is None:
-            raise _refuse(f'There is no catalog {table.catalog_id!r}. A catalog is a project, such as "Supply Chain".')
+            home = self.resources.home_project
+            raise _refuse(f'There is no catalog {table.catalog_id!r}. A catalog is a project, such as "{home}".')
         name = self.resources.canonical("/".join([project.path, *table.namespace, table.name]))
         statement = parse(config.tasks[0].sql)
-        is_read = self.resources.find(name) and any(_can_mean(path, name) for path in statement.tables)
-        if (view := find_view(self.resources, name)) or (table.name.lower() in statement.inline and not is_read):
+        full_path = self.resources.full_path(name)
+        is_read = self.resources.find(name) and any(_can_mean(path, full_path) for path in statement.tables)
+        view = find_view(self.resources.catalog, name)
+        if view or (table.name.lower() in statement.inline and not is_read):
             raise _refuse(
                 f"{table.name} is {'a view' if view else 'an inline WITH'}, not a tracked table: it has no versions "
                 "for a cursor to follow. Name the table that it reads as the source, and filter that in the task's SQL."
@@ -131,7 +133,7 @@ class Blueprint:
 
     def _check_publication(self) -> None:
         for task, destination in zip(self.config.tasks, self.destinations, strict=True):
-            if self.destinations.count(destination) > 1 or find_view(self.resources, destination):
+            if self.destinations.count(destination) > 1 or find_view(self.resources.catalog, destination):
                 raise _refuse(f"{destination} is a view or another task's destination. Give each task its own table.")
             if (self.config.rule(task) == "merge") != bool(task.key):
                 raise _refuse('"publish": "merge" and a `key` of column names go together. Give both or neither.')
@@ -149,14 +151,16 @@ class Blueprint:
                 "Give it a value in `parameters`."
             )
         changing = [f"${name}" for name in self.queries[0]["parameters"] if name in RUN_VALUES + WINDOW_VALUES]
-        if changing := changing + [word for sql in _statements(self.queries[0]) for word in parse(sql).unrepeatable]:
+        changing += [word for sql in _statements(self.queries[0]) for word in parse(sql).unrepeatable]
+        if changing:
             raise _refuse(
                 f"{changing[0]} changes from run to run, so a batch that is read again would give other rows. "
                 "Take it out: the cursor already picks the new rows. Use a column or a fixed parameter instead."
             )
 
     def _check_row_by_row(self, source: str) -> None:
-        task, tables = self.config.tasks[0], self.queries[0]["tables"]
+        task = self.config.tasks[0]
+        tables = self.queries[0]["tables"]
         if any(source in datasets_of(table) for _, table in tables if not isinstance(table, str)):
             raise _refuse(f"The SQL reads {source} through a view, which the cursor does not track. Read it directly.")
         paths = {tuple(path) for path, table in tables if table == source}
@@ -169,12 +173,17 @@ class Blueprint:
             )
 
     def _check_parameters(self) -> None:
-        declared, built_in = self.config.parameters, RUN_VALUES + (WINDOW_VALUES if self.config.window else ())
+        declared = self.config.parameters
+        built_in = RUN_VALUES + (WINDOW_VALUES if self.config.window else ())
         used = {name for query in self.queries for name in query["parameters"]}
         if undeclared := sorted(used - {*declared, *built_in}):
             name = undeclared[0]
-            advice = f'Add "parameters": {{"{name}": …}}, in lower case' if name.isidentifier() else "Write it as $name"
-            advice = "Add a `window`" if name in WINDOW_VALUES else advice
+            if name in WINDOW_VALUES:
+                advice = "Add a `window`"
+            elif name.isidentifier():
+                advice = f'Add "parameters": {{"{name}": …}}, in lower case'
+            else:
+                advice = "Write it as $name"
             raise _refuse(f"The SQL uses ${name}, which the workload does not declare. {advice}.")
         for name, default in declared.items():
             if name in RUN_VALUES + WINDOW_VALUES:

@@ -64,7 +64,7 @@ def _walk(tree: object, *, skip: Set[str] = frozenset()) -> Iterator[Node]:
 
 
 def _folded(*names: str) -> Path:
-    """DuckDB ignores the case of ASCII letters only."""
+    """Lowers the names as DuckDB does, which ignores the case of ASCII letters only."""
     return tuple(name.encode().lower().decode() for name in names)
 
 
@@ -94,7 +94,8 @@ class Statement:
     """One SELECT, which reads tables and nothing else."""
 
     def __init__(self, tree: Node, canonical: str) -> None:
-        self.tree, self.canonical = tree, canonical  # the latter has no layout or comments
+        self.tree = tree
+        self.canonical = canonical  # its text without layout or comments
         _link(tree, {})
         nodes = list(_walk(tree, skip={"inline"}))
         for node in nodes:
@@ -106,7 +107,8 @@ class Statement:
 
     @staticmethod
     def _require_closed(node: Node) -> None:
-        kind, function = str(node.get("type")), node.get("function_name", "").lower()
+        kind = str(node.get("type"))
+        function = node.get("function_name", "").lower()
         if kind == "TABLE_FUNCTION" and (name := node["function"].get("function_name", "").lower()) not in ROW_MAKERS:
             raise _refuse(
                 f"The SQL reads only its declared tables, not {name}(). Land the data, and list it in `tables`."
@@ -122,13 +124,13 @@ class Statement:
 
     @_within_depth()
     def reads(self, source: Set[Path]) -> bool:
-        """A WITH that nothing uses does not count."""
+        """Whether it reads the source under any of these names. A WITH that nothing uses does not count."""
         return _Batching(source, may_qualify=False).reads(self.tree)
 
     @_within_depth()
     def across_rows(self, source: Set[Path], *, may_qualify: bool) -> str | None:
         """What, if anything, makes the result depend on how the source's rows are split into batches."""
-        return _Batching(source, may_qualify).fault(self.tree)
+        return _Batching(source, may_qualify=may_qualify).fault(self.tree)
 
 
 def _unrepeatable(node: Node) -> str | None:
@@ -140,8 +142,9 @@ def _unrepeatable(node: Node) -> str | None:
 
 
 class _Batching:
-    def __init__(self, source: Set[Path], may_qualify: bool) -> None:
-        self.source, self.may_qualify = source, may_qualify
+    def __init__(self, source: Set[Path], *, may_qualify: bool) -> None:
+        self.source = source
+        self.may_qualify = may_qualify
         self._known: dict[tuple[str, int], Any] = {}  # a WITH may be used many times over
 
     def reads(self, tree: object) -> bool:
@@ -151,12 +154,13 @@ class _Batching:
         )
 
     def _once(self, question: str, query: Node) -> Any:
-        if (key := (question, id(query))) not in self._known:
+        key = (question, id(query))
+        if key not in self._known:
             self._known[key] = getattr(self, question)(query)
         return self._known[key]
 
     def fault(self, node: Node) -> str | None:
-        """For a query, or a part of a FROM, that should pass the source's rows through one by one."""
+        """Names what keeps a query, or a part of a FROM, from passing the source's rows through one by one."""
         for modifier in node.get("modifiers", ()):
             if modifier["type"] != "ORDER_MODIFIER":
                 return str(modifier["type"].partition("_")[0])
@@ -211,11 +215,13 @@ def parse(sql: str) -> Statement:
         serialize = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true)"
         parsed = json.loads(database.execute(serialize, [sql]).fetchall()[0][0])
         if parsed.get("error_type") == "parser":
-            advice = " A parameter is written $name." * ("{" in sql)
-            advice += " In SQL, the dataset a/b is written a.b." * ('near "/"' in parsed["error_message"])
-            raise _refuse(f"The SQL cannot be parsed: {parsed['error_message']}.{advice}")
+            fault = parsed["error_message"]
+            advice = " A parameter is written $name." if "{" in sql else ""
+            if 'near "/"' in fault:  # DuckDB names the token nowhere else
+                advice += " In SQL, the dataset a/b is written a.b."
+            raise _refuse(f"The SQL cannot be parsed: {fault}.{advice}")
         if len(parsed.get("statements", ())) != 1:
-            advice = " A PIVOT must list its values with IN (…)." * ("pivot" in sql.lower())
+            advice = " A PIVOT must list its values with IN (…)." if "pivot" in sql.lower() else ""
             raise _refuse(f"A task's SQL is exactly one SELECT: its `publish` rule does the writing.{advice}")
         canonical = database.execute("SELECT json_deserialize_sql(json_serialize_sql(?))", [sql]).fetchall()[0][0]
         return Statement(parsed["statements"][0]["node"], canonical)

@@ -1,11 +1,13 @@
 """One workload, as a user runs it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date
 from typing import Any
 
 from labkit.errors import Conflict, Refused
 from labkit.workspace.schedules.handle import Schedule
+from labkit.workspace.schedules.scheduler import Scheduler
 from labkit.workspace.workloads.config import WINDOW_SIZES, WINDOW_VALUES, Window, instant, plain
 from labkit.workspace.workloads.job import FAULT, SimulatedFault
 from labkit.workspace.workloads.ledger import Commit, Ledger, SourceVersion, WorkloadRun
@@ -16,19 +18,34 @@ Time = date | str
 
 
 class Workload(SavedWorkload):
+    """A SQL workload, from `ws.workloads.save` or `ws.workloads.get`. It always shows what the workspace holds now."""
+
+    def __init__(self, scheduler: Scheduler, rid: str, user: str, *, copy: "Callable[[], Workload]") -> None:
+        super().__init__(scheduler, rid, user)
+        self._copy = copy
+
+    @contextmanager
+    def scratch_copy(self) -> "Iterator[Workload]":
+        """Gives the same workload in a scratch copy of its workspace, which is closed at the end of the block."""
+        copy = self._copy()
+        try:
+            yield copy
+        finally:
+            copy._catalog.close()
+
     def ledger(self) -> Ledger:
-        return Ledger(self.workspace.scheduler.schedules, self.rid)
+        return Ledger(self._scheduler.schedules, self.rid)
 
     @property
     def schedule(self) -> Schedule:
-        """Its trigger lives there, and it is paused there."""
-        return self.workspace.schedule(self.rid)
+        """The schedule that runs it, which has its trigger and can be paused."""
+        return Schedule(self._scheduler, self._scheduler.schedules.get(self.rid).rid, self._user)
 
     @property
     def cursor(self) -> int | None:
         """The last source version that has been published. None before the first commit, and after a reset."""
         commit = self._last_commit(self.destinations[0])
-        if not (commit and commit.progress and commit.progress["semantic_version"] == self._row["generation"]):
+        if not (commit and commit.progress and commit.progress["semantic_version"] == self._record.generation):
             return None
         return self.ledger().number(self.source, commit.progress["inputs"].get(self.source))
 
@@ -41,15 +58,15 @@ class Workload(SavedWorkload):
         )
 
     def versions(self) -> list[SourceVersion]:
-        """Of the source, newest first."""
+        """Returns the committed versions of the source, newest first."""
         return self.ledger().versions(self.source)
 
     def runs(self, limit: int = -1) -> list[WorkloadRun]:
-        """Newest first."""
+        """Returns its runs, waiting ones included, newest first."""
         return self.ledger().runs(limit)
 
     def commits(self) -> list[Commit]:
-        """Of each destination, newest first."""
+        """Returns the commits of each destination, newest first."""
         return [commit for name in self.destinations for commit in self.ledger().commits(name, self.source)]
 
     def start(
@@ -59,7 +76,7 @@ class Workload(SavedWorkload):
         window: tuple[Time, Time] | None = None,
         fault: str | None = None,
     ) -> WorkloadRun:
-        """Asks for a run, and returns without waiting. A `fault` makes its publication go wrong on purpose."""
+        """Asks for a run as `run` does, and returns it without waiting for the outcome."""
         if refusal := self.refusal:
             raise Refused(refusal, "WorkloadMigrationPending")
         given = self._overrides(parameters or {}) | self._window(window)
@@ -70,15 +87,15 @@ class Workload(SavedWorkload):
                 )
             given[FAULT] = fault
         for destination in self.destinations:
-            if owner_of(self.workspace, destination) != self.rid:
+            if owner_of(self._builds.specs, destination) != self.rid:
                 raise Conflict(
                     f"{destination} was trashed, or something else was published for it. Save {self.name} again."
                 )
-        scheduler = self.workspace.scheduler
+        scheduler = self._scheduler
         scheduler.runner.fail_abandoned()  # a dead run is none to wait for
         scheduler.dispatch()
         rid = self.schedule.start(**given).rid
-        if self.workspace.clock.is_simulated:
+        if self._catalog.clock.is_simulated:
             scheduler.tick()
         return self.ledger().run(rid)
 
@@ -89,13 +106,19 @@ class Workload(SavedWorkload):
         window: tuple[Time, Time] | None = None,
         fault: str | None = None,
     ) -> WorkloadRun:
-        """Like `start`, and waits for the outcome. An incremental run continues from the cursor."""
+        """Runs it, waits, and returns the run. One that fails is returned too, with its `status` and `note`.
+
+        An incremental run continues from the cursor. Others may override `parameters`, or name a `window=(start, end)`.
+        A `fault` ("rejected", "lost request" or "lost reply") makes the publication go wrong on purpose.
+        Raises Refused for a bad argument, and while a migration is undecided.
+        """
         rid = self.start(parameters, window=window, fault=fault).rid
-        self.workspace.scheduler.wait(lambda: bool(self._catalog.value("SELECT settled FROM runs WHERE rid = ?", rid)))
+        self._scheduler.wait(lambda: self._scheduler.runs.is_settled(rid))
         return self.ledger().run(rid)
 
     def _overrides(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        config, given = self._config, {name: plain(value) for name, value in parameters.items()}
+        config = self._config
+        given = {name: plain(value) for name, value in parameters.items()}
         if unknown := sorted(given.keys() - config.parameters.keys()):
             known = ", ".join(config.parameters) or "none"
             raise Refused(f"{self.name} has no parameter {unknown[0]!r}. It has: {known}.", "InvalidWorkloadRun")
@@ -113,7 +136,7 @@ class Workload(SavedWorkload):
     def _window(self, window: tuple[Time, Time] | None) -> dict[str, Any]:
         if window is None and not self._config.window:
             return {}
-        usual = self._require_window().before(self.workspace.clock.now)
+        usual = self._require_window().before(self._catalog.clock.now)
         if window is not None and (not isinstance(window, tuple | list) or len(window) != 2):
             raise Refused("A window is a pair: window=(start, end).", "InvalidWorkloadRun")
         start, end = map(instant, window or usual)
@@ -138,9 +161,12 @@ class Workload(SavedWorkload):
             )
 
     def backfill(self, start: Time, end: Time, parameters: Mapping[str, Any] | None = None) -> list[WorkloadRun]:
-        """One run for each window from `start` up to `end`, oldest first."""
-        size, first, last = WINDOW_SIZES[self._require_window().size], instant(start), instant(end)
-        if not 0 < (count := -((first - last) // size)) <= MAX_BACKFILL:
+        """Runs each window from `start` up to `end`, oldest first, and returns the runs. It needs a `window`."""
+        size = WINDOW_SIZES[self._require_window().size]
+        first = instant(start)
+        last = instant(end)
+        count = -((first - last) // size)  # rounded up
+        if not 0 < count <= MAX_BACKFILL:
             raise Refused(
                 f"A backfill covers 1 to {MAX_BACKFILL:,} windows. Give a start, and a later end near enough."
             )
@@ -148,9 +174,10 @@ class Workload(SavedWorkload):
         return [self.run(parameters, window=(begins, min(begins + size, last))) for begins in starts]
 
     def rerun(self, run: WorkloadRun) -> WorkloadRun:
-        """Today's SQL and tables, with the parameters and window of an earlier run."""
+        """Runs today's SQL and tables with the parameters and window of an earlier run. Refused if incremental."""
         self._refuse_if_incremental("rerun for one past run")
-        given, window = dict(run.parameters), self._config.window
+        given = dict(run.parameters)
+        window = self._config.window
         if window is None:
             return self.run(given)
         start, end = (
@@ -159,7 +186,8 @@ class Workload(SavedWorkload):
         return self.run(given, window=(start, end))
 
     def __repr__(self) -> str:
-        position = f"the cursor is at version {cursor}" if (cursor := self.cursor) else "there is no cursor yet"
+        cursor = self.cursor
+        position = f"the cursor is at version {cursor}" if cursor else "there is no cursor yet"
         follows = f" It follows {self.source}, and {position}." if self.source else ""
         publishes = f"The {self.model} workload {self.name} publishes to {', '.join(self.destinations)}."
         return "\n".join(filter(None, [publishes + follows, self.refusal]))
