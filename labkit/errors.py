@@ -10,12 +10,16 @@ LabkitError           says what went wrong and what to do
 
 
 class LabkitError(Exception):
+    """What labkit raises on purpose. The message says what went wrong and what to do."""
+
     def _render_traceback_(self) -> list[str]:
         # IPython shows these lines instead of a traceback through labkit's own code.
         return [f"labkit: {self}"]
 
 
 class Refused(LabkitError):
+    """The platform said no. `name` and `parameters` are those of the API's error."""
+
     def __init__(self, message: str, name: str = "Conjure:InvalidArgument", /, **parameters: object) -> None:
         super().__init__(message)
         self.name = name
@@ -23,16 +27,16 @@ class Refused(LabkitError):
 
 
 class NotFound(Refused):
-    pass
+    """What was named does not exist."""
 
 
 class Conflict(Refused):
-    pass
+    """The request clashes with what is there now."""
 
 
 class Denied(Refused):
-    pass
+    """The user lacks the access that the request needs."""
 
 
 class BuildFailed(LabkitError):
-    pass
+    """A build failed or was canceled. The message is its error."""

@@ -34,7 +34,8 @@ class Fault(Exception):
 @contextmanager
 def watching() -> Iterator[list[BaseException]]:
     """Gives a list, which collects the faults that are noted during the block."""
-    _watchers.append(noted := list[BaseException]())
+    noted: list[BaseException] = []
+    _watchers.append(noted)
     try:
         yield noted
     finally:

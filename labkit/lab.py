@@ -16,7 +16,7 @@ from labkit import faults
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import Status, Verdict, labkit_failed, plural, unknown
 from labkit.client import Client
-from labkit.course import attempts, find_unit, progress, stories
+from labkit.course import Course, attempts, checklist, load_course, stories
 from labkit.course.judging import Judge, local_client, rehearse
 from labkit.course.scenario import DEFAULT_SEED, Scenario
 from labkit.course.unit import Evidence, Step, Unit
@@ -30,8 +30,9 @@ from labkit.workspace.builds.records import Build
 from labkit.workspace.schedules.handle import Schedule
 
 MAX_ANSWER_LENGTH = 20_000
-_newest: dict[int, "Lab"] = {}  # by unit, so that a card left from an earlier attempt checks the current one
-_newest_practice: dict[int, "Lab"] = {}  # apart, so that practising closes no attempt that counts
+# So that a card left from an earlier attempt checks the current one. Practice has a place of its own, so that
+# practising closes no attempt that counts.
+_newest: dict[tuple[str, int, bool], "Lab"] = {}  # by course, unit, and whether it is practice
 
 
 def open_unit(
@@ -43,12 +44,14 @@ def open_unit(
     foundry: str | None = None,
     folder: str | None = None,
 ) -> "Lab":
-    """Starts a new attempt from the unit's starting state.
+    """Starts a new attempt from the unit's starting state, closes the one before, and returns the new one's `Lab`.
 
-    `scale` multiplies the size of the feeds, and a `practice` attempt is never graded and saves no progress. With
-    `foundry` and `folder`, the cards read that instance instead.
+    `seed` chooses the feeds and `scale` multiplies their size. A `practice` attempt is never graded, and leaves the
+    course map as it is. With `foundry` and `folder`, the cards read that instance instead. The course is the one
+    that LABKIT_COURSE names, or else the built-in one. Raises `LabkitError` if it has no such unit.
     """
-    unit = find_unit(number)
+    course = load_course()
+    unit = course.unit(number)
     try:
         seed = int(os.environ.get("LABKIT_SEED") or seed)
     except (TypeError, ValueError):
@@ -60,11 +63,12 @@ def open_unit(
         from labkit.client.remote import connect
 
         remote = connect(foundry, folder)
-    newest = _newest_of_kind(practice)
-    if number in newest:
-        newest.pop(number).close()
+    place = (course.name, number, bool(practice))
+    if place in _newest:
+        _newest.pop(place).close()
     with faults.labkits_own():
-        lab = newest[number] = Lab(unit, Attempt(seed, scale), remote, practice)
+        lab = Lab(course, unit, Attempt(seed, scale), remote=remote, practice=bool(practice))
+    _newest[place] = lab
     if someone_is_watching():  # load now what the first card needs, so that it is as quick as the rest
         import_module("ipywidgets")
         local_client(lab.workspace).resource("raw")
@@ -76,21 +80,25 @@ def open_unit(
     return lab
 
 
-def _newest_of_kind(practice: bool) -> dict[int, "Lab"]:
-    return _newest_practice if practice else _newest
-
-
 def _is_being_graded() -> bool:
     return bool(os.environ.get("LABKIT_GRADING"))
 
 
 class Lab:
-    def __init__(self, unit: Unit, attempt: Attempt, remote: Callable[[], Client] | None, practice: bool) -> None:
+    """One attempt at a unit, from `labkit.open_unit`. `workspace` is its platform.
+
+    Its verbs can be run twice. While a `...` is left in what they are given, they say so and do nothing.
+    """
+
+    def __init__(
+        self, course: Course, unit: Unit, attempt: Attempt, *, remote: Callable[[], Client] | None, practice: bool
+    ) -> None:
+        self._course = course
         self._unit = unit
         self._attempt = attempt
         self._remote = remote
         self._practice = practice
-        self._scenario = Scenario(attempt.seed, attempt.scale)
+        self._scenario = Scenario.of(attempt)
         self._notebooks = Path.cwd()
         self._scratch = None
         if home := os.environ.get("LABKIT_HOME"):
@@ -106,6 +114,7 @@ class Lab:
         return f"<Lab: unit {self._unit.number}, seed {self._attempt.seed}>"
 
     def close(self) -> None:
+        """Ends the attempt. Its files are deleted, unless they are kept under LABKIT_HOME."""
         self.workspace.close()
         if self._scratch:
             self._scratch.cleanup()
@@ -122,9 +131,11 @@ class Lab:
         return self._folder / "data"
 
     def read(self, dataset: str) -> pl.DataFrame:
+        """A dataset's current rows. Raises `LabkitError` if there is no such dataset."""
         return self.workspace.read(dataset)
 
     def scan(self, dataset: str) -> pl.LazyFrame:
+        """A dataset's current rows, as a lazy frame. Raises `LabkitError` if there is no such dataset."""
         return self.workspace.scan(dataset)
 
     def has(self, dataset: str) -> bool:
@@ -136,7 +147,8 @@ class Lab:
 
     def filled(self, *values: object) -> bool:
         """Whether no `...` is left in the values, nor in their code. If one is, says so."""
-        if blank := has_blank(values):
+        blank = has_blank(values)
+        if blank:
             print("Not started: replace each ... in this cell and in those that it builds on, then run them again.")
         return not blank
 
@@ -148,7 +160,7 @@ class Lab:
         self._record(played=list(dict.fromkeys([*self._attempt.played, story])))
 
     def declare_grain(self, sentence: str, key: str | Iterable[str]) -> None:
-        """What one row stands for, and the columns that tell rows apart. The checks hold you to it."""
+        """Declares what one row stands for, and the columns that tell rows apart. The checks hold you to it."""
         self._record(grain="", key=[])
         if not self.filled(sentence, key):
             return
@@ -171,7 +183,7 @@ class Lab:
         self._record(declared=kept | facts)
 
     def attest(self, step: str, **answers: object) -> None:
-        """Records a written answer, in place of any earlier one."""
+        """Records a step's written answer, as in `lab.attest("2.6", why="…")`, in place of any earlier one."""
         number = self._unit.step(step).number
         given = {name: str(text).strip() for name, text in answers.items() if str(text).strip(" \n.…")}
         if sum(map(len, given.values())) > MAX_ANSWER_LENGTH:
@@ -179,24 +191,31 @@ class Lab:
         self._record(answers=self._attempt.answers | {number: given if self.filled(answers) else {}})
 
     def deploy(self, frame: Any, to: str) -> None:
-        """Builds a frame (eager, lazy or pandas) into a dataset, as a SNAPSHOT."""
+        """Builds a frame (eager, lazy or pandas) into a dataset, as a SNAPSHOT, and prints the outcome."""
         if isinstance(frame, str):
             raise LabkitError(f"The DataFrame comes first, then the name: lab.deploy(frame, to={frame!r}).")
         if self.filled(frame, to):
             self._report(lambda: self.workspace.deploy(frame, to))
 
     def publish(self, transform: Transform, **options: Any) -> None:
+        """Publishes a transform in place of whatever built the same outputs. Options are `Workspace.publish`'s."""
         if self.filled(transform, options):
             spec = self.workspace.publish(transform, **options)
             print(f"Published {spec.name}, which builds {', '.join(spec.outputs.values())}.")
 
     def build(self, target: str, force: bool = False, **options: Any) -> None:
-        """Like `Workspace.build`, but it prints the outcome, even a failure."""
+        """Builds what is stale of a dataset and its ancestors, and prints the outcome, even a failure.
+
+        With `force` it builds them though they are not stale. Other options are `Workspace.build`'s.
+        """
         if self.filled(target, force, options) and self._is_published(target):
             self._report(lambda: self.workspace.build(target, force, **options))
 
     def create_schedule(self, name: str, targets: str | Iterable[str], **options: Any) -> Schedule | None:
-        """Like `Workspace.create_schedule`."""
+        """Makes a schedule, or a new version of the one with this name. Options are `Workspace.create_schedule`'s.
+
+        Returns None, and says why, while a `...` is left or no transform is published for a target.
+        """
         names = list(targets) if isinstance(targets, Iterable) and not isinstance(targets, str) else [targets]
         if self.filled(name, names, options) and all(map(self._is_published, names)):
             return self.workspace.create_schedule(name, names, **options)
@@ -218,29 +237,33 @@ class Lab:
 
     @property
     def _current(self) -> "Lab":
-        return _newest_of_kind(self._practice)[self._unit.number]
+        return _newest[self._course.name, self._unit.number, self._practice]
 
     def step(self, number: str) -> View:
-        """The step's card, with its check run."""
-        step, unit = self._unit.step(number), self._unit
+        """Checks a step, and returns its card. Raises `LabkitError` if the unit has no such step."""
+        step = self._unit.step(number)
         if _is_being_graded():
             return View(f"Step {step.number} is judged after the run: see the feedback page.")
-        return step_card(unit, step, lambda: self._current.verdicts([step.number])[step.number], self._notebooks)
+
+        def check() -> Verdict:
+            return self._current.verdicts([step.number])[step.number]
+
+        return step_card(self._course, self._unit, step, check, self._notebooks)
 
     def summary(self) -> View:
-        """Every step of the unit, checked again."""
+        """Checks every step again, and returns a table of their statuses and points."""
         if _is_being_graded():
             return View(f"{plural(len(self._unit.steps), 'step')} are judged after the run: see the feedback page.")
-        return unit_summary(self._unit, lambda: self._current.verdicts(), self._notebooks)
+        return unit_summary(self._course, self._unit, lambda: self._current.verdicts(), self._notebooks)
 
     def verdicts(self, numbers: Iterable[str] | None = None) -> dict[str, Verdict]:
-        """Runs the drills and checks of these steps, by default all, and saves progress."""
+        """Runs the drills and checks of these steps, by default all. Returns each one's verdict."""
         client = self._remote() if self._remote else local_client(self.workspace)
-        judge = Judge(self._unit, self._attempt, client, self._folder / "drills", self._handout)
+        judge = Judge(self._unit, self._attempt, client, drills=self._folder / "drills", handout=self._handout)
         steps = self._unit.steps if numbers is None else map(self._unit.step, numbers)
         verdicts = {step.number: self._verdict(judge, step) for step in steps}
         if not self._practice:
-            progress.save(self._notebooks, verdicts)
+            checklist.save(self._notebooks, self._course.name, verdicts)
         return verdicts
 
     def _verdict(self, judge: Judge, step: Step) -> Verdict:

@@ -8,12 +8,13 @@ import papermill
 import pytest
 
 import labkit
-from labkit.course import notebooks, progress
+from labkit.course import checklist, load_course
 from labkit.transforms import Input, Output, transform, transform_polars
 from labkit.transforms import expectations as E
 from labkit.widgets.view import RESULTS_TYPE
 from tests.course.taking import run_cells, solution_cells
 
+COURSE = load_course()
 ANSWER = "Left joins, because some suppliers are missing."
 
 
@@ -35,18 +36,18 @@ def test_the_package_exports_only_its_public_names():
     assert not hasattr(labkit, "Lab")
 
 
-def test_a_new_attempt_starts_afresh_but_progress_is_kept(lab, tmp_path):
+def test_a_new_attempt_starts_afresh_but_the_checklist_is_kept(lab, tmp_path):
     lab.deploy(lab.read("raw/orders"), to="trusted_supply_chain")
     lab.step("2.2")
     assert labkit.open_unit(2).verdicts()["2.2"].status == "not started"
-    assert progress.load(tmp_path) == {"2.2": "passed"}
+    assert checklist.load(tmp_path, COURSE.name) == {"2.2": "passed"}
 
 
-def test_practice_saves_no_progress(lab, tmp_path):
+def test_practice_leaves_the_checklist_alone(lab, tmp_path):
     practice = labkit.open_unit(2, practice=True)
     practice.deploy(practice.read("raw/orders"), to="trusted_supply_chain")
     assert "passed" in repr(practice.step("2.2"))
-    assert progress.load(tmp_path) == {}
+    assert checklist.load(tmp_path, COURSE.name) == {}
 
 
 @pytest.mark.parametrize("blank", [..., "", "…", "ok"])
@@ -65,7 +66,7 @@ def test_the_graders_seed_overrides_the_notebooks(lab, monkeypatch):
 
 
 def test_this_seeds_files_match_the_shipped_data(lab):
-    assert (lab.data / "orders.csv").read_bytes() == (notebooks.WORKBOOK / "data" / "orders.csv").read_bytes()
+    assert (lab.data / "orders.csv").read_bytes() == (COURSE.workbook / "data" / "orders.csv").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -96,7 +97,7 @@ def test_two_files_in_one_landing_are_refused(lab):
 
 
 def test_plain_papermill_takes_a_seed_and_leaves_results_in_the_notebook(tmp_path):
-    solution = notebooks.SOLUTIONS / "02-join-the-backbone.ipynb"
+    solution = COURSE.solutions / "02-join-the-backbone.ipynb"
     papermill.execute_notebook(solution, tmp_path / "out.ipynb", {"seed": 7}, cwd=tmp_path, progress_bar=False)
     outputs = [output for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for output in cell.get("outputs", [])]
     assert "with seed 7" in json.dumps(outputs)
@@ -115,7 +116,7 @@ def test_a_card_says_that_labkit_failed_and_keeps_the_traceback(lab, tmp_path, b
         card = lab.step("2.2")
     assert all(words in repr(card) for words in ("unknown", "labkit itself failed", "Traceback", "<injected>"))
     assert "&lt;injected&gt;" in card.widget.children[1].value
-    assert progress.load(tmp_path) == {}
+    assert checklist.load(tmp_path, COURSE.name) == {}
 
 
 def test_a_failed_write_in_a_cards_drill_is_not_the_learners_failure(lab):

@@ -10,6 +10,8 @@ UNDECLARED = not_started("No grain is declared yet.", "Declare it with lab.decla
 
 @dataclass(frozen=True)
 class Attempt:
+    """The seed and scale of a learner's feeds, and what they declared, wrote and played through `lab`."""
+
     seed: int
     scale: int = 1
     grain: str = ""
@@ -20,7 +22,7 @@ class Attempt:
 
 
 def written_answer(attempt: Attempt, step: str, facts: dict[str, str] | None = None) -> Verdict:
-    """Attested once there is enough to review. `facts` are shown to the reviewer beside it."""
+    """The verdict on a step's written answer: attested once it is long enough. The reviewer sees `facts` beside it."""
     answers = attempt.answers.get(step, {})
     if not answers:
         return not_started("There is no written answer yet.", f'Write one with lab.attest("{step}", why="…").')

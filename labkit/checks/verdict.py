@@ -24,6 +24,8 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a check found. Make one with `passed`, `failed`, `not_started`, `unknown` or `of_parts`."""
+
     status: Status
     seen: str
     cause: str = ""  # the likely cause, or what to do next
@@ -67,18 +69,26 @@ class Halt(Exception):
 
 
 def passed(seen: str, note: str = "") -> Verdict:
+    """The evidence shows that the step is done. `seen` says what it shows, and `note` may add a remark."""
     return Verdict(Status.PASSED, seen, note)
 
 
 def failed(seen: str, cause: str = "", rows: "pl.DataFrame | None" = None, *, mistake: str = "") -> Verdict:
-    return Verdict(Status.FAILED, seen, cause, [] if rows is None else sample(rows), mistake)
+    """The evidence shows that the work is wrong.
+
+    Give a `cause` only if the rows prove it. The card shows the first five `rows`. The class view counts learners by
+    `mistake`, so keep numbers out of that.
+    """
+    return Verdict(Status.FAILED, seen, cause, rows=[] if rows is None else sample(rows), mistake=mistake)
 
 
 def not_started(seen: str, next_step: str = "") -> Verdict:
+    """There is nothing to judge yet."""
     return Verdict(Status.NOT_STARTED, seen, next_step)
 
 
 def unknown(seen: str, next_step: str = "") -> Verdict:
+    """The evidence cannot say. It earns nothing, and is not held against the learner as a mistake."""
     return Verdict(Status.UNKNOWN, seen, next_step)
 
 
@@ -90,6 +100,7 @@ def labkit_failed(error: BaseException) -> Verdict:
 
 
 def of_parts(parts: dict[str, Verdict], noun: str) -> Verdict:
+    """A verdict whose named parts each earn an equal share. `noun` is what they are, as in "3 of 5 events passed"."""
     faults = [part for part in parts.values() if part.status is not Status.PASSED]
     seen = f"{len(parts) - len(faults)} of {len(parts)} {noun} passed."
     mistake = next((part.mistake for part in faults if part.mistake), "")
@@ -97,6 +108,7 @@ def of_parts(parts: dict[str, Verdict], noun: str) -> Verdict:
 
 
 def sample(rows: "pl.DataFrame", limit: int = MAX_ROWS) -> list[dict[str, str]]:
+    """The first rows, with each value as a card shows it."""
     return [{name: _shown(value) for name, value in row.items()} for row in rows.head(limit).to_dicts()]
 
 
@@ -115,7 +127,7 @@ def _shown(value: object) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def dollars(amount: float) -> str:

@@ -35,10 +35,16 @@ def _is_live(resource: Json) -> bool:
 
 
 class Client:
-    """It remembers what it has read, so make a new one to look again."""
+    """What a check reads the platform with. It remembers what it has read, so make a new one to look again.
+
+    A method raises `Missing` for what is not there, unless it can return None, and `Unavailable` if there is no
+    answer. A check need catch neither: its verdict is then unknown.
+    """
 
     def __init__(self, http: httpx.Client, folder: str, *, lab_routes: bool) -> None:
-        self.http, self.folder, self.lab_routes = http, folder.rstrip("/"), lab_routes
+        self.http = http
+        self.folder = folder.rstrip("/")
+        self.lab_routes = lab_routes
         self._answers: dict[str, Any] = {}
 
     def _send(self, request: httpx.Request) -> httpx.Response:
@@ -54,7 +60,9 @@ class Client:
     def _error(self, response: httpx.Response) -> ApiError:
         status = f"{response.status_code} {response.reason_phrase}"
         try:
-            name, said = str((error := response.json())["errorName"]), str(error.get("errorDescription") or "")
+            error = response.json()
+            name = str(error["errorName"])
+            said = str(error.get("errorDescription") or "")
         except (ValueError, TypeError, KeyError):
             return Unavailable(f"The answer was {status}, and not from Foundry's API.")
         # A name such as Default:NotFound says that the route is missing, not the thing asked for.
@@ -64,7 +72,8 @@ class Client:
 
     def get(self, route: str, **query: Any) -> Any:
         """The JSON of any route below /api, or None for an empty answer."""
-        if (key := f"{route}?{query}") not in self._answers:
+        key = f"{route}?{query}"
+        if key not in self._answers:
             response = self._request(route, query)
             try:
                 self._answers[key] = response.json() if response.content else None
@@ -73,7 +82,7 @@ class Client:
         return self._answers[key]
 
     def pages(self, route: str, **query: Any) -> Iterator[Any]:
-        """Only a missing token ends a list: a page may be short, or empty."""
+        """Every item of a paged list. Only a missing token ends one, since a page may be short or empty."""
         tokens: set[str] = set()
         page = self.get(route, **query)
         yield from page.get("data") or []
@@ -85,6 +94,7 @@ class Client:
             yield from page.get("data") or []
 
     def resource(self, name: str) -> Json | None:
+        """The folder or dataset at a path; None if there is none, or it is in the trash."""
         path = name if name.startswith("/") else f"{self.folder}/{name}"
         try:
             resource = self.get("/v2/filesystem/resources/getByPath", path=path)
@@ -95,18 +105,20 @@ class Client:
         return dict(resource) if _is_live(resource) else None
 
     def dataset(self, name: str) -> Json | None:
+        """The dataset's record; None if no dataset has this name."""
         resource = self.resource(name)
         if resource is None or resource["type"] != "FOUNDRY_DATASET":
             return None
         return dict(self.get(f"/v2/datasets/{resource['rid']}"))
 
     def rid(self, name: str) -> str:
+        """The RID of a dataset or a folder."""
         if (resource := self.resource(name)) is None:
             raise Missing(f"There is no dataset {name}.", "DatasetNotFound")
         return str(resource["rid"])
 
     def dataset_names(self) -> list[str]:
-        """Those in the folder and below it."""
+        """The names of the datasets in the client's folder and below it."""
         names: list[str] = []
         folders = [self.rid(self.folder)]
         for rid in folders:
@@ -129,7 +141,8 @@ class Client:
         span = {"startTransactionRid": start, "endTransactionRid": end}
         query = {"format": "ARROW", "columns": columns or None, "rowLimit": limit, **span}
         route = f"/v2/datasets/{self.rid(name)}/readTable"
-        if (key := f"{route}?{query}") not in self._answers:
+        key = f"{route}?{query}"
+        if key not in self._answers:
             # Arrow's end marker is optional. It is HTTP that tells of an answer that was cut off between two batches.
             content = self._request(route, query).content
             try:
@@ -139,19 +152,21 @@ class Client:
         return pl.DataFrame(self._answers[key])
 
     def files(self, name: str, *, start: str | None = None, end: str | None = None) -> list[Json]:
+        """The files of the current view, or of the span between two transactions."""
         return list(
             self.pages(f"/v2/datasets/{self.rid(name)}/files", startTransactionRid=start, endTransactionRid=end)
         )
 
     def transactions(self, name: str) -> Iterator[Json]:
-        """Newest first, in any status."""
+        """A dataset's transactions in any status, newest first."""
         return self.pages(f"/v2/datasets/{self.rid(name)}/transactions", preview="true")
 
     def commits(self, name: str) -> Iterator[Json]:
-        """Newest first."""
+        """A dataset's committed transactions, newest first."""
         return (transaction for transaction in self.transactions(name) if transaction["status"] == "COMMITTED")
 
     def build_of(self, name: str, transaction: str) -> Json | None:
+        """The build that made a transaction, or None if no build did."""
         rid = self.get(f"/v2/datasets/{self.rid(name)}/transactions/{transaction}/build", preview="true")
         return self.build(rid) if rid else None
 
@@ -159,10 +174,11 @@ class Client:
         return dict(self.get(f"/v2/orchestration/builds/{rid}"))
 
     def schedules_of(self, name: str) -> list[Json]:
-        """Foundry's list can lag, and name a schedule that has been deleted."""
-        listed, schedules = list(self.pages(f"/v2/datasets/{self.rid(name)}/getSchedules")), []
+        """The schedules that build a dataset."""
+        listed = list(self.pages(f"/v2/datasets/{self.rid(name)}/getSchedules"))
+        schedules = []
         for rid in listed:
-            with suppress(Missing):
+            with suppress(Missing):  # Foundry's list can lag, and name a schedule that has been deleted
                 schedules.append(self.schedule(rid))
         if listed and not schedules:
             raise Unavailable(f"The schedule listed for {name} has been deleted, or your token may not see it.")
@@ -172,16 +188,16 @@ class Client:
         return dict(self.get(f"/v2/orchestration/schedules/{rid}", preview="true"))
 
     def runs(self, schedule: str) -> list[Json]:
-        """Oldest first."""
+        """The runs of the schedule with this RID, oldest first."""
         runs = [*self.pages(f"/v2/orchestration/schedules/{schedule}/runs")][::-1]
         return sorted(runs, key=lambda run: datetime.fromisoformat(run["createdTime"]))
 
     def jobs(self, name: str) -> list[Json]:
-        """Newest first, with what each read and wrote. Foundry does not show this, so there the list is empty."""
+        """A dataset's jobs, newest first, with what each read and wrote. Foundry shows none, so there it is empty."""
         return list(self.pages(f"/lab/datasets/{self.rid(name)}/jobs")) if self.lab_routes else []
 
     def transform(self, name: str) -> Json | None:
-        """What is published for a dataset. Foundry does not show this either."""
+        """What is published for a dataset. None if nothing is, and on Foundry, which does not show it."""
         if not (self.lab_routes and self.resource(name)):
             return None
         published: Json | None = self.get(f"/lab/datasets/{self.rid(name)}/transform")

@@ -1,21 +1,22 @@
 """Reading a real Foundry: patient with a busy one, and careful with the token."""
 
 import os
-import random
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from ipaddress import ip_address
 
 import httpx
+import tenacity
 
 from labkit.client.client import ApiError, Client, Json, Missing, Unavailable
 from labkit.errors import LabkitError
 
 EXAMPLE = 'labkit.open_unit(4, foundry="https://your-host", folder="/Space/Project")'
 BUSY = {429, 502, 503, 504}
-BACKOFF_SECONDS = (0.25, 0.5, 1, 2, 4)
+BROKEN_OFF = (httpx.RemoteProtocolError, httpx.ReadError)
+MAX_TRIES = 6
+BACKOFF = tenacity.wait_exponential(multiplier=0.2) + tenacity.wait_random(max=0.2)
 MAX_RETRY_AFTER_SECONDS = 10
 SILENCE_SECONDS = 30
 ANSWER_SECONDS = 120
@@ -27,7 +28,8 @@ def connect(foundry: str | None, folder: str | None) -> Callable[[], Client]:
     """Checks the arguments, and sends nothing. Each client that the result makes looks afresh."""
     if not (foundry and folder and isinstance(foundry, str) and isinstance(folder, str)):
         raise LabkitError(f"To check your work on Foundry, give both its address and your folder there: {EXAMPLE}.")
-    address, path = _address(foundry), "/" + folder.strip().strip("/")
+    address = _address(foundry)
+    path = "/" + folder.strip().strip("/")
     if path.count("/") < 2:
         raise LabkitError(f"folder is the whole path of a project, or of a folder in one: {EXAMPLE}.")
     _token()
@@ -42,7 +44,7 @@ def connect(foundry: str | None, folder: str | None) -> Callable[[], Client]:
 
 
 def _address(foundry: str) -> httpx.URL:
-    """The text is never repeated in an error, since a token may have been pasted into it."""
+    """The instance's URL. No error repeats the text, since a token may have been pasted into it."""
     try:
         url = httpx.URL(foundry.strip() if "://" in foundry else f"https://{foundry.strip()}")
     except httpx.InvalidURL:
@@ -64,7 +66,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _token() -> str:
-    """Read for each request, so that no object holds it."""
+    """The token, which is read for each request so that no object holds it."""
     token = os.environ.get("FOUNDRY_TOKEN", "").strip()
     if not token:
         raise Unavailable("Set the environment variable FOUNDRY_TOKEN to your token before you start JupyterLab.")
@@ -73,10 +75,32 @@ def _token() -> str:
     return token
 
 
+def _retry_after(response: httpx.Response) -> int:
+    """The seconds that the server asks for, or 0."""
+    try:
+        return int(response.headers.get("Retry-After", ""))
+    except ValueError:
+        return 0
+
+
+def _is_worth_retrying(response: httpx.Response) -> bool:
+    if response.headers.get("QoS-Retry-Hint") == "do-not-retry":
+        return False
+    return response.status_code in BUSY and _retry_after(response) <= MAX_RETRY_AFTER_SECONDS
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    asked = _retry_after(state.outcome.result()) if state.outcome and not state.outcome.failed else 0
+    return max(BACKOFF(state), asked)
+
+
 class RemoteClient(Client):
+    """Reads over the network, with the token in FOUNDRY_TOKEN, which no message of its own repeats."""
+
     def __init__(self, http: httpx.Client, folder: str) -> None:
         super().__init__(http, folder, lab_routes=False)
-        self._host, self._has_looked = http.base_url.host, False
+        self._host = http.base_url.host
+        self._has_looked = False
         self._obstacle: str | None = None  # what would stop every request, so that each step need not wait for it
 
     def _request(self, route: str, query: Json) -> httpx.Response:
@@ -90,7 +114,7 @@ class RemoteClient(Client):
         return super()._request(route, query)
 
     def _trouble_with_folder(self) -> str | None:
-        """In the wrong folder, every step would look not started."""
+        """Why the folder cannot be read, if it cannot. In the wrong one, every step would look not started."""
         try:
             found = self.resource(self.folder)
         except ApiError as error:
@@ -112,21 +136,17 @@ class RemoteClient(Client):
         return type(error)(message, error.name.replace(_token(), "<token>"))
 
     def _send(self, request: httpx.Request) -> httpx.Response:
-        for backoff in (*BACKOFF_SECONDS, None):
-            wait = (backoff or 0) * random.uniform(0.5, 1)
-            try:
-                response = self._follow(request)
-            except httpx.HTTPError as error:
-                if backoff is None or not isinstance(error, httpx.RemoteProtocolError | httpx.ReadError):
-                    problem = f"{type(error).__name__}: {error}".replace(_token(), "<token>")[:200]
-                    break
-            else:
-                with suppress(ValueError):
-                    wait = max(wait, int(response.headers.get("Retry-After", "")))
-                hopeless = response.headers.get("QoS-Retry-Hint") == "do-not-retry" or wait > MAX_RETRY_AFTER_SECONDS
-                if response.status_code not in BUSY or backoff is None or hopeless:
-                    return response
-            time.sleep(wait)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(BROKEN_OFF) | tenacity.retry_if_result(_is_worth_retrying),
+            stop=tenacity.stop_after_attempt(MAX_TRIES),
+            wait=_wait,
+            sleep=time.sleep,
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),  # the last answer, or error
+        )
+        try:
+            return retrying(self._follow, request)
+        except httpx.HTTPError as error:
+            problem = f"{type(error).__name__}: {error}".replace(_token(), "<token>")[:200]
         self._obstacle = f"No whole answer came from {self._host} ({problem}). Check the address and your network."
         raise Unavailable(self._obstacle)
 
@@ -146,7 +166,8 @@ class RemoteClient(Client):
         raise Unavailable(f"{self._host} redirects without end. Check foundry=.")
 
     def _read(self, request: httpx.Request) -> httpx.Response:
-        deadline, content = time.monotonic() + ANSWER_SECONDS, bytearray()
+        deadline = time.monotonic() + ANSWER_SECONDS
+        content = bytearray()
         headers = {"Authorization": f"Bearer {_token()}", "Accept": "application/json, application/octet-stream"}
         with self.http.stream("GET", request.url, headers=headers) as response:
             for chunk in response.iter_bytes():

@@ -9,19 +9,21 @@ from pathlib import Path
 import polars as pl
 
 from labkit.checks.attempt import Attempt
-from labkit.course.scenario import Scenario, file_name
+from labkit.course.course import FORMAT_1_COURSE
+from labkit.course.scenario import Scenario, as_bytes, file_name
 from labkit.course.unit import Unit
 from labkit.workspace import Workspace
 
 FORMAT = 1
 MAX_SCALE = 10_000
 MAX_RECORD_BYTES = 4_000_000
-WORKSPACE, RECORD = "workspace", "attempt.json"
+WORKSPACE = "workspace"
+RECORD = "attempt.json"
 
 
 def opened(home: Path, unit: Unit, *, practice: bool = False) -> list[Path]:
     """The folders of a unit's attempts, oldest first. It reads only names, so it is safe on what a learner left."""
-    return sorted(home.glob(_name(unit, practice) + "[0-9]" * 6))
+    return sorted(home.glob(_prefix(unit, practice) + "[0-9]" * 6))
 
 
 def last_attempt(home: Path, unit: Unit) -> Path | None:
@@ -29,17 +31,20 @@ def last_attempt(home: Path, unit: Unit) -> Path | None:
 
 
 def next_attempt(home: Path, unit: Unit, *, practice: bool) -> Path:
+    """Makes the folder of a new attempt."""
     while True:
         number = max((int(folder.name[-6:]) for folder in opened(home, unit, practice=practice)), default=0) + 1
-        folder = home / f"{_name(unit, practice)}{number:06}"
+        folder = home / f"{_prefix(unit, practice)}{number:06}"
         folder.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):  # another notebook with the same home was quicker
             folder.mkdir()
             return folder
 
 
-def _name(unit: Unit, practice: bool) -> str:
-    return f"unit-{unit.number:02}/{'practice' if practice else 'attempt'}-"
+def _prefix(unit: Unit, practice: bool) -> str:
+    """How the path of an attempt's folder begins. It alone says which unit, of which course, the attempt is at."""
+    name = f"unit-{unit.number:02}/{'practice' if practice else 'attempt'}-"
+    return name if unit.course == FORMAT_1_COURSE else f"{unit.course}/{name}"
 
 
 def start(folder: Path, unit: Unit, scenario: Scenario, handout: Mapping[str, pl.DataFrame]) -> Workspace:
@@ -53,15 +58,16 @@ def start(folder: Path, unit: Unit, scenario: Scenario, handout: Mapping[str, pl
 
 
 def files_of(unit: Unit, scenario: Scenario) -> Mapping[str, pl.DataFrame | bytes]:
-    return (
-        unit.files(scenario) if unit.files else {file_name(name): rows for name, rows in unit.handout(scenario).items()}
-    )
+    """What `lab.data` holds, by file name."""
+    if unit.files:
+        return unit.files(scenario)
+    return {file_name(name): rows for name, rows in unit.handout(scenario).items()}
 
 
 def write_files(folder: Path, files: Mapping[str, pl.DataFrame | bytes]) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content if isinstance(content, bytes) else content.write_csv().encode())
+        (folder / name).write_bytes(as_bytes(content))
 
 
 def save(folder: Path, attempt: Attempt) -> None:
@@ -71,7 +77,7 @@ def save(folder: Path, attempt: Attempt) -> None:
 
 
 def load(folder: Path, seed: int) -> Attempt:
-    """The record is the learner's word, so its shape is forced and its seed is not believed."""
+    """Reads an attempt's record. That is the learner's word, so its shape is forced and its seed is not believed."""
     with (folder / RECORD).open("rb") as file:
         stored = json.loads(file.read(MAX_RECORD_BYTES))
     return Attempt(

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -122,11 +122,12 @@ def load_course(location: str | Path | None = None) -> Course:
     LABKIT_COURSE, or else the built-in course. Raises `LabkitError` if no course is there, or its manifest is wrong.
     """
     location = location or os.environ.get(COURSE_VARIABLE) or DEFAULT_LOCATION
-    if isinstance(location, str):
-        for folder in _folders_of_package(location):
-            if (folder / manifest.FILE_NAME).is_file():
-                return _load(location, folder, package=location)
     folder = Path(location).expanduser().resolve()
+    if isinstance(location, str):
+        for installed in _folders_of_package(location):
+            # A package that is found only through the working directory is a folder to any other process.
+            if installed != folder and (installed / manifest.FILE_NAME).is_file():
+                return _load(location, installed, package=location)
     if not (folder / manifest.FILE_NAME).is_file():
         raise LabkitError(f"There is no course at {location}. Name a folder or a package with a {manifest.FILE_NAME}.")
     return _load(str(folder), folder, package=_as_package(folder))
@@ -137,14 +138,12 @@ def _load(location: str, folder: Path, package: str) -> Course:
     return Course(location, folder, package, manifest.read(folder / manifest.FILE_NAME))
 
 
-def _folders_of_package(name: str) -> Iterator[Path]:
+def _folders_of_package(name: str) -> list[Path]:
     try:
         spec = find_spec(name)
     except (ImportError, ValueError):
-        return
-    # Without an origin it is any folder on sys.path, such as one in the working directory, which others cannot find.
-    if spec and spec.origin:
-        yield from map(Path, spec.submodule_search_locations or ())
+        return []
+    return [Path(folder).resolve() for folder in spec.submodule_search_locations or ()] if spec else []
 
 
 def _as_package(folder: Path) -> str:

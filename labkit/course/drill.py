@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from labkit.checks.attempt import Attempt
-from labkit.checks.verdict import Halt, Verdict, failed, not_started
+from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started
 from labkit.client import Client, Json
 from labkit.course.scenario import Scenario
 from labkit.errors import LabkitError
@@ -23,9 +23,10 @@ LOG = "drill/log"
 
 @dataclass
 class Drill:
+    """What a step's `drill` is given. It writes in `workspace`, which starts empty, and the check then reads that."""
+
     learner: Workspace  # only to read from
     workspace: Workspace
-    scenario: Scenario
     attempt: Attempt
     log: list[Json] = field(default_factory=list)
 
@@ -33,11 +34,17 @@ class Drill:
     def stage(self) -> Workspace:
         return self.workspace
 
+    @property
+    def scenario(self) -> Scenario:
+        """The seed and the scale of the learner's attempt."""
+        return Scenario.of(self.attempt)
+
     def note(self, **entry: Any) -> None:
         """Tells the check where to look: a transaction's RID, a time, an error. It reads these with `drill_log`."""
         self.log.append(entry)
 
     def land(self, feeds: Mapping[str, pl.DataFrame]) -> None:
+        """Writes each frame to the dataset of its name, as a SNAPSHOT."""
         for name, rows in feeds.items():
             self.workspace.write(name, rows)
 
@@ -92,12 +99,13 @@ class Drill:
         return commit.rid if commit else None
 
     def finish(self, stopped: Verdict | None) -> None:
+        """Stores the notes, and the verdict that stopped the drill if one did. The engine calls this."""
         entry = json.dumps({"log": self.log, "stopped": stopped and stopped.to_json()}, default=str)
         self.workspace.write(LOG, pl.DataFrame({"entry": [entry]}))
 
 
 def drill_log(client: Client) -> list[Json]:
-    """The drill's notes; or halts, if it did not get to its end."""
+    """What the drill noted, in order. Raises `Halt` with the step's verdict if it did not get to its end."""
     if not client.dataset(LOG):
         cause = "The published code ran out of time or memory, or ended the process."
         raise Halt(failed("The drill did not finish.", cause, mistake="the drill did not finish"))
@@ -105,10 +113,7 @@ def drill_log(client: Client) -> list[Json]:
     if entry["stopped"]:
         # The learner's code ran in the drill's process, so nothing that it left can award points.
         stopped = Verdict.from_json(entry["stopped"])
-        is_blank = stopped.status == "not started"
-        raise Halt(
-            not_started(stopped.seen, stopped.cause)
-            if is_blank
-            else failed(stopped.seen, stopped.cause, mistake=stopped.mistake)
-        )
+        if stopped.status is Status.NOT_STARTED:
+            raise Halt(not_started(stopped.seen, stopped.cause))
+        raise Halt(failed(stopped.seen, stopped.cause, mistake=stopped.mistake))
     return list(entry["log"])

@@ -7,6 +7,7 @@ import io
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -54,8 +55,8 @@ def rehearse(unit: Unit, step: Step, learner: Workspace, attempt: Attempt, drill
     """Runs a step's drill, which is the only time that judging runs the learner's code."""
     assert step.drill
     shutil.rmtree(drills / step.number, ignore_errors=True)
-    with Workspace(drills / step.number, unit.starts, scratch=f"drill/{step.number}/{attempt.seed}") as stage:
-        drill = Drill(learner, stage, Scenario(attempt.seed, attempt.scale), attempt)
+    with Workspace(drills / step.number, unit.starts, scratch=f"drill/{step.number}/{attempt.seed}") as workspace:
+        drill = Drill(learner=learner, workspace=workspace, attempt=attempt)
         stopped = None
         # Without the redirection, a print in the transform would bury the card.
         with _raising_faults(), redirect_stdout(io.StringIO()):
@@ -79,24 +80,23 @@ def _raising_faults() -> Iterator[None]:
         raise noted[0]
 
 
+@dataclass
 class Judge:
     """One look at an attempt: it does not see what changes after its first verdict."""
 
-    def __init__(
-        self,
-        unit: Unit,
-        attempt: Attempt,
-        client: Client,
-        drills: Path,
-        handout: Mapping[str, pl.DataFrame] | None = None,
-    ) -> None:
-        self.unit, self.attempt, self.client, self.drills, self.handout = unit, attempt, client, drills, handout
+    unit: Unit
+    attempt: Attempt
+    client: Client
+    drills: Path
+    handout: Mapping[str, pl.DataFrame] | None = None  # saves drawing it again
 
     def verdict(self, step: Step) -> Verdict:
+        """Runs the step's check. A drill must have been run first, with `rehearse`."""
         try:
             if step.evidence is Evidence.DRILL:
-                with Workspace(self.drills / step.number, scratch="judged") as stage:
-                    drill_log(client := local_client(stage))
+                with Workspace(self.drills / step.number, scratch="judged") as workspace:
+                    client = local_client(workspace)
+                    drill_log(client)  # halts unless the drill got to its end
                     return step.check(client, self.attempt)
             if step.evidence is Evidence.INSTANCE and self._objection:
                 return self._objection
@@ -110,13 +110,16 @@ class Judge:
 
     @cached_property
     def _objection(self) -> Verdict | None:
+        """The verdict that stands in place of every instance check's, if the feeds cannot be trusted."""
         if self.client.lab_routes:  # on a real instance the feeds are the learner's own upload
-            handout = self.handout or self.unit.handout(Scenario(self.attempt.seed, self.attempt.scale))
-            if changed := next((name for name, rows in handout.items() if not self._still_holds(name, rows)), None):
-                cause = "Experiment under scratch/ instead. Run the cell with open_unit again to get the feeds back."
-                return failed(
-                    f"{changed} no longer holds what the unit handed out.", cause, mistake="changed the feeds"
-                )
+            handout = self.handout or self.unit.handout(Scenario.of(self.attempt))
+            for name, rows in handout.items():
+                if not self._still_holds(name, rows):
+                    return failed(
+                        f"{name} no longer holds what the unit handed out.",
+                        "Experiment under scratch/ instead. Run the cell with open_unit again to get the feeds back.",
+                        mistake="changed the feeds",
+                    )
         return self.unit.guard(self.client, self.attempt) if self.unit.guard else None
 
     def _still_holds(self, name: str, rows: pl.DataFrame) -> bool:
@@ -136,6 +139,7 @@ class Judge:
 
 
 def run_drill(unit: Unit, step: Step, attempt_folder: Path, drills_folder: Path, seed: int) -> None:
+    """Runs a step's drill against the attempt that a notebook left on disk."""
     with suppress(Halt):  # the judge will say why the attempt does not open
         attempt, learner = _open(unit, attempt_folder, seed)
         with learner:

@@ -11,11 +11,11 @@ In a solution's code, an exercise stands between three comment lines:
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from labkit.course.course import FORMAT_1_COURSE
+from labkit.course.course import FORMAT_1_COURSE, Course
 from labkit.course.unit import Step, Unit
 
 PACKAGE = Path(__file__).parents[1]
@@ -63,30 +63,34 @@ def dumps(notebook: Notebook) -> str:
 
 
 def solved(source: str) -> str:
+    """A cell's code with each exercise's solution, and without its markers."""
     return EXERCISE.sub(lambda exercise: exercise["solution"], source).rstrip()
 
 
 def blanked(source: str) -> str:
+    """A cell's code with each exercise's starter lines in place of its solution."""
     return EXERCISE.sub(lambda exercise: re.sub(r"(?m)^( *)# ?", r"\1", exercise["starter"]), source).rstrip()
 
 
-def solution_of(unit: Unit, step: Step) -> str:
-    sources = ("".join(cell["source"]) for cell in read(SOLUTIONS / unit.notebook)["cells"])
+def solution_of(course: Course, unit: Unit, step: Step) -> str:
+    """The solved code of every cell whose SOLUTION line names the step."""
+    sources = ("".join(cell["source"]) for cell in read(course.solutions / unit.notebook)["cells"])
     own = (text for text in sources if any(step.number in found["steps"].split() for found in EXERCISE.finditer(text)))
     return "\n\n".join(map(solved, own))
 
 
 def learners_copy(solution: Notebook, unit: Unit | None) -> Notebook:
+    """A solution without its answers and outputs, and stamped if it is a unit's."""
     cells = []
     for cell in solution["cells"]:
         tags = [tag for tag in cell["metadata"].get("tags", []) if not tag.startswith("nbval")]
         copy = dict(cell, metadata={"tags": tags} if tags else {})
         if cell["cell_type"] == "code":
             copy |= {
-                "source": blanked("".join(cell["source"])).splitlines(True),
+                "source": blanked("".join(cell["source"])).splitlines(keepends=True),
                 "outputs": [],
                 "execution_count": None,
             }
         cells.append(copy)
-    stamp = {"labkit": {"unit": unit.number, "version": unit.version}} if unit else {}
+    stamp = {"labkit": asdict(Stamp(unit.course, unit.number, unit.version))} if unit else {}
     return dict(solution, cells=cells, metadata=solution["metadata"] | stamp)

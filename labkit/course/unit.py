@@ -23,6 +23,8 @@ FIRST_MONDAY = datetime(2027, 5, 3, 8, tzinfo=UTC)
 
 
 class Evidence(StrEnum):
+    """How a step is known to be done."""
+
     INSTANCE = "instance check"
     DRILL = "drill"
     ATTESTED = "self-attested"
@@ -30,6 +32,12 @@ class Evidence(StrEnum):
 
 @dataclass(frozen=True)
 class Step:
+    """One task of a unit, with its card and its points. Its `number` begins with the unit's, as in "2.5".
+
+    `check` reads through the client and returns a verdict, or raises `Halt` with one. Any other exception is a fault
+    of the course's, and never a score.
+    """
+
     number: str
     title: str
     points: float
@@ -41,11 +49,15 @@ class Step:
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence.DRILL if self.drill else Evidence.ATTESTED if self.rubric else Evidence.INSTANCE
+        if self.drill:
+            return Evidence.DRILL
+        return Evidence.ATTESTED if self.rubric else Evidence.INSTANCE
 
 
 @dataclass(frozen=True)
 class Unit:
+    """One notebook's worth of steps, and the state that an attempt starts from. A unit's module defines it as `UNIT`."""
+
     number: int
     title: str
     summary: str
@@ -70,9 +82,11 @@ class Unit:
 
     @property
     def notebook(self) -> str:
+        """The name of its notebook, made of its number and its title: 02-join-the-backbone.ipynb."""
         return f"{self.number:02}-{'-'.join(re.findall(r'[a-z0-9]+', self.title.lower()))}.ipynb"
 
     def step(self, number: str) -> Step:
+        """The step with this number. Raises `LabkitError` if there is none."""
         for step in self.steps:
             if step.number == str(number):
                 return step

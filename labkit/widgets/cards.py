@@ -6,26 +6,28 @@ from textwrap import indent
 from typing import Any
 
 from labkit.checks.verdict import TRACEBACK, Status, Verdict
-from labkit.course import policy
+from labkit.course import Course, policy
 from labkit.course.notebooks import solution_of
+from labkit.course.points import figure, step_points, unit_points
 from labkit.course.unit import Evidence, Step, Unit
 from labkit.widgets.html import ICONS, render
 from labkit.widgets.view import Panel, View, text_table
 
 
 def _score(step: Step, verdict: Verdict) -> str:
+    points = step_points(step.points, verdict)
     if verdict.status is Status.ATTESTED:
-        return f"{step.points:g} await review"
-    return f"{round(step.points * verdict.share, 2):g} of {step.points:g}"
+        return f"{figure(points.pending)} await review"
+    return f"{figure(points.earned)} of {figure(points.most)}"
 
 
 def _results(unit: Unit, verdicts: dict[str, Verdict]) -> dict[str, Any]:
-    steps = {
-        number: {"points": unit.step(number).points * verdict.share, "max_points": unit.step(number).points}
-        | verdict.to_json()
-        for number, verdict in verdicts.items()
-    }
-    return {"format": 1, "unit": unit.number, "steps": steps}
+    """What a card leaves in the notebook for programs to read."""
+    steps = {}
+    for number, verdict in verdicts.items():
+        points = step_points(unit.step(number).points, verdict)
+        steps[number] = {"points": points.earned, "max_points": points.most} | verdict.to_json()
+    return {"format": 1, "course": unit.course, "unit": unit.number, "steps": steps}
 
 
 def verdict_text(verdict: Verdict) -> str:
@@ -37,16 +39,21 @@ def verdict_text(verdict: Verdict) -> str:
     return "\n".join(filter(None, lines))
 
 
-def step_card(unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path) -> View:
-    choices = policy.load(folder)
+def step_card(course: Course, unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path) -> View:
+    """A step's verdict, hints and solution. The course.toml in `folder` may change its points."""
+    choices = policy.load(folder, course)
     unit = choices.applied_to(unit)
-    step, first = unit.step(step.number), check()
+    step = unit.step(step.number)
+    first = check()
     heading = f"{ICONS[first.status]} Step {step.number}, {step.title}: {first.status}"
     text = f"{heading} ({step.evidence}; points: {_score(step, first)})\n{indent(verdict_text(first), '  ')}"
 
     def build() -> Any:
-        panel, hints, runs = Panel(), list[str](), 0
-        result, help = panel.html(), panel.html()
+        panel = Panel()
+        result = panel.html()
+        help = panel.html()
+        hints: list[str] = []
+        runs = 0
 
         def show(verdict: Verdict) -> None:
             nonlocal runs
@@ -63,13 +70,14 @@ def step_card(unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path
         def next_hint() -> None:
             hints.append(step.hints[len(hints)])
             if len(hints) == len(step.hints):
-                hint.disabled, solution.layout.display = True, None
+                hint.disabled = True
+                solution.layout.display = None
             hint.description = f"Hint {min(len(hints) + 1, len(step.hints))} of {len(step.hints)}"
             help.value = render("help.html", hints=hints, solution="")
 
         def show_solution() -> None:
             solution.disabled = True
-            help.value = render("help.html", hints=hints, solution=solution_of(unit, step))
+            help.value = render("help.html", hints=hints, solution=solution_of(course, unit, step))
 
         run = panel.button(
             "Mark complete" if step.evidence is Evidence.ATTESTED else "Run check", run_check, primary=True
@@ -78,19 +86,20 @@ def step_card(unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path
         solution = panel.button("Show solution", show_solution)
         solution.layout.display = "none"
         show(first)
-        return panel.frame(result, panel.row(run, hint, *[solution] * choices.show_solutions), help)
+        buttons = [run, hint, solution] if choices.show_solutions else [run, hint]
+        return panel.frame(result, panel.row(*buttons), help)
 
     return View(text, build, _results(unit, {step.number: first}))
 
 
-def unit_summary(unit: Unit, check: Callable[[], dict[str, Verdict]], folder: Path) -> View:
-    unit = policy.load(folder).applied_to(unit)
+def unit_summary(course: Course, unit: Unit, check: Callable[[], dict[str, Verdict]], folder: Path) -> View:
+    """Every step's status, and the unit's points. The course.toml in `folder` may change those."""
+    unit = policy.load(folder, course).applied_to(unit)
 
     def total(verdicts: dict[str, Verdict]) -> str:
-        earned = sum(step.points * verdicts[step.number].share for step in unit.steps)
-        pending = sum(step.points for step in unit.steps if verdicts[step.number].status is Status.ATTESTED)
-        line = f"{round(earned, 2):g} of {sum(step.points for step in unit.steps):g} points"
-        return f"{line}; {pending:g} more await review" if pending else line
+        points = unit_points(unit, verdicts)
+        line = f"{figure(points.earned)} of {figure(points.most)} points"
+        return f"{line}; {figure(points.pending)} more await review" if points.pending else line
 
     def rows(verdicts: dict[str, Verdict]) -> list[dict[str, str]]:
         return [

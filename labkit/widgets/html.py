@@ -6,6 +6,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from labkit.course.points import figure
+
 TEMPLATES = Path(__file__).parent / "templates"
 STYLE = "".join(path.read_text(encoding="utf-8") for path in sorted(TEMPLATES.glob("*.css")))
 # Each status has a shape and a word, so that none relies on its colour.
@@ -20,7 +22,7 @@ def _prose(text: str) -> Markup:
 environment = Environment(
     loader=FileSystemLoader(TEMPLATES), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-environment.filters |= {"prose": _prose, "points": lambda points: f"{round(points, 2):g}"}
+environment.filters |= {"prose": _prose, "points": figure}
 environment.globals["icons"] = ICONS
 
 

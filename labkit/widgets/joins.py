@@ -14,29 +14,23 @@ from labkit.workspace.datasets.frames import as_frame
 
 
 def inspect_join(**tables: Any) -> View:
-    """Pass the frames by the names that they have in your code. It opens on the first two."""
+    """A view of what joining two frames would match, drop and multiply, with the code for it. It writes nothing.
+
+    Pass the frames by the names that they have in your code; it opens on the first two. Raises `LabkitError` if there
+    are fewer than two.
+    """
     frames = {name: as_frame(table).lazy().collect() for name, table in tables.items() if table is not ...}
     if len(frames) < 2:
         raise LabkitError("Name at least two frames, as in inspect_join(orders=orders, suppliers=suppliers).")
     names = list(frames)
 
-    def likely_keys(left: pl.DataFrame, right: pl.DataFrame) -> tuple[str, str]:
-        """Of the pairs of columns with the same type, the one whose names are most alike."""
-
-        def likeness(pair: tuple[str, str]) -> tuple[bool, ...]:
-            one, other = (name.casefold() for name in pair)
-            return left.schema[pair[0]] == right.schema[pair[1]], one == other, one.split("_")[0] == other.split("_")[0]
-
-        return max(product(left.columns, right.columns), key=likeness)
-
     def build() -> Any:
         panel = Panel()
         result = panel.html()
-        left, right = (
-            panel.ui.Dropdown(options=names, value=name, description=side)
-            for side, name in (("Left", names[0]), ("Right", names[1]))
-        )
-        left_key, right_key = (panel.ui.Dropdown(description="on") for _ in range(2))
+        left = panel.ui.Dropdown(options=names, value=names[0], description="Left")
+        right = panel.ui.Dropdown(options=names, value=names[1], description="Right")
+        left_key = panel.ui.Dropdown(description="on")
+        right_key = panel.ui.Dropdown(description="on")
         how = panel.ui.Dropdown(options=JOIN_TYPES, description="Type")
         clean = panel.ui.Checkbox(description="Strip and upper-case the keys first", indent=False)
 
@@ -51,8 +45,9 @@ def inspect_join(**tables: Any) -> View:
 
         def choose_keys() -> None:
             sides = frames[left.value], frames[right.value]
-            for control, frame, key in zip((left_key, right_key), sides, likely_keys(*sides), strict=True):
-                control.options, control.value = frame.columns, key
+            for control, frame, key in zip((left_key, right_key), sides, _likely_keys(*sides), strict=True):
+                control.options = frame.columns
+                control.value = key
             show()
 
         panel.guarded(choose_keys)()
@@ -61,6 +56,17 @@ def inspect_join(**tables: Any) -> View:
         title = panel.html(render("title.html", title="Join inspector", note="Nothing is written."))
         return panel.frame(title, panel.row(left, left_key), panel.row(right, right_key), panel.row(how, clean), result)
 
-    first = preview_join(frames[names[0]], frames[names[1]], *likely_keys(frames[names[0]], frames[names[1]]), "inner")
+    first_two = frames[names[0]], frames[names[1]]
+    first = preview_join(*first_two, *_likely_keys(*first_two), "inner")
     counts = f"{first.matched:,} matched, {first.dropped:,} dropped, {first.multiplied:,} multiplied"
     return View(f"{first.code(*names[:2])}\n{first.left_rows:,} rows become {first.rows:,}: {counts}.", build)
+
+
+def _likely_keys(left: pl.DataFrame, right: pl.DataFrame) -> tuple[str, str]:
+    """Of the pairs of columns with the same type, the one whose names are most alike."""
+
+    def likeness(pair: tuple[str, str]) -> tuple[bool, ...]:
+        one, other = (name.casefold() for name in pair)
+        return left.schema[pair[0]] == right.schema[pair[1]], one == other, one.split("_")[0] == other.split("_")[0]
+
+    return max(product(left.columns, right.columns), key=likeness)

@@ -16,13 +16,15 @@ RESULTS_TYPE = "application/vnd.labkit.results+json"
 
 
 def someone_is_watching() -> bool:
-    """papermill and nbval tell the kernel that nobody can type."""
+    """Whether a person runs this cell. papermill and nbval tell the kernel that nobody can type."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel") and bool(shell.kernel.get_parent().get("content", {}).get("allow_stdin"))  # type: ignore[union-attr]
 
 
 @dataclass(repr=False)
 class View:
+    """Shows as a widget where someone is watching, and as `text` elsewhere. `build` runs only for the widget."""
+
     text: str
     build: "Callable[[], ipywidgets.Widget] | None" = None
     results: Mapping[str, Any] | None = None  # left in the notebook for programs to read
@@ -53,6 +55,8 @@ class Panel:
         return self.ui.HTML(value).add_class("lk-html")
 
     def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
+        """A callback that runs the action, and draws its error in the panel."""
+
         def run(*_: object) -> None:
             self._trouble.value = ""
             try:
@@ -73,7 +77,7 @@ class Panel:
             control.observe(self.guarded(action), "value")
 
     def row(self, *controls: "ipywidgets.Widget") -> "ipywidgets.Box":
-        """Wraps in a narrow window."""
+        """Controls side by side, which wrap in a narrow window."""
         return self.ui.Box(controls).add_class("lk-row")
 
     def frame(self, *children: "ipywidgets.Widget") -> "ipywidgets.VBox":
@@ -82,6 +86,9 @@ class Panel:
 
 
 def text_table(rows: Sequence[Mapping[str, object]]) -> str:
-    lines = [[*rows[0]], *([*map(str, row.values())] for row in rows)] if rows else []
+    """Rows as aligned text, below the first row's keys."""
+    if not rows:
+        return ""
+    lines = [list(rows[0])] + [[str(value) for value in row.values()] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -8,14 +8,14 @@ import pytest
 
 from labkit.client import Client
 from labkit.client.remote import connect
-from labkit.course import units
+from labkit.course import load_course
 from labkit.course.judging import Judge, local_client
 from labkit.workspace.core.resources import HOME
 from tests.api.serving import serving
 from tests.client.gateway import Troubles, gateway
 from tests.course.taking import run_cells, solution_cells, unfinished
 
-PORTABLE = {unit.number: unit for unit in units().values() if any(step.portable for step in unit.steps)}
+PORTABLE = {unit.number: unit for unit in load_course().units.values() if any(step.portable for step in unit.steps)}
 
 
 def test_the_steps_that_must_be_portable_are():

@@ -14,6 +14,7 @@ import pytest
 import labkit
 from labkit.client import Unavailable, remote
 from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
 from labkit.workspace.core.resources import HOME
 from tests.api.serving import TOKEN, serving
 from tests.client.gateway import Troubles, gateway
@@ -24,7 +25,7 @@ BACKBONE = "trusted_supply_chain"
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     with labkit.Workspace(tmp_path_factory.mktemp("foundry")) as workspace:
-        for name, rows in Scenario(7).feeds().items():
+        for name, rows in feeds.initial(Scenario(7)).items():
             workspace.write(name, rows)
         for _ in range(3):
             workspace.deploy(workspace.read("raw/orders"), BACKBONE)
@@ -155,7 +156,7 @@ def test_a_compressed_table_is_read_and_a_vast_one_is_not(served, monkeypatch):
 
     with gateway(served, compress) as foundry:
         fresh = remote.connect(foundry.url, HOME)
-        assert fresh().table(BACKBONE).equals(pl.DataFrame(Scenario(7).feeds()["raw/orders"]))
+        assert fresh().table(BACKBONE).equals(pl.DataFrame(feeds.initial(Scenario(7))["raw/orders"]))
         monkeypatch.setattr(remote, "MAX_ANSWER_BYTES", 2000)
         with pytest.raises(Unavailable, match="more than a check reads"):
             fresh().table(BACKBONE)

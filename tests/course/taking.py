@@ -14,7 +14,7 @@ from pathlib import Path
 from unittest import mock
 
 import labkit.lab
-from labkit.course import find_unit, notebooks
+from labkit.course import load_course, notebooks
 from labkit.course.judging import judge_unit, last_attempt, run_drill
 
 
@@ -24,7 +24,8 @@ def code_cells(path):
 
 def solution_cells(number, edits=None):
     """`edits` maps text of the solution to what the learner wrote instead."""
-    cells = [notebooks.solved(cell) for cell in code_cells(notebooks.SOLUTIONS / find_unit(number).notebook)]
+    course = load_course()
+    cells = [notebooks.solved(cell) for cell in code_cells(course.solutions / course.unit(number).notebook)]
     for old, new in (edits or {}).items():
         assert any(old in cell for cell in cells), f"the solution no longer has {old!r}"
         cells = [cell.replace(old, new) for cell in cells]
@@ -41,14 +42,14 @@ def run_cells(cells, namespace, *, errors_allowed=False):
 
 def take(number, edits=None, *, seed=11, then="", cells=None, steps=None, errors_allowed=False):
     """The verdicts after the (edited) solution, or `cells`, and `then`. With `steps`, only their drills are run."""
-    unit = find_unit(number)
+    unit = load_course().unit(number)
     cells = solution_cells(number, edits) if cells is None else cells
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         home, drills = Path(folder, "home"), Path(folder, "drills")
         environment = {"LABKIT_HOME": str(home), "LABKIT_SEED": str(seed), "LABKIT_GRADING": "1", "MPLBACKEND": "agg"}
         with mock.patch.dict(os.environ, environment), contextlib.redirect_stdout(io.StringIO()):
             run_cells([*cells, then], {"__name__": "__main__", "display": print}, errors_allowed=errors_allowed)
-        labkit.lab._newest.pop(number).close()
+        labkit.lab._newest.pop((unit.course, number, False)).close()
         attempt = last_attempt(home, unit)
         for step in unit.steps:
             if step.drill and (steps is None or step.number in steps):

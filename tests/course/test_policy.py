@@ -1,7 +1,7 @@
 import pytest
 
 import labkit
-from labkit.course import policy
+from labkit.course import load_course, policy
 from labkit.errors import LabkitError
 from tests.grading.handing_in import labkit as run
 from tests.grading.handing_in import solution, write
@@ -21,7 +21,7 @@ waivers = ["Zoë Müller", 4821]
 
 @pytest.mark.parametrize("content", [WHOLE.encode(), WHOLE.replace("\n", "\r\n").encode("utf-8-sig")])
 def test_every_setting_is_read(tmp_path, content):
-    found = policy.load(write(tmp_path, {"course.toml": content}))
+    found = policy.load(write(tmp_path, {"course.toml": content}), load_course())
     assert found == policy.Policy({"2.1": 5, "2.5": 0.5}, 12.5, ("Zoë Müller", "4821"), False, tmp_path / "course.toml")
 
 
@@ -31,7 +31,7 @@ def test_names_that_differ_only_in_a_vowel_sign_are_two_names():
 
 def test_it_is_read_from_the_folder_itself_only(tmp_path):
     write(tmp_path, {"course.toml": WHOLE, "grades/below/course.toml": WHOLE})
-    assert policy.load(tmp_path / "grades") == policy.Policy()
+    assert policy.load(tmp_path / "grades", load_course()) == policy.Policy()
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_it_is_read_from_the_folder_itself_only(tmp_path):
 )
 def test_a_mistake_is_named_by_its_key(tmp_path, content, message):
     with pytest.raises(LabkitError, match=rf"course\.toml.*{message}"):
-        policy.load(write(tmp_path, {"course.toml": content}))
+        policy.load(write(tmp_path, {"course.toml": content}), load_course())
 
 
 def buttons(widget):

@@ -1,0 +1,43 @@
+"""A learner's checklist: each step's latest status, in one small file beside the notebooks. No grade depends on it."""
+
+import json
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from labkit.checks.verdict import Status, Verdict
+from labkit.course.course import FORMAT_1_COURSE
+
+FORMAT = 2
+FILE_NAME = "labkit-progress.json"
+DECIDED = (Status.PASSED, Status.FAILED, Status.ATTESTED)
+
+
+def load(folder: Path, course: str) -> dict[str, Status]:
+    """The latest status of each step of the course with this name."""
+    return _read(folder).get(course, {})
+
+
+def save(folder: Path, course: str, verdicts: Mapping[str, Verdict]) -> None:
+    """Ticks off these verdicts. A new attempt that has not reached a step does not erase what an earlier one did."""
+    courses = _read(folder)
+    before = courses.get(course, {})
+    after = before | {step: verdict.status for step, verdict in verdicts.items() if verdict.status in DECIDED}
+    if after == before:
+        return
+    stored = {"format": FORMAT, "courses": courses | {course: after}}
+    with suppress(OSError):  # a read-only folder must not stop a check
+        draft = folder / f"{FILE_NAME}.{uuid.uuid4().hex}"
+        draft.write_text(json.dumps(stored, indent=1, sort_keys=True), encoding="utf-8")
+        draft.replace(folder / FILE_NAME)
+
+
+def _read(folder: Path) -> dict[str, dict[str, Status]]:
+    """Statuses by course and step; none if the file is missing or damaged."""
+    try:
+        stored = json.loads((folder / FILE_NAME).read_text(encoding="utf-8"))
+        courses = {FORMAT_1_COURSE: stored["steps"]} if stored["format"] == 1 else stored["courses"]
+        return {course: {step: Status(status) for step, status in steps.items()} for course, steps in courses.items()}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
