@@ -140,7 +140,7 @@ class Lab:
 
     def has(self, dataset: str) -> bool:
         """Whether the dataset has been written or built. If not, says so."""
-        found = bool(self.workspace.resources.find(dataset) and self.workspace.datasets.history(dataset).head())
+        found = self.workspace.head(dataset) is not None
         if not found:
             print(f"Not started: {dataset} has no data yet.")
         return found
@@ -225,7 +225,8 @@ class Lab:
         if isinstance(dataset, Transform):
             outputs = ", ".join(repr(output.alias) for output in dataset.outputs.values())
             raise LabkitError(f"A target is a dataset, not a transform. {dataset.name} builds {outputs}.")
-        if not (published := bool(self.workspace.specs.producer(self.workspace.resources.canonical(dataset)))):
+        published = self.workspace.published(dataset) is not None
+        if not published:
             print(f"Not started: no transform is published with {dataset} as its Output.")
         return published
 

@@ -49,7 +49,9 @@ def _prefix(unit: Unit, practice: bool) -> str:
 
 def start(folder: Path, unit: Unit, scenario: Scenario, handout: Mapping[str, pl.DataFrame]) -> Workspace:
     """A workspace in the unit's starting state."""
-    workspace = Workspace(folder / WORKSPACE, unit.starts, scratch=f"{unit.number}/{scenario.seed}")
+    workspace = Workspace(
+        folder / WORKSPACE, unit.starts, scratch=f"{unit.number}/{scenario.seed}", project=unit.project
+    )
     for name, rows in handout.items():
         workspace.write(name, rows)
     if unit.prepare:

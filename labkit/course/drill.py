@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
 
@@ -13,9 +13,7 @@ from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started
 from labkit.client import Client, Json
 from labkit.course.scenario import Scenario
 from labkit.errors import LabkitError
-from labkit.triggers import Event
 from labkit.workspace import Workspace
-from labkit.workspace.core.resources import Kind, project_of, project_path
 from labkit.workspace.schedules.handle import Schedule
 
 LOG = "drill/log"
@@ -49,39 +47,21 @@ class Drill:
             self.workspace.write(name, rows)
 
     def adopt_transforms(self, target: str, takes: timedelta = timedelta(minutes=1)) -> None:
-        """Publishes on the stage the learner's code for a dataset and for its ancestors."""
-        if self.learner.specs.producer(target) is None:
+        """Publishes here the learner's code for a dataset and its ancestors. Each job `takes` that long.
+
+        Raises `Halt`, as not started, if the learner has published nothing for the dataset.
+        """
+        if self.learner.published(target) is None:
             raise Halt(not_started(f"No transform is published for {target} yet."))
-        for spec in self.learner.specs.resolve([target], upstream=True):
-            code = self.learner.specs.code(spec)
-            self.workspace.specs.save(replace(spec, seconds=takes.total_seconds()), code, self.workspace.user)
+        self.workspace.copy_transforms(self.learner, target, takes=takes)
 
     def forget_progress(self) -> None:
         """Makes each transform's next job a snapshot run, as a new semantic_version does."""
-        specs = self.workspace.specs
-        for spec in specs.all():
-            settings = spec.incremental and replace(
-                spec.incremental, semantic_version=self.workspace.catalog.sequence()
-            )
-            specs.save(replace(spec, incremental=settings, fingerprint=spec.rid), specs.code(spec), self.workspace.user)
+        self.workspace.force_snapshots()
 
     def adopt_schedule(self, schedule: Schedule) -> Schedule:
-        """Copies one of the learner's schedules to the stage, with its last editor, who has access there."""
-        definition, editor = schedule.definition, schedule.version.editor
-        request, stage = definition.request, self.workspace
-        events = [leaf for leaf in definition.trigger.leaves() if isinstance(leaf, Event)]
-        datasets = [*request.targets, *request.inputs, *request.ignored]
-        for name in datasets + [event.subject for event in events if not event.watches_schedule]:
-            stage.resources.ensure_dataset(name, stage.user)
-        projects = {*map(project_of, datasets), *(definition.projects or ())}
-        for project in sorted(projects):
-            stage.resources.ensure(project_path(project), Kind.FOLDER, stage.user)
-        stage.users.add(editor, groups=self.learner.users.get(editor).groups, projects=projects)
-        # Schedules that it watches have other RIDs on the stage, so they go by name.
-        copy = stage.schedule(stage.scheduler.schedules.save(replace(definition, trigger=schedule.trigger), editor))
-        if schedule.paused:
-            copy.pause()
-        return copy
+        """Copies one of the learner's schedules here, with its last editor, and returns the copy."""
+        return self.workspace.copy_schedule(schedule)
 
     def build(self, target: str, most: int = 25) -> str | None:
         """Builds until nothing is stale, and returns the error if a build fails."""
@@ -94,8 +74,8 @@ class Drill:
         return f"After {most} builds {target} was still stale. Does the transform write its output every time?"
 
     def head(self, dataset: str) -> str | None:
-        """The RID of the stage's newest commit on a dataset."""
-        commit = self.workspace.datasets.history(dataset).head()
+        """The RID of a dataset's newest commit here, or None if it has none."""
+        commit = self.workspace.head(dataset)
         return commit.rid if commit else None
 
     def finish(self, stopped: Verdict | None) -> None:

@@ -27,7 +27,6 @@ from labkit.course.unit import Evidence, Step, Unit
 from labkit.errors import LabkitError
 from labkit.faults import Fault
 from labkit.workspace import Workspace
-from labkit.workspace.core.resources import HOME
 
 __all__ = ["Judge", "judge_unit", "last_attempt", "local_client", "rehearse", "run_drill"]
 
@@ -48,14 +47,15 @@ def local_client(workspace: Workspace) -> Client:
         event_hooks={"response": [require_no_crash]},
         trust_env=False,
     )
-    return Client(http, HOME, lab_routes=True)
+    return Client(http, workspace.home, lab_routes=True)
 
 
 def rehearse(unit: Unit, step: Step, learner: Workspace, attempt: Attempt, drills: Path) -> None:
     """Runs a step's drill, which is the only time that judging runs the learner's code."""
     assert step.drill
     shutil.rmtree(drills / step.number, ignore_errors=True)
-    with Workspace(drills / step.number, unit.starts, scratch=f"drill/{step.number}/{attempt.seed}") as workspace:
+    scratch = f"drill/{step.number}/{attempt.seed}"
+    with Workspace(drills / step.number, unit.starts, scratch=scratch, project=unit.project) as workspace:
         drill = Drill(learner=learner, workspace=workspace, attempt=attempt)
         stopped = None
         # Without the redirection, a print in the transform would bury the card.

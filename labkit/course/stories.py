@@ -10,12 +10,4 @@ def play(unit: Unit, story: str, workspace: Workspace, scenario: Scenario) -> bo
     """Returns False if the story has already happened. One that fails or is interrupted can be played again."""
     if story not in unit.stories:
         raise LabkitError(f"This unit has no story {story!r}. It has: {', '.join(unit.stories) or 'none'}.")
-    catalog = workspace.catalog
-    with catalog.atomic():
-        # The note commits with the story's rows. It can be temporary, since an attempt ends with its kernel.
-        catalog.execute("CREATE TEMP TABLE IF NOT EXISTS played (story TEXT)")
-        if catalog.row("SELECT 1 FROM played WHERE story = ?", story):
-            return False
-        unit.stories[story](workspace, scenario)
-        catalog.insert("played", story=story)
-    return True
+    return workspace.once(story, lambda: unit.stories[story](workspace, scenario))

@@ -56,7 +56,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Unit:
-    """One notebook's worth of steps, and the state that an attempt starts from. A unit's module defines it as `UNIT`."""
+    """One notebook's worth of steps, and the state that an attempt starts from. Its module defines it as `UNIT`."""
 
     number: int
     title: str

@@ -1,4 +1,5 @@
 import pytest
+import tenacity
 
 from labkit.client import remote
 from tests.api.serving import TOKEN
@@ -8,5 +9,5 @@ from tests.api.serving import TOKEN
 def learner(monkeypatch, tmp_path):
     """Has a token, works in a folder of their own, and waits no time between attempts."""
     monkeypatch.setenv("FOUNDRY_TOKEN", TOKEN)
-    monkeypatch.setattr(remote, "BACKOFF_SECONDS", (0,) * len(remote.BACKOFF_SECONDS))
+    monkeypatch.setattr(remote, "BACKOFF", tenacity.wait_none())
     monkeypatch.chdir(tmp_path)

@@ -10,7 +10,6 @@ from labkit.client import Client
 from labkit.client.remote import connect
 from labkit.course import load_course
 from labkit.course.judging import Judge, local_client
-from labkit.workspace.core.resources import HOME
 from tests.api.serving import serving
 from tests.client.gateway import Troubles, gateway
 from tests.course.taking import run_cells, solution_cells, unfinished
@@ -56,7 +55,7 @@ def test_the_verdicts_agree(number, tmp_path):
             gateway(served, troubles) as foundry,
         ):
             expected = verdicts(lab, local_client(lab.workspace))
-            assert verdicts(lab, connect(foundry.url, HOME)()) == expected, stage
+            assert verdicts(lab, connect(foundry.url, lab.workspace.home)()) == expected, stage
             assert all(path.startswith("/api/v2/") for path in foundry.requests)
         statuses[stage] = {status for status, _ in expected.values()}
     assert statuses["solved"] == {"passed"} != statuses["blank"]
@@ -65,7 +64,7 @@ def test_the_verdicts_agree(number, tmp_path):
 
 def remote_verdicts(lab, tmp_path):
     """Of the portable steps, read as on Foundry: without /api/lab, and taking the feeds as they were uploaded."""
-    client = Client(local_client(lab.workspace).http, HOME, lab_routes=False)
+    client = Client(local_client(lab.workspace).http, lab.workspace.home, lab_routes=False)
     judge = Judge(lab._unit, lab._attempt, client, tmp_path)
     return {step.number: judge.verdict(step) for step in lab._unit.steps if step.portable}
 

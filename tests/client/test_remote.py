@@ -15,10 +15,10 @@ import labkit
 from labkit.client import Unavailable, remote
 from labkit.course.scenario import Scenario
 from labkit.supply_chain import feeds
-from labkit.workspace.core.resources import HOME
 from tests.api.serving import TOKEN, serving
 from tests.client.gateway import Troubles, gateway
 
+HOME = "/Lab/Supply Chain"
 BACKBONE = "trusted_supply_chain"
 
 
