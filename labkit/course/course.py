@@ -92,7 +92,7 @@ class Course:
 
         if not self.manifest.data:
             return {}
-        files = self._find(*self.manifest.data.split(":"))(Scenario(seed))
+        files = self._data_function()(Scenario(seed))
         return {name: as_bytes(content) for name, content in files.items()}
 
     @functools.cached_property
@@ -101,6 +101,17 @@ class Course:
         from labkit.course.digests import digest_of
 
         return digest_of(self.folder, self.manifest)
+
+    def import_all(self) -> None:
+        """Imports all of the course's code, for a process that will be unable to read its folder later."""
+        for number in self.numbers:
+            self.unit(number)
+        if self.manifest.data:
+            self._data_function()
+
+    def _data_function(self) -> Any:
+        module, name = self.manifest.data.split(":")
+        return self._find(module, name)
 
     def _find(self, module: str, name: str) -> Any:
         whole_name = f"{self.package}.{module}"

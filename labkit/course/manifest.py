@@ -32,7 +32,7 @@ class Manifest:
 KEYS = tuple(each.name for each in fields(Manifest))
 # For each setting that is text: what it must match, and how to say so.
 _TEXTS = {
-    "name": (r"[a-z0-9][a-z0-9_-]{0,39}", 'up to 40 small letters, digits and hyphens, such as "bikes"'),
+    "name": (r"[a-z0-9][a-z0-9_-]{0,39}", 'up to 40 small letters, digits, hyphens and underscores, such as "bikes"'),
     "project": (r"\w([^/]*[^/\s])?", 'a name without a slash, such as "City Bikes"'),
     "data": (rf"{MODULE}:\w+", 'a module and its function, such as "feeds:data_files"'),
     "first_page": (r".+\.ipynb", 'a notebook\'s name, such as "00-start-here.ipynb"'),

@@ -19,15 +19,20 @@ def blocks(language):
     return re.findall(rf"(?s)```{language}\n(.*?)\n```", PAGE)
 
 
+def named(start):
+    return re.search(rf"`({start}\S+)`", PAGE)[1]
+
+
 def contents(project):
     return {path.relative_to(project).as_posix(): path.read_bytes() for path in project.rglob("*.*") if path.is_file()}
 
 
-def test_a_unit_takes_one_module_and_one_notebook(tmp_path):
+def test_a_unit_takes_one_module_one_line_and_one_notebook(tmp_path):
     project = tmp_path / "project"
-    for folder in ("labkit", "notebooks", "data", "tests/course"):
+    for folder in ("labkit", "notebooks", "data", "tests/course", "tests/supply_chain"):
         shutil.copytree(REPOSITORY / folder, project / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(REPOSITORY / "pyproject.toml", project)
+    for file in ("pyproject.toml", "tests/released.py"):
+        shutil.copy(REPOSITORY / file, project / file)
     before = contents(project)
 
     def run(*arguments):
@@ -36,9 +41,13 @@ def test_a_unit_takes_one_module_and_one_notebook(tmp_path):
         assert done.returncode == 0, (done.stdout + done.stderr).decode()
         return done.stdout.decode()
 
-    module, solution = (re.search(rf"`({start}\S+)`", PAGE)[1] for start in ("labkit/course/u", "notebooks/solutions/"))
+    module = named("labkit/supply_chain/u")
+    manifest = named("labkit/supply_chain/c")
+    solution = named("notebooks/solutions/")
     code, *sources = blocks("python")
     (project / module).write_text(code, encoding="utf-8")
+    with (project / manifest).open("a", encoding="utf-8") as file:
+        print(*blocks("toml"), file=file)
     cells = [*map(v4.new_code_cell, sources)]
     cells[0].metadata.tags = ["parameters"]
     nbformat.write(v4.new_notebook(cells=cells), project / solution)
@@ -50,6 +59,7 @@ def test_a_unit_takes_one_module_and_one_notebook(tmp_path):
     changed = {name for name, content in contents(project).items() if before.get(name) != content}
     assert {name for name in changed if not re.search("__pycache__|.pytest_cache|.hypothesis", name)} == {
         module,
+        manifest,
         solution,
         copy,
     }
