@@ -13,14 +13,11 @@ from tests.course.taking import unfinished
 
 COURSE = load_course()
 UNIT = COURSE.unit(2)
-TAKE_THE_UNIT = f"""
-import os, labkit
-from labkit.course import install, notebooks
-from pathlib import Path
-install.install(Path())
+TAKE_THE_UNIT = """
+import json, os, sys
 os.environ.update(LABKIT_HOME="home", MPLBACKEND="agg")
 display = print
-for cell in notebooks.read(notebooks.SOLUTIONS / {UNIT.notebook!r})["cells"]:
+for cell in json.load(open(sys.argv[1], encoding='utf-8'))["cells"]:
     if cell["cell_type"] == "code" and "plt." not in (source := "".join(cell["source"])):
         exec(source)
 """
@@ -29,7 +26,8 @@ for cell in notebooks.read(notebooks.SOLUTIONS / {UNIT.notebook!r})["cells"]:
 @pytest.fixture(scope="module")
 def left_behind(tmp_path_factory):
     folder = tmp_path_factory.mktemp("released")
-    released.python("-c", TAKE_THE_UNIT, cwd=folder)
+    released.python("-m", "labkit", "init", ".", cwd=folder)
+    released.python("-c", TAKE_THE_UNIT, released.checkout() / "notebooks/solutions" / UNIT.notebook, cwd=folder)
     return folder
 
 

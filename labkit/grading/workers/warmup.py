@@ -26,7 +26,7 @@ MODULES = """
 def warm_up(course: Course) -> None:
     for module in MODULES.split():
         importlib.import_module(module)
-    _import_the_course(course)
+    course.import_all()  # a confined stage could not, unless the course lies among the installed software
     _draw_a_chart()
     _compile_the_routes()
     if not guards.obstacle():
@@ -36,15 +36,6 @@ def warm_up(course: Course) -> None:
         syscalls.allowed()
     gc.freeze()  # or each child's first collection would copy every page
     gc.set_threshold(50_000)
-
-
-def _import_the_course(course: Course) -> None:
-    """Imports a course's modules. A confined stage could not, unless they lie among the installed software."""
-    for number in course.numbers:
-        course.unit(number)
-    if course.manifest.data:
-        module, _, _ = course.manifest.data.partition(":")
-        importlib.import_module(f"{course.package}.{module}")
 
 
 def _draw_a_chart() -> None:
