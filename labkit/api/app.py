@@ -35,11 +35,12 @@ class Site:
 
 
 def create_app(workspace: Workspace, token: str, *, lab_routes: bool = True) -> WsgiApp:
+    """A WSGI app that serves the workspace to callers who bear the token."""
     return Site(workspace, token, lab_routes)
 
 
 def all_routes() -> list[Route]:
-    """Those of every module in `routes/`."""
+    """The routes of every module in `routes/`."""
     names = sorted(path.stem for path in (Path(__file__).parent / "routes").glob("[a-z]*.py"))
     return [route for name in names for route in import_module(f"labkit.api.routes.{name}").routes.all]
 
@@ -86,7 +87,8 @@ def _responder(route: Route) -> Callable[..., None]:
         if result is None:
             response.status = 204
         elif isinstance(result, Download):
-            response.content_type, response.stream = "application/octet-stream", result.chunks
+            response.content_type = "application/octet-stream"
+            response.stream = result.chunks
             response.content_length = result.size
         else:
             response.media = result

@@ -79,7 +79,8 @@ class Field(Body):
     def dtype(self) -> pl.DataType:
         match self.type:
             case "DECIMAL":
-                precision, scale = 38 if self.precision is None else self.precision, self.scale or 0
+                precision = 38 if self.precision is None else self.precision
+                scale = self.scale or 0
                 if not (1 <= precision <= 38 and 0 <= scale <= precision):
                     raise invalid_schema("A DECIMAL has a precision from 1 to 38, and a scale from 0 up to that.")
                 return pl.Decimal(precision, scale)

@@ -13,15 +13,17 @@ NO_SPARK = "means Spark on Foundry, and there is no Spark here. For polars, writ
 
 
 class TransformTypeError(LabkitError):
-    pass
+    """A decorator or one of its arguments is of the wrong kind."""
 
 
 class TransformKeyError(LabkitError):
-    pass
+    """The names in a decorator do not match the function's arguments."""
 
 
 @dataclass(frozen=True)
 class Check:
+    """An expectation with a name. If it is broken, on_error='FAIL' commits nothing, and 'WARN' only reports it."""
+
     expectation: Expectation
     name: str
     on_error: str = "FAIL"
@@ -57,11 +59,15 @@ class Port:
             raise TransformTypeError("Each of checks= is a Check, as in Check(E.primary_key('id'), 'its name').")
 
     def all_checks(self) -> list[Check]:
-        return list(self.checks) if isinstance(self.checks, Sequence) else [self.checks] if self.checks else []
+        if isinstance(self.checks, Sequence):
+            return list(self.checks)
+        return [self.checks] if self.checks else []
 
 
 @dataclass(frozen=True)
 class Input(Port):
+    """A dataset that a transform reads, by path or RID. `transaction_limit` caps the commits that one job reads."""
+
     alias: str
     branch: str | None = None
     description: str | None = None
@@ -71,6 +77,8 @@ class Input(Port):
 
 @dataclass(frozen=True)
 class Output(Port):
+    """A dataset that a transform writes, by path or RID. Its `checks` are tested before anything is committed."""
+
     alias: str
     sever_permissions: bool = False
     description: str | None = None
@@ -79,24 +87,34 @@ class Output(Port):
 
 @dataclass(frozen=True)
 class Param:
+    """A value that a build or schedule may set in place of the default. The function reads it with `.value`."""
+
     default: Any
     description: str | None = field(default=None, kw_only=True)
     type: ClassVar[str]
 
 
 class StringParam(Param):
+    """A parameter whose `.value` is a str."""
+
     type = "string"
 
 
 class IntegerParam(Param):
+    """A parameter whose `.value` is an int."""
+
     type = "integer"
 
 
 class FloatParam(Param):
+    """A parameter whose `.value` is a number."""
+
     type = "float"
 
 
 class BooleanParam(Param):
+    """A parameter whose `.value` is True or False."""
+
     type = "boolean"
 
 
@@ -112,6 +130,8 @@ class Incremental:
 
 @dataclass(frozen=True, repr=False)
 class Transform:
+    """A function with the datasets that it reads and writes. Publish it, then build its outputs."""
+
     compute: Compute
     inputs: dict[str, Input]
     outputs: dict[str, Output]
@@ -159,11 +179,17 @@ class Using:
             if not isinstance(argument, Input | Output | Param) and argument is not ...:
                 raise TransformTypeError(f"{name}={argument!r} should be an Input(...), an Output(...) or a parameter.")
         made = Transform(
-            compute, self._of(Input), self._of(Output), self._of(Param), self.frames, is_spark=self.is_spark
+            compute=compute,
+            inputs=self._of(Input),
+            outputs=self._of(Output),
+            parameters=self._of(Param),
+            frames=self.frames,
+            is_spark=self.is_spark,
         )
         passed = [name for name in self.arguments if not (self.frames and name in made.outputs)]
+        keywords = [*passed, "ctx"] if made.takes_context else passed
         try:
-            inspect.signature(compute).bind(**dict.fromkeys(passed + ["ctx"] * made.takes_context))
+            inspect.signature(compute).bind(**dict.fromkeys(keywords))
         except TypeError:
             taken = ", ".join(inspect.signature(compute).parameters)
             raise TransformKeyError(
@@ -177,6 +203,8 @@ class Using:
 
 
 class TransformDecorator:
+    """Write `@transform.using(output=Output(...), rows=Input(...))` above a function to make it a transform."""
+
     def __call__(self, *function: object, **arguments: Input | Output | Param) -> Using:
         """Means Spark on Foundry, so it can be published here only below `@lightweight`."""
         if function:
@@ -188,7 +216,7 @@ class TransformDecorator:
         raise TransformTypeError(f"@transform.spark {NO_SPARK}")
 
     def using(self, **arguments: Input | Output | Param) -> Using:
-        """Each keyword names one of the function's arguments. It may also take `ctx`."""
+        """Makes a transform of a function. Each keyword names one of its arguments, and it may also take `ctx`."""
         return Using(dict(arguments))
 
     lightweight = using
@@ -217,13 +245,13 @@ def configure(*_: object, **__: object) -> NoReturn:
 
 
 def transform_polars(output: Output, **inputs: Input | Param) -> Using:
-    """For a function that takes polars DataFrames and returns one."""
-    return Using({"output": output, **inputs}, "polars")
+    """Makes a transform of a function that takes polars DataFrames and returns one."""
+    return Using({"output": output, **inputs}, frames="polars")
 
 
 def transform_pandas(output: Output, **inputs: Input | Param) -> Using:
-    """For a function that takes pandas DataFrames and returns one."""
-    return Using({"output": output, **inputs}, "pandas")
+    """Makes a transform of a function that takes pandas DataFrames and returns one."""
+    return Using({"output": output, **inputs}, frames="pandas")
 
 
 def incremental(
@@ -234,13 +262,24 @@ def incremental(
     strict_append: bool = False,
     v2_semantics: bool = False,
 ) -> Callable[[Transform], Transform]:
-    """Lets a job read only what its inputs have gained since the last build, and add to its outputs."""
+    """Lets a job read only what its inputs have gained since the last build, and add to its outputs.
+
+    The arguments named in `snapshot_inputs` are always read whole. A job runs as a snapshot when `semantic_version`
+    changes or another input is rewritten; `require_incremental` makes the second an error, and `allow_retention`
+    overlooks a retention policy's deletes. `strict_append` commits APPENDs, and `v2_semantics` allows an input's
+    `transaction_limit`.
+    """
     if callable(require_incremental):
         raise TransformTypeError("@incremental needs its brackets: @incremental().")
     if isinstance(snapshot_inputs, str):
         raise TransformTypeError(f"snapshot_inputs is a list: snapshot_inputs=[{snapshot_inputs!r}].")
     settings = Incremental(
-        require_incremental, semantic_version, snapshot_inputs or (), allow_retention, strict_append, v2_semantics
+        require_incremental=require_incremental,
+        semantic_version=semantic_version,
+        snapshot_inputs=snapshot_inputs or (),
+        allow_retention=allow_retention,
+        strict_append=strict_append,
+        v2_semantics=v2_semantics,
     )
 
     def decorate(declared: Transform) -> Transform:

@@ -11,8 +11,7 @@ from typing import Any
 import polars as pl
 
 from labkit.errors import LabkitError
-from labkit.transforms.rules import FOUND, NOW, AllOf, EachGroup, EachRow, Unique, WholeTable
-from labkit.transforms.rules import Expectation as Expectation
+from labkit.transforms.rules import FOUND, NOW, AllOf, EachGroup, EachRow, Expectation, Unique, WholeTable
 
 Compare = Callable[[Any, Any], Any]
 MICROSECOND = timedelta(microseconds=1)
@@ -41,7 +40,9 @@ class Quantity:
         if self.measure is None:
             return EachRow(text, holds.fill_null(True))
         by = self.by or ()
-        return EachGroup(f"{text} for each ({', '.join(by)})" if by else text, by, self.measure, holds.fill_null(True))
+        if by:
+            text += f" for each ({', '.join(by)})"
+        return EachGroup(text=text, by=by, measure=self.measure, holds=holds.fill_null(True))
 
     def _compare(self, sign: str, compare: Compare, other: Any) -> Expectation:
         return self._expect(f"{sign} {other!r}", compare(self.value, other))
@@ -235,6 +236,7 @@ def _row_tests(*parts: Expectation) -> list[pl.Expr]:
 
 
 def col(name: str) -> ColumnExpectations:
+    """Starts an expectation about one column, as in `E.col('qty').gt(0)`."""
     return ColumnExpectations(name, pl.col(name) if isinstance(name, str) else pl.lit(None))  # a learner's `...` waits
 
 
@@ -246,38 +248,47 @@ def primary_key(*columns: str) -> Expectation:
 
 
 def group_by(*columns: str) -> Group:
+    """Starts an expectation about each group of rows, as in `E.group_by('po_id').count().lte(5)`."""
     return Group(columns)
 
 
 def count() -> Measure:
+    """The number of rows, to compare, as in `E.count().gt(0)`."""
     return group_by().count()
 
 
 def schema() -> Schema:
+    """Starts an expectation about the columns and their types, as in `E.schema().contains({'id': pl.Int64})`."""
     return Schema()
 
 
 def all(*parts: Expectation) -> Expectation:
+    """Every one of the expectations holds."""
     if builtins.all(isinstance(part, EachRow) for part in parts):
         return EachRow(f"all of {parts}", pl.all_horizontal(_row_tests(*parts)))
     return AllOf(f"all of {parts}", parts)
 
 
 def any(*parts: Expectation) -> Expectation:
+    """Each row meets at least one of the expectations. Raises LabkitError unless all are about single rows."""
     return EachRow(f"any of {parts}", pl.any_horizontal(_row_tests(*parts)))
 
 
 def negate(part: Expectation) -> Expectation:
+    """No row meets the expectation. Raises LabkitError unless it is about single rows."""
     return EachRow(f"not ({part})", ~_row_tests(part)[0])
 
 
 def when(condition: Expectation, then: Expectation) -> When:
+    """Rows that meet `condition` must meet `then`. Finish it with `.otherwise(...)` for the other rows."""
     return When(condition, then)
 
 
 def true() -> Expectation:
+    """An expectation that every row meets."""
     return EachRow("true", pl.lit(True))
 
 
 def false() -> Expectation:
+    """An expectation that no row meets."""
     return EachRow("false", pl.lit(False))

@@ -13,6 +13,8 @@ FOUND = "the group's value"
 
 
 class Expectation:
+    """A demand on a table, made with `expectations` and given to a `Check`."""
+
     text: str  # says all that it demands, so equal texts are equal expectations
 
     def __repr__(self) -> str:
@@ -71,7 +73,8 @@ class EachGroup(Expectation):
         offenders = _at(now, groups).filter(~self.holds).drop(NOW)
         if self.by:
             return _describe(offenders, "group(s) break it")
-        return next((f"found {measured}" for (measured,) in offenders.collect().rows()), None)
+        found = offenders.collect()
+        return None if found.is_empty() else f"found {found.item()}"
 
 
 @dataclass(frozen=True, repr=False)

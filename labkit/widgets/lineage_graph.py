@@ -36,12 +36,13 @@ def lineage(workspace: Workspace, dataset: str | None = None) -> View:
         return View(f"No transform is published{f' for {dataset}' if dataset else ''} yet, so there is no lineage.")
     if len(nodes) > MAX_NODES:
         return View(f"{len(nodes):,} datasets are too many to draw. Name one: lineage(workspace, dataset).")
-    lines = [
-        f"{node.name} <- {', '.join(node.inputs) or 'no input'}: {node.freshness}{node.reason and f' ({node.reason})'}"
-        for node in nodes
-        if workspace.published(node.name)
-    ]
+    lines = [_line(node) for node in nodes if workspace.published(node.name)]
     return View("\n".join(lines), lambda: _LineagePanel(workspace, dataset).frame)
+
+
+def _line(node: Node) -> str:
+    line = f"{node.name} <- {', '.join(node.inputs) or 'no input'}: {node.freshness}"
+    return f"{line} ({node.reason})" if node.reason else line
 
 
 def _with_waypoints(nodes: list[Node]) -> list[Node]:
@@ -62,14 +63,16 @@ def _layout(nodes: list[Node]) -> dict[str, Box]:
     """A column for each depth, with each dataset near the middle of its inputs."""
     columns = [list(column) for _, column in groupby(nodes, lambda node: node.depth)]
     boxes: dict[str, Box] = {}
-    x, tallest = 2.0, max(map(len, columns))
+    x = 2.0
+    tallest = max(map(len, columns))
     for column in columns:
         column.sort(key=lambda node: fmean([boxes[name].y for name in node.inputs if name in boxes] or [0]))
         names = ["" if WAYPOINT in node.name else node.name.removeprefix("/Lab/") for node in column]
         labels = [name if len(name) <= MAX_LABEL else f"…{name[1 - MAX_LABEL :]}" for name in names]
         width = round(max(15, *map(len, labels)) * LETTER) + PADDING
         for row, (node, label) in enumerate(zip(column, labels, strict=True)):
-            boxes[node.name] = Box(node, label, x, 2 + (row + (tallest - len(column)) / 2) * ROW, width)
+            y = 2 + (row + (tallest - len(column)) / 2) * ROW
+            boxes[node.name] = Box(node=node, label=label, x=x, y=y, width=width)
         x += width + GAP
     return boxes
 
@@ -84,8 +87,11 @@ def _graph(nodes: list[Node], marked: Collection[str]) -> str:
 class _LineagePanel:
     def __init__(self, workspace: Workspace, dataset: str | None) -> None:
         panel = self.panel = Panel()
-        self.dataset, self.rehearsal = dataset, Rehearsal(panel, workspace, self.draw)
-        self.graph, self.details, self.title = panel.html(), panel.html(), panel.html()
+        self.dataset = dataset
+        self.rehearsal = Rehearsal(panel, workspace, self.draw)
+        self.graph = panel.html()
+        self.details = panel.html()
+        self.title = panel.html()
         self.choice = panel.ui.Dropdown(description="Schedule")
         self.trigger = panel.ui.Textarea(description="Trigger", rows=3).add_class("lk-code")
         self.retrigger = panel.ui.Checkbox(description="Re-trigger upon successful build", indent=False)
@@ -114,7 +120,8 @@ class _LineagePanel:
         if names != self.choice.options:
             subject = self.dataset and copy.name_of(self.dataset)
             first = min(names, key=lambda name: subject not in builds[name], default=None)
-            self.choice.options, self.choice.value = names, first
+            self.choice.options = names
+            self.choice.value = first
         self.sidebar.layout.display = self.clock.layout.display = None if names else "none"
         note = f"{copy.clock.now:%a %d %b %H:%M} UTC. {NOTE if names else 'No schedule builds these datasets.'}"
         self.title.value = render("title.html", title="Lineage", note=note)
@@ -123,13 +130,16 @@ class _LineagePanel:
         if schedule:
             self.details.value = render("schedule.html", schedule=schedule, runs=run_rows(copy, schedule, 1))
             self.pause.description = "Resume" if schedule.paused else "Pause"
-            self.trigger.value, self.retrigger.value = repr(schedule.trigger), schedule.definition.retrigger
+            self.trigger.value = repr(schedule.trigger)
+            self.retrigger.value = schedule.definition.retrigger
 
     def toggle_editor(self) -> None:
         self.editor.layout.display = None if self.editor.layout.display else "none"
 
     def save(self) -> None:
-        name, trigger, retrigger = self.choice.value, from_code(self.trigger.value), self.retrigger.value
+        name = self.choice.value
+        trigger = from_code(self.trigger.value)
+        retrigger = self.retrigger.value
         self.rehearsal.copy.schedule(name).edit(trigger=trigger, retrigger=retrigger)
         self.toggle_editor()
         self.rehearsal.did(f"ws.schedule({quoted(name)}).edit(trigger={trigger!r}, {retrigger=})")

@@ -10,11 +10,12 @@ MOST_SHOWN = 30
 
 
 def transaction_timeline(workspace: Workspace, dataset: str) -> View:
-    if not workspace.resources.find(dataset) or not workspace.datasets.history(dataset).transactions(limit=1):
+    """A view of the dataset's newest transactions, oldest first, with how each came about."""
+    if not workspace.exists(dataset) or not workspace.transactions(dataset, limit=1):
         return View(f"{dataset} has no transactions yet.")
 
     def rows() -> list[dict[str, str]]:
-        newest = workspace.datasets.history(dataset).transactions(limit=MOST_SHOWN)
+        newest = workspace.transactions(dataset, limit=MOST_SHOWN)
         return [_row(workspace, transaction) for transaction in reversed(newest)]
 
     def build() -> object:
@@ -38,9 +39,7 @@ def _row(workspace: Workspace, transaction: Transaction) -> dict[str, str]:
     if transaction.rewrites:
         how = f"overwrote {how}" if own else "dropped files"
     if transaction.job:
-        job = workspace.builds.job(transaction.job)
-        ran = _incrementally(workspace, job) if job.incremental else job.snapshot_reason or ""
-        how = job.report.error or job.report.note or (ran if job.spec and committed else f"job {job.status}")
+        how = _how_it_ran(workspace, workspace.builds.job(transaction.job), committed=committed)
     return {
         "time": f"{transaction.closed or transaction.created:%a %H:%M}",
         "type": transaction.type,
@@ -50,8 +49,14 @@ def _row(workspace: Workspace, transaction: Transaction) -> dict[str, str]:
     }
 
 
-def _incrementally(workspace: Workspace, job: Job) -> str:
-    spec = workspace.specs.get(str(job.spec))
+def _how_it_ran(workspace: Workspace, job: Job, *, committed: bool) -> str:
+    if said := job.report.error or job.report.note:
+        return said
+    if not (job.spec and committed):
+        return f"job {job.status}"
+    if not job.incremental:
+        return job.snapshot_reason or ""
+    spec = workspace.builds.spec_of(job)
     whole = spec.incremental.snapshot_inputs if spec.incremental else ()
     driving = (dataset for argument, dataset in spec.inputs.items() if argument not in whole)
     return ", ".join(["incremental", *(f"read {job.rows_read.get(name, 0):,} of {name}" for name in driving)])

@@ -36,10 +36,10 @@ from labkit.workspace.schedules.directory import ScheduleDirectory
 from labkit.workspace.schedules.handle import Schedule
 from labkit.workspace.schedules.records import Schedules
 from labkit.workspace.schedules.scheduler import Scheduler
+from labkit.workspace.schedules.search import Found
 
 if TYPE_CHECKING:
     from labkit.workspace.ontology import Ontology
-    from labkit.workspace.schedules.search import Found
     from labkit.workspace.workloads import Workloads
 
 
@@ -75,6 +75,7 @@ class Workspace:
         return f"<Workspace with {len(self.resources.datasets())} datasets>"
 
     def close(self) -> None:
+        """Lets go of the folder. All that was committed is already there."""
         self.catalog.close()
 
     def __enter__(self) -> Self:
@@ -105,7 +106,7 @@ class Workspace:
         return once(self.catalog, name, action)
 
     def as_user(self, name: str) -> Self:
-        """The same workspace, acting as someone else."""
+        """The same workspace, acting as someone else. Raises NotFound if there is no such user."""
         other = copy.copy(self)
         other.user = self.users.get(name).name
         return other
@@ -117,23 +118,24 @@ class Workspace:
         weakref.finalize(other.catalog, shutil.rmtree, folder, ignore_errors=True)
         self.catalog.connection.backup(other.catalog.connection)
         self.datasets.blobs.share_with(other.datasets.blobs)
-        for table in ("jobs", "transactions"):  # what is running here goes on running there
-            other.catalog.execute(f"UPDATE {table} SET owner = ? WHERE owner NOT NULL", other.catalog.owner)
+        # What is running here goes on running there.
+        other.builds.jobs.hand_over_all(other.catalog.owner)
+        other.datasets.hand_over_all(other.catalog.owner)
         return other.as_user(self.user)
 
     @property
     def ontology(self) -> "Ontology":
-        """Object types and action types."""
+        """The workspace's object types and action types, and the verbs that apply actions."""
         from labkit.workspace.ontology import Ontology
 
-        return Ontology(self)
+        return Ontology(self.scheduler, self.user)
 
     @property
     def workloads(self) -> "Workloads":
-        """SQL workloads."""
+        """The workspace's SQL workloads, to save and to get."""
         from labkit.workspace.workloads import Workloads
 
-        return Workloads(self)
+        return Workloads(self.scheduler, self.user, scratch=lambda: self.scratch_copy().workloads)
 
     @property
     def schedule_directory(self) -> ScheduleDirectory:
@@ -161,25 +163,38 @@ class Workspace:
         return self.resources.project_of(dataset)
 
     def write(self, dataset: str, frame: Any, type: str = "SNAPSHOT", *, file: str | None = None) -> Transaction:
-        """Commits a polars or pandas frame as one Parquet file."""
+        """Commits a polars or pandas frame as one Parquet file, and returns the transaction.
+
+        The dataset is made if it is missing. A SNAPSHOT replaces its rows, an APPEND adds to them, and an UPDATE may
+        also overwrite the `file` of that name. Raises Refused if added rows do not fit the dataset's schema.
+        """
         joining = None
-        if (found := self.resources.find(dataset)) and found.kind is Kind.DATASET:
+        found = self.resources.find(dataset)
+        if found and found.kind is Kind.DATASET:
             joining = self.datasets.history(dataset).schema_joined_by(TransactionType.parse(type))
         blob = self.datasets.blobs.put_frame(storable(frame, joining))
         return self.datasets.commit_file(dataset, type, self.user, blob, file)
 
     def land(self, dataset: str, file: str | Path, type: str = "SNAPSHOT", **options: Any) -> Transaction:
-        """Commits a file as users save it, typed, as `<its stem>.parquet`. See `landing.read_table` for options."""
+        """Commits a file as users save it, typed, as `<its stem>.parquet`, and returns the transaction.
+
+        A file that cannot be read without a guess or a loss raises a LabkitError, which names the option that
+        settles it. docs/files.md lists the formats and the options.
+        """
         return land_file(self.datasets, dataset, file, type, self.user, options)
 
     @block
     def transaction(self, dataset: str, type: str, *, retention: bool = False) -> Iterator[OpenTransaction]:
-        """File by file. Commits at the end of the block, or aborts on an error."""
+        """A block that writes, lands or deletes file by file. It commits at its end, or aborts on an error.
+
+        `retention` marks a DELETE as a retention policy's. Raises Conflict if the dataset has one open already.
+        """
         draft = None
         try:
             with self.catalog.atomic():  # so that Ctrl+C during the commit finds `draft` set
                 draft = self.datasets.begin(dataset, type, self.user, owner=self.catalog.owner, retention=retention)
-            yield (transaction := OpenTransaction(self.datasets, draft))
+            transaction = OpenTransaction(self.datasets, draft)
+            yield transaction
             if not transaction.aborted:
                 draft.commit()
         except BaseException:
@@ -188,14 +203,19 @@ class Workspace:
             raise
 
     def scan(self, dataset: str, *, at: Transaction | str | datetime | None = None) -> pl.LazyFrame:
-        """The view now, or as it stood at a committed transaction, which may be given by its RID, or at a time."""
+        """Like `read`, as a LazyFrame."""
         history = self.datasets.history(dataset)
         return history.view(None if at is None else history.at(at)).scan()
 
     def read(self, dataset: str, *, at: Transaction | str | datetime | None = None) -> pl.DataFrame:
+        """The dataset's rows now, or as they stood `at` a time or a committed transaction, which may be its RID.
+
+        Raises NotFound if the dataset is missing or had no commit by then.
+        """
         return self.scan(dataset, at=at).collect()
 
     def files(self, dataset: str) -> list[str]:
+        """The paths of the files in the dataset's view, sorted. Raises NotFound if it is missing."""
         return sorted(file.path for file in self.datasets.history(dataset).view().files())
 
     def transactions(self, dataset: str, *, limit: int = -1) -> list[Transaction]:
@@ -207,7 +227,11 @@ class Workspace:
         return self.datasets.head(dataset)
 
     def publish(self, transform: Transform, *, takes: timedelta = timedelta(minutes=1)) -> Spec:
-        """Replaces whatever built the same outputs. Each job `takes` that long on a simulated clock."""
+        """Freezes a transform in place of whatever built the same outputs, and returns what it declares.
+
+        Nothing is built yet. Each job `takes` that long on a simulated clock. Raises Refused if the code holds data
+        from outside its function, or cannot be saved.
+        """
         return self.specs.publish(transform, self.user, takes)
 
     def published(self, dataset: str) -> Spec | None:
@@ -258,11 +282,16 @@ class Workspace:
         parameters: Mapping[str, Any] | None = None,
         wait: bool = True,
     ) -> Build | None:
-        """Builds whatever is stale of the targets and their ancestors. Returns None if nothing is."""
+        """Builds whatever is stale of the targets and their ancestors. Returns the build, or None if nothing is stale.
+
+        `force` builds what is up to date too, and `upstream=False` leaves out the ancestors. A job whose code raises
+        is tried `retries` more times, `backoff` apart. With `wait=False` the build is only queued.
+        Raises BuildFailed if a job fails or the build is canceled, and Refused if nothing builds a target.
+        """
         names = [self.resources.dataset(target).name for target in listed(targets)]
         request = BuildRequest(
-            names,
-            upstream,
+            targets=names,
+            upstream=upstream,
             force=force,
             retries=retries,
             backoff_seconds=backoff.total_seconds(),
@@ -287,26 +316,30 @@ class Workspace:
         return self._outcome(rid)
 
     def deploy(self, frame: Any, dataset: str) -> Build:
-        """Builds a frame into a dataset once, as a SNAPSHOT, with no published code."""
-        return self._outcome(
-            self.scheduler.runner.deploy(as_frame(frame), self.resources.canonical(dataset), self.user)
-        )
+        """Builds a frame into a dataset once, as a SNAPSHOT, with no published code. Returns the build.
+
+        Raises BuildFailed if the frame cannot be computed or stored.
+        """
+        rid = self.scheduler.runner.deploy(as_frame(frame), self.name_of(dataset), self.user)
+        return self._outcome(rid)
 
     def _outcome(self, rid: str) -> Build:
-        if (build := self.builds.get(rid)).status is not BuildStatus.SUCCEEDED:
+        build = self.builds.get(rid)
+        if build.status is not BuildStatus.SUCCEEDED:
             raise BuildFailed(build.error or "The build was canceled.")
         return build
 
     def cancel(self, build: Build) -> None:
+        """Cancels the build's unfinished jobs. Those that have finished keep their commits."""
         self.builds.cancel(build.rid)
 
     def jobs(self, dataset: str) -> list[Job]:
-        """Newest first."""
+        """The jobs that have built the dataset or are to, newest first. Raises NotFound if it is missing."""
         return self.builds.jobs_on(dataset)
 
     def is_building(self) -> bool:
         """Whether any job is waiting or running."""
-        return bool(self.builds.unfinished_job_ids())
+        return bool(self.builds.jobs.unfinished_ids())
 
     def next_job_due(self) -> datetime | None:
         """When the first of the jobs that run in this process ends on a simulated clock, or None if none runs."""
@@ -331,10 +364,11 @@ class Workspace:
         parallel_by: str | None = None,
         description: str = "",
     ) -> Schedule:
-        """Makes a schedule, or a new version of the one with this name.
+        """Makes a schedule, or a new version of the one with this name, and returns it.
 
         It builds just the `targets`; with `upstream`, their ancestors too; with `inputs`, what connects those to them.
-        It runs as its last editor unless it is scoped to `projects`.
+        It runs as its last editor unless it is scoped to `projects`. Raises Refused for a setting that cannot work,
+        such as a parameter that no published transform of its build declares.
         """
         return self.schedule_directory.create(
             name,
@@ -366,8 +400,6 @@ class Workspace:
         """Every schedule, paused or not."""
         return self.schedule_directory.all()
 
-    def find_schedules(self, query: str = "", **filters: Any) -> "Found":
-        """By a URL query string, such as the schedule browser shows, or the same filters as keywords."""
-        from labkit.workspace.schedules.search import find_schedules
-
-        return find_schedules(self, query, **filters)
+    def find_schedules(self, query: str = "", **filters: Any) -> Found:
+        """The schedules that match a URL query string, such as the schedule browser shows, or the same as keywords."""
+        return self.schedule_directory.find(query, **filters)

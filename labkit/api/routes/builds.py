@@ -47,7 +47,7 @@ def job_json(call: Call, job: Job) -> Json:
         present(type="datasetJobOutput", datasetRid=rid, outputTransactionRid=written.get(rid))
         for rid in written or rids_of(call, job.outputs)
     ]
-    started = job.started or call.workspace.builds.get(job.build).created
+    started = job.started or call.workspace.builds.outline(job.build).created
     return present(
         rid=job.rid,
         buildRid=job.build,
@@ -103,10 +103,19 @@ def get_builds(call: Call) -> Json:
 
 @routes("POST", "/orchestration/builds/search", preview=True)
 def search_builds(call: Call) -> Json:
-    body, fields = call.body(BuildSearch), ("RID", "CREATED_BY", "STATUS", "STARTED_TIME", "FINISHED_TIME")
+    body = call.body(BuildSearch)
     call.request.params.update(present(pageSize=body.page_size, pageToken=body.page_token))  # type: ignore[attr-defined]
+    uuids = {user.name: user.uuid for user in call.workspace.users.all()}
     builds: list[Record] = [
-        dict(zip(fields, row, strict=True), BRANCH_NAME=BRANCH) for row in call.workspace.builds.summaries()
+        {
+            "RID": build["rid"],
+            "CREATED_BY": uuids.get(build["user"]),
+            "STATUS": build["status"],
+            "STARTED_TIME": build["created"],
+            "FINISHED_TIME": build["finished"],
+            "BRANCH_NAME": BRANCH,
+        }
+        for build in call.workspace.builds.summaries()
     ]
     order = [(one.field, one.direction == "DESC") for one in (body.order_by or {}).get("fields", [])]
     return call.page(search(builds, body.where, order), lambda build: get_build(call, build["RID"]))
@@ -124,7 +133,8 @@ def get_jobs(call: Call) -> Json:
 
 @routes("POST", "/datasets/{rid}/jobs", preview=True)
 def list_dataset_jobs(call: Call, rid: str) -> Json:
-    dataset, body = history_of(call, rid).dataset, call.body(JobSearch)
+    dataset = history_of(call, rid).dataset
+    body = call.body(JobSearch)
     jobs: list[Record] = [
         {
             "RID": job.rid,

@@ -43,12 +43,13 @@ def history_of(call: Call, rid: str, branch: str | None = None) -> History:
 
 def view_of(call: Call, rid: str) -> DatasetView:
     history = history_of(call, rid)
-    start, end = (call.query(f"{side}TransactionRid") for side in ("start", "end"))
+    start = call.query("startTransactionRid")
+    end = call.query("endTransactionRid")
     return history.view(history.transaction(end) if end else None, start=history.transaction(start).id if start else 0)
 
 
 def draft_of(history: History, rid: str, error_name: str, **about: str) -> Draft:
-    """Committing a running job's SNAPSHOT from outside, say, would empty the dataset."""
+    """A transaction that no process holds. Committing a running job's SNAPSHOT, say, would empty the dataset."""
     transaction = history.transaction(rid)
     if transaction.owner and transaction.status is TransactionStatus.OPEN:
         message = "A job or a notebook holds this transaction open. Let it finish, or cancel its build."
@@ -75,7 +76,8 @@ def _transactions_page(call: Call, history: History, size: int) -> Json:
 
 @routes("POST", "")
 def create_dataset(call: Call) -> Json:
-    body, workspace = call.body(NewDataset), call.workspace
+    workspace = call.workspace
+    body = call.body(NewDataset)
     dataset = workspace.resources.create(body.parent_folder_rid, body.name, Kind.DATASET, workspace.user)
     return get_dataset(call, dataset.rid)
 
@@ -130,8 +132,9 @@ def list_transactions(call: Call, rid: str) -> Json:
 
 @routes("POST", "/{rid}/transactions")
 def create_transaction(call: Call, rid: str) -> Json:
-    """It has no owner, so it stays open across a restart of the server."""
-    history, type = history_of(call, rid), call.body(NewTransaction).transaction_type
+    """The transaction has no owner, so it stays open across a restart of the server."""
+    history = history_of(call, rid)
+    type = call.body(NewTransaction).transaction_type
     draft = call.workspace.datasets.begin(history.dataset.rid, type, call.workspace.user)
     return transaction_json(history.transaction(draft.rid))
 

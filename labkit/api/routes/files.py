@@ -8,7 +8,8 @@ from labkit.api.routes.datasets import draft_of, history_of, view_of
 from labkit.api.routing import Call, Download, Json, Routes, present
 from labkit.errors import NotFound, Refused
 from labkit.workspace.core.clock import moment
-from labkit.workspace.datasets.history import BRANCH, DatasetFile, TransactionType
+from labkit.workspace.datasets.blobs import DatasetFile
+from labkit.workspace.datasets.history import BRANCH, TransactionType
 
 routes = Routes("/api/v2/datasets/{rid}/files")
 CHUNK_BYTES = 2**19
@@ -22,9 +23,10 @@ def file_json(file: DatasetFile) -> Json:
 
 def _file(call: Call, rid: str, path: str) -> DatasetFile:
     view = view_of(call, rid)
-    for file in view.files(path):
-        return file
-    message, about = f"{view.history.dataset.name} has no file {path!r}.", {"datasetRid": rid, "path": path}
+    if found := view.files(path):
+        return found[0]
+    message = f"{view.history.dataset.name} has no file {path!r}."
+    about = {"datasetRid": rid, "path": path}
     if view.end and (view.start or call.query("endTransactionRid")):
         raise NotFound(message, "FileNotFoundOnTransactionRange", **about, endTransactionRid=view.end.rid)
     raise NotFound(message, "FileNotFoundOnBranch", **about, branchName=BRANCH)
@@ -58,31 +60,35 @@ def get_file(call: Call, rid: str, path: str) -> Json:
 @routes("GET", "/{path}/content")
 def get_content(call: Call, rid: str, path: str) -> Download:
     file = _file(call, rid, path)
-    return Download(_chunks(call.workspace.datasets.blobs.path(file.blob)), file.size)
+    return Download(_chunks(history_of(call, rid).blobs.path(file.blob)), file.size)
 
 
 @routes("POST", "/{path}/upload")
 def upload_file(call: Call, rid: str, path: str) -> Json:
-    history, named, datasets = history_of(call, rid), _named_transaction(call), call.workspace.datasets
+    history = history_of(call, rid)
+    named = _named_transaction(call)
     type = TransactionType.parse(call.query("transactionType") or "UPDATE")
     draft = None if named is None else draft_of(history, named, "UploadFilePermissionDenied", path=path)
-    blob = datasets.blobs.put_file(call.request.bounded_stream, path)  # type: ignore[arg-type]
+    blob = history.blobs.put_file(call.request.bounded_stream, path)  # type: ignore[arg-type]
     if draft:
         draft.add(blob, path)
-        transaction, updated = draft.rid, call.workspace.clock.now
+        transaction = draft.rid
+        updated = call.workspace.clock.now
     else:
-        committed = datasets.commit_file(history.dataset.rid, type, call.workspace.user, blob, path)
-        transaction, updated = committed.rid, committed.closed or committed.created
-    return file_json(DatasetFile(path, blob.name, blob.size, blob.rows, transaction, updated.timestamp()))
+        committed = call.workspace.datasets.commit_file(history.dataset.rid, type, call.workspace.user, blob, path)
+        transaction = committed.rid
+        updated = committed.closed or committed.created
+    return present(path=path, transactionRid=transaction, updatedTime=updated, sizeBytes=str(blob.size))
 
 
 @routes("DELETE", "/{path}")
 def delete_file(call: Call, rid: str, path: str) -> None:
-    history, workspace = history_of(call, rid), call.workspace
+    workspace = call.workspace
+    history = history_of(call, rid)
     if (named := _named_transaction(call)) is not None:
         draft_of(history, named, "DeleteFilePermissionDenied", filePath=path).drop(path)
         return
-    with workspace.catalog.atomic():
+    with workspace.atomic():
         draft = workspace.datasets.begin(history.dataset.rid, TransactionType.DELETE, workspace.user)
         draft.drop(path)
         draft.commit()

@@ -49,7 +49,8 @@ def _refuse_root(name: str) -> None:
 @routes("GET", "/filesystem/resources/getByPath")
 def get_by_path(call: Call) -> Json:
     path = call.request.get_param("path", required=True)
-    _refuse_root(absolute := "/" + path.strip("/"))
+    absolute = "/" + path.strip("/")
+    _refuse_root(absolute)
     if resource := call.workspace.resources.find(absolute):
         return get_resource(call, resource.rid)
     raise NotFound(f"There is nothing at {path}.", "PathNotFound", path=path)
@@ -58,7 +59,8 @@ def get_by_path(call: Call) -> Json:
 @routes("GET", "/filesystem/resources/{rid}")
 def get_resource(call: Call, rid: str) -> Json:
     _refuse_root(rid)
-    if (resource := call.workspace.resources.get(rid)).kind is Kind.SPACE:
+    resource = call.workspace.resources.get(rid)
+    if resource.kind is Kind.SPACE:
         raise Refused("A space is not a resource. Start at a project.", "GetSpaceResourceNotSupported", spaceRid=rid)
     return resource_json(call, resource)
 
@@ -75,7 +77,8 @@ def restore_resource(call: Call, rid: str) -> None:
 
 @routes("POST", "/filesystem/folders")
 def create_folder(call: Call) -> Json:
-    body, workspace = call.body(NewFolder), call.workspace
+    workspace = call.workspace
+    body = call.body(NewFolder)
     folder = workspace.resources.create(body.parent_folder_rid, body.display_name, Kind.FOLDER, workspace.user)
     return get_folder(call, folder.rid)
 

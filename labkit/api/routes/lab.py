@@ -20,11 +20,13 @@ def _job_json(job: Job) -> Json:
         finishedTime=job.finished,
         incremental=job.incremental,
         snapshotReason=job.snapshot_reason,
+        snapshotCause=job.snapshot_cause,
         parameters=job.plan and job.plan.parameters,
         rowsRead=job.rows_read,
         rowsWritten=job.rows_written,
         failedCheck=job.report.failed_check,
         error=job.report.error,
+        errorType=job.report.error_type,
         note=job.report.note,
     )
 
@@ -41,7 +43,8 @@ def list_jobs(call: Call, rid: str) -> Json:
 
 @routes("GET", "/datasets/{rid}/transform")
 def get_transform(call: Call, rid: str) -> Json | None:
-    if (spec := call.workspace.specs.producer(call.workspace.resources.dataset(rid).name)) is None:
+    dataset = call.workspace.resources.dataset(rid)
+    if (spec := call.workspace.published(dataset.name)) is None:
         return None
     return present(
         name=spec.name,

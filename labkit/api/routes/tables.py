@@ -16,6 +16,7 @@ from labkit.workspace.datasets.frames import encode_schema
 from labkit.workspace.datasets.history import BRANCH, DatasetView
 
 routes = Routes("/api/v2/datasets/{rid}")
+CHUNKS_AHEAD = 4
 
 
 @dataclass
@@ -55,7 +56,8 @@ def _fitted(view: DatasetView, schema: pl.Schema) -> pl.Schema:
     if view.end is None or any(file.rows is not None for file in view.files()):
         own = view.schema
         for name in (*own, *schema):
-            has, given = (field_json(None, side[name]) if name in side else None for side in (own, schema))
+            has = field_json(None, own[name]) if name in own else None
+            given = field_json(None, schema[name]) if name in schema else None
             if has != given:
                 found = f"{name!r} as {has['type']} ({own[name]})" if has else f"no column {name!r}"
                 raise invalid_schema(f"The Parquet files have {found}. Give the schema that getSchema shows.")
@@ -71,18 +73,21 @@ def _fitted(view: DatasetView, schema: pl.Schema) -> pl.Schema:
 @routes("PUT", "/putSchema")
 def put_schema(call: Call, rid: str) -> Json:
     body = call.body(NewSchema)
-    history, fields = history_of(call, rid, body.branch_name), body.schema.field_schema_list
-    schema, named = schema_of(fields), body.end_transaction_rid
+    history = history_of(call, rid, body.branch_name)
+    fields = body.schema.field_schema_list
+    schema = schema_of(fields)
+    named = body.end_transaction_rid
 
     def view() -> DatasetView:
         return history.view(history.transaction(named) if named else None)
 
     _fitted(view(), schema)  # reads the files before any writer is kept waiting
-    with call.workspace.catalog.atomic():
-        schema, end = _fitted(view(), schema), view().end
+    with call.workspace.atomic():
+        schema = _fitted(view(), schema)
+        end = view().end
         assert end
-        call.workspace.datasets.set_schema(end, schema)
-        view().require_columns([str(field.name) for field in fields if not field.nullable])
+        required = [str(field.name) for field in fields if not field.nullable]
+        call.workspace.datasets.set_schema(end, schema, required)
         return _schema_json(view())
 
 
@@ -112,5 +117,6 @@ def read_table(call: Call, rid: str) -> Download:
     limit = call.request.get_param_as_int("rowLimit", min_value=0)
     chunks = _guarded(rid, encode(table if limit is None else table.head(min(limit, 2**32 - 1))))
     # A failure in the first batches is an error response. A later one can only break off the connection.
-    first = list(islice(chunks, 4))
-    return Download(chain(first, chunks), sum(map(len, first)) if len(first) < 4 else None)
+    first = list(islice(chunks, CHUNKS_AHEAD))
+    is_whole = len(first) < CHUNKS_AHEAD
+    return Download(chain(first, chunks), size=sum(map(len, first)) if is_whole else None)

@@ -9,7 +9,7 @@ import polars as pl
 from labkit.errors import LabkitError
 from labkit.transforms import Check, LightweightContext, Transform
 from labkit.workspace.builds.ports import JobInput, JobOutput, Readable
-from labkit.workspace.builds.progress import Plan, Progress
+from labkit.workspace.builds.progress import Plan, Progress, SnapshotCause
 from labkit.workspace.builds.specs import Spec
 from labkit.workspace.datasets.writing import Datasets, Draft
 
@@ -64,6 +64,8 @@ class ParameterValue:
 
 @dataclass
 class Report:
+    """What a job has to say when it has ended."""
+
     rows_read: dict[str, int] = field(default_factory=dict)
     rows_written: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -71,11 +73,14 @@ class Report:
     error: str | None = None
     error_type: str | None = None
     note: str | None = None
+    snapshot_cause: SnapshotCause | None = None  # of the snapshot that require_incremental refused
 
 
 class JobExecution:
     def __init__(self, datasets: Datasets, spec: Spec, plan: Plan, report: Report) -> None:
-        self.spec, self.plan, self.report = spec, plan, report
+        self.spec = spec
+        self.plan = plan
+        self.report = report
         self.now = datasets.catalog.clock.now
         self.sound: list[str] = []
         self.inputs: dict[str, JobInput] = {}
@@ -91,7 +96,7 @@ class JobExecution:
         }
 
     def run(self, transform: Transform) -> None:
-        """Leaves the outputs' files on disk, for `commit` or `discard`."""
+        """Calls the function between its checks, and leaves the outputs' files on disk for `commit` or `discard`."""
         for argument, source in self.inputs.items():
             if checks := transform.inputs[argument].all_checks():
                 self._test(checks, source, source.views["previous"].scan(), source.views["added"].scan())
@@ -100,9 +105,10 @@ class JobExecution:
         finally:
             for port in (*self.inputs.values(), *self.outputs.values()):
                 if port.opened or isinstance(port, JobInput):
-                    rows, name = port.history.view().count([*port.opened.values()]), port.history.dataset.name
+                    name = port.history.dataset.name
+                    rows = port.history.view().count([*port.opened.values()])
                     self.report.rows_read[name] = self.report.rows_read.get(name, 0) + rows
-        if not any(output.written for output in self.outputs.values()):
+        if not self._has_written():
             raise JobAborted  # to record progress now could lose the rows that it was given
         for argument, output in self.outputs.items():
             if not (output.written or output.adds):
@@ -110,15 +116,18 @@ class JobExecution:
             if checks := transform.outputs[argument].all_checks():
                 self._test(checks, output, output.before.scan() if output.adds else None, output.new_rows())
 
+    def _has_written(self) -> bool:
+        return any(output.written for output in self.outputs.values())
+
     def _call(self, transform: Transform) -> None:
         arguments: dict[str, object] = {"ctx": self.context} if transform.takes_context else {}
         arguments |= {name: ParameterValue(value) for name, value in self.plan.parameters.items()}
         if transform.frames:
             frames = {argument: getattr(source, transform.frames)() for argument, source in self.inputs.items()}
             self.outputs["output"].write_table(transform.compute(**arguments, **frames))
-        elif (returned := transform.compute(**arguments, **self.inputs, **self.outputs)) is not None and not any(
-            output.written for output in self.outputs.values()
-        ):
+            return
+        returned = transform.compute(**arguments, **self.inputs, **self.outputs)
+        if returned is not None and not self._has_written():
             raise LabkitError(
                 f"{transform.name} returned a {type(returned).__name__}, but under @transform.using a result is "
                 f"written: {next(iter(self.outputs))}.write_table(...)."
@@ -147,14 +156,15 @@ class JobExecution:
         # A deployed frame read nothing that a later job could carry on from.
         record = Progress.record_of(job, self.spec, self.plan, self.sound) if self.spec.rid else None
         for output in self.outputs.values():
-            name, blob = output.history.dataset.name, output.written
+            name = output.history.dataset.name
+            blob = output.written
             drafts[name].retype(output.type)
             if blob and (blob.rows or not output.adds):
                 drafts[name].add(blob)
             elif blob:
                 output.history.blobs.discard(blob.name)
             drafts[name].commit(record)
-            self.report.rows_written[name] = (blob and blob.rows) or 0
+            self.report.rows_written[name] = (blob.rows or 0) if blob else 0
 
     def discard(self) -> None:
         for output in self.outputs.values():

@@ -19,7 +19,8 @@ def explain(error: BaseException, sources: list[Source]) -> str:
     texts = {(name, first): text for name, first, text in sources}
     called = None
     for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
-        name, first = frame.f_code.co_name, frame.f_code.co_firstlineno
+        name = frame.f_code.co_name
+        first = frame.f_code.co_firstlineno
         if text := texts.get((name, first)):
             line = "".join(text.splitlines()[number - first :][:1])
             return f"{summary}{_advice(error, called)}\nIn {name}, line {number}: {line.strip()}"
@@ -28,7 +29,7 @@ def explain(error: BaseException, sources: list[Source]) -> str:
 
 
 def _advice(error: BaseException, called: FrameType | None) -> str:
-    """`called` is the library's function that the user's line had called."""
+    """What to do about a common slip, if the error is one. `called` is the function that the user's line had called."""
     culprits = [error.obj] if isinstance(error, AttributeError) else []
     in_polars = called and called.f_globals.get("__name__", "").startswith("polars.")
     if called and in_polars and isinstance(error, AttributeError | TypeError):
@@ -41,7 +42,7 @@ def _advice(error: BaseException, called: FrameType | None) -> str:
 
 
 def _arguments(call: FrameType) -> list[object]:
-    """Those in a list or tuple count one by one."""
+    """The arguments of a call. Those in a list or tuple count one by one."""
     given = inspect.getargvalues(call)
     values = [given.locals.get(name) for name in (*given.args, given.varargs) if name]
     return [item for value in values for item in (value if isinstance(value, list | tuple) else [value])]

@@ -7,9 +7,9 @@ import polars as pl
 from labkit.errors import LabkitError
 from labkit.transforms import LightweightInput, LightweightOutput
 from labkit.transforms.definition import Incremental
-from labkit.workspace.datasets.blobs import Blob
+from labkit.workspace.datasets.blobs import Blob, DatasetFile
 from labkit.workspace.datasets.frames import Frame, as_pandas, empty_table, extend_schema, storable
-from labkit.workspace.datasets.history import DatasetFile, DatasetView, History, Transaction, TransactionType
+from labkit.workspace.datasets.history import DatasetView, History, Transaction, TransactionType
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,8 @@ class Readable:
     default_mode: str
 
     def __init__(self, history: History, settings: Incremental | None) -> None:
-        self.history, self.settings = history, settings
+        self.history = history
+        self.settings = settings
         self.opened: dict[str, DatasetFile] = {}
 
     def _scan(self, mode: str, schema: Any) -> pl.LazyFrame:
@@ -45,12 +46,17 @@ class Readable:
         return table if lazy else table.collect()
 
     def pandas(self, mode: str | None = None, schema: Any = None) -> "pd.DataFrame":
-        return as_pandas(self.polars(True, mode, schema).lazy().collect())
+        """The rows as a pandas DataFrame. `mode` and `schema` are as for `polars`."""
+        return as_pandas(self._collect(mode, schema))
 
     dataframe = pandas
 
     def arrow(self, mode: str | None = None, schema: Any = None) -> Any:
-        return self.polars(True, mode, schema).lazy().collect().to_arrow()
+        """The rows as an Arrow table. `mode` and `schema` are as for `polars`."""
+        return self._collect(mode, schema).to_arrow()
+
+    def _collect(self, mode: str | None, schema: Any) -> pl.DataFrame:
+        return self.polars(lazy=True, mode=mode, schema=schema).lazy().collect()
 
     def filesystem(self, *_: object, **__: object) -> NoReturn:
         raise LabkitError("Here a transform reads and writes tables, not files. Use .polars() and .write_table().")
@@ -106,6 +112,7 @@ class JobOutput(Readable, LightweightOutput):
         return TransactionType.UPDATE
 
     def set_mode(self, mode: str) -> None:
+        """Chooses, before writing, whether the rows "replace" the output, or "modify" or "append" to it."""
         if mode not in WRITE_MODES:
             raise LabkitError(f"{mode!r} is not a write mode. Use one of: {', '.join(WRITE_MODES)}.")
         if self.written:
@@ -118,6 +125,7 @@ class JobOutput(Readable, LightweightOutput):
         return self.type is not TransactionType.SNAPSHOT and bool(self.before.end and self.before.end.schema)
 
     def write_table(self, df: Any, column_description: Any = None, column_descriptions: Any = None) -> None:
+        """Writes a polars, pandas or Arrow table, once. It is committed if the job succeeds."""
         if self.written:
             raise LabkitError("Call write_table once for each output; combine the frames first with pl.concat.")
         frame = storable(df, self.before.schema if self.adds else None)
@@ -134,7 +142,8 @@ class JobOutput(Readable, LightweightOutput):
 
     def _scan(self, mode: str, schema: Any) -> pl.LazyFrame:
         parts = []
-        if self.before.end and {"previous": self.is_incremental, "current": self.adds}.get(mode):
+        has_old_rows = (mode == "previous" and self.is_incremental) or (mode == "current" and self.adds)
+        if self.before.end and has_old_rows:
             parts.append(self._open(self.before))
         if self.written and mode != "previous":
             parts.append(self.new_rows())

@@ -5,11 +5,9 @@ It computes when it falls due: at once on the real clock, after its stated time 
 On the real clock any process may compute a job that is due, so that none waits for an owner who is idle.
 """
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from datetime import datetime
 
 from labkit import faults
@@ -18,7 +16,7 @@ from labkit.transforms import Output, Transform, transform_polars
 from labkit.workspace.builds.execution import JobAborted, JobExecution, Report
 from labkit.workspace.builds.failures import explain
 from labkit.workspace.builds.ports import JobOutput
-from labkit.workspace.builds.progress import Progress
+from labkit.workspace.builds.progress import Progress, SnapshotRefused
 from labkit.workspace.builds.records import BuildRequest, Builds, Job, JobStatus
 from labkit.workspace.builds.specs import Spec
 from labkit.workspace.datasets.frames import Frame
@@ -31,6 +29,7 @@ class Runner:
 
     def __init__(self, builds: Builds, owner: str | None = None) -> None:
         self.builds = builds
+        self.jobs = builds.jobs
         self.catalog = builds.catalog
         self.datasets = builds.datasets
         self._owner = owner
@@ -52,8 +51,8 @@ class Runner:
 
     def movable_jobs(self, other_than: str | None = None) -> Iterator[Job]:
         """The jobs to compute now, then those to start, less those to start for one schedule or build."""
-        yield from (job for job in self.builds.due_jobs() if job.spec and self._is_due(job))
-        yield from self.builds.ready_jobs(other_than)
+        yield from (job for job in self.jobs.due() if job.spec and self._is_due(job))
+        yield from self.jobs.ready(other_than)
 
     def is_free(self, job: Job) -> bool:
         """Whether no thread or process is starting or computing the job."""
@@ -61,12 +60,12 @@ class Runner:
             return is_free
 
     def next_due(self) -> datetime | None:
-        return self.builds.next_due(self.owner)
+        return self.jobs.next_due(self.owner)
 
     def fail_abandoned(self) -> bool:
         """Fails the running jobs whose process has ended, and returns whether there were any."""
         # Asking for `owner` takes a lock that a process which only reads has no need of.
-        return self.builds.any_running() and self._fail_if_abandoned(self.builds.jobs_running_elsewhere(self.owner))
+        return self.jobs.any_running() and self._fail_if_abandoned(self.jobs.running_elsewhere(self.owner))
 
     def _fail_if_abandoned(self, jobs: list[Job]) -> bool:
         gone = {owner for owner in {job.owner for job in jobs} if owner and self.catalog.is_gone(owner)}
@@ -74,7 +73,7 @@ class Runner:
         for job in abandoned:
             error = "The process that ran this job ended first. Nothing was committed; build it again."
             with self.catalog.atomic():
-                if self.builds.job(job.rid).owner == job.owner:  # or another has taken it over
+                if self.jobs.get(job.rid).owner == job.owner:  # or another has taken it over
                     self.builds.finish(job, JobStatus.FAILED, Report(error=error))
                     self.catalog.remove_lock(job.rid)
         return bool(abandoned)
@@ -85,11 +84,13 @@ class Runner:
         job = None
         try:
             with self.catalog.atomic():
-                self.datasets.resources.ensure_dataset(dataset, user)
+                self.builds.resources.ensure_dataset(dataset, user)
                 build = self.builds.record(BuildRequest([dataset], force=True), [spec], user)
-                if not self._start(job := self.builds.get(build).jobs[0], spec):
+                (job,) = self.jobs.of_build(build)
+                if not self._start(job, spec):
                     raise Conflict(f"Another job is building {dataset}. Deploy again when it has finished.")
-            if (job := self.builds.job(job.rid)).status is JobStatus.RUNNING:
+            job = self.jobs.get(job.rid)
+            if job.status is JobStatus.RUNNING:
                 self._compute(job, spec, transform_polars(Output(dataset))(lambda: frame))
         except KeyboardInterrupt:  # nothing else has the frame, so nothing else could finish the job
             if job:
@@ -103,10 +104,6 @@ class Runner:
         may_compute = not clock.is_simulated or job.owner == self.owner
         return may_compute and job.due is not None and job.due <= clock.now
 
-    def _spec(self, job: Job) -> Spec:
-        build = self.builds.outline(job.build)
-        return self.builds.specs.get(str(job.spec)).for_setup(build.request.setup, build.covers)
-
     def attempt(self, job: Job) -> bool:
         """Starts it if it waits, and computes it if it is due, unless another thread or process is doing so.
 
@@ -117,9 +114,10 @@ class Runner:
         with self.catalog.try_lock(job.rid) as is_free:
             if not is_free or (job.status is JobStatus.WAITING and not self._start(job)):
                 return False
-            if self._claim(job := self.builds.job(job.rid)):
-                self._compute(job, self._spec(job), None)
-        if self.builds.job(job.rid).finished:
+            job = self.jobs.get(job.rid)
+            if self._claim(job):
+                self._compute(job, self.builds.spec_of(job), None)
+        if self.jobs.get(job.rid).finished:
             self.catalog.remove_lock(job.rid)
         return True
 
@@ -130,44 +128,46 @@ class Runner:
         if job.owner == self.owner:
             return True
         with self.catalog.atomic():
-            if self.builds.job(job.rid).finished or self._fail_if_abandoned([job]):
+            if self.jobs.get(job.rid).finished or self._fail_if_abandoned([job]):
                 return False
-            self.catalog.update("jobs", job.rid, owner=self.owner)
-            self.catalog.execute("UPDATE transactions SET owner = ? WHERE job = ?", self.owner, job.rid)
+            self.jobs.hand_over(job, self.owner)
+            self.datasets.hand_over(job.rid, self.owner)
             return True
 
     def _start(self, job: Job, unpublished: Spec | None = None) -> bool:
         with self.catalog.atomic():
-            if self.builds.job(job.rid).status is not JobStatus.WAITING:
+            if self.jobs.get(job.rid).status is not JobStatus.WAITING:
                 return True  # another process was quicker
-            if not self.builds.take_outputs(job):
+            if not self.jobs.take_outputs(job):
                 return False
             build = self.builds.outline(job.build)
             try:
-                spec = unpublished or self._spec(job)
+                spec = unpublished or self.builds.spec_of(job)
                 progress = Progress(self.datasets, spec)
                 if newer := self._overtaken_by(spec, progress):
-                    self.catalog.update("jobs", job.rid, spec=newer.rid, name=newer.name)
-                    spec = self._spec(self.builds.job(job.rid))
+                    self.jobs.set_spec(job, newer)
+                    spec = self.builds.spec_of(self.jobs.get(job.rid))
                     progress = Progress(self.datasets, spec)
                 if not build.request.force and not progress.staleness(build.request.parameters):
                     self.builds.finish(job, JobStatus.DID_NOT_RUN, Report(note="It was up to date."))
                     return True
-                self.catalog.update("jobs", job.rid, started=self.catalog.now())
+                self.jobs.set_started(job)
                 plan = progress.plan(build.request.parameters)
                 for output in job.outputs:
-                    self.datasets.resources.ensure_dataset(output, build.user)
+                    self.builds.resources.ensure_dataset(output, build.user)
                     expected = JobOutput(self.datasets.history(output), spec.incremental, not plan.snapshot_reason).type
                     self.datasets.begin(output, expected, build.user, owner=self.owner, job=job.rid)
             except sqlite3.OperationalError:
                 raise  # a full disk is not this job's fault, and may pass
+            except SnapshotRefused as refusal:
+                report = Report(error=str(refusal), error_type=type(refusal).__name__, snapshot_cause=refusal.cause)
+                self.builds.finish(job, JobStatus.FAILED, report)
+                return True
             except Exception as error:
                 faults.note(error)
                 self.builds.finish(job, JobStatus.FAILED, Report(error=explain(error, [])))
                 return True
-            self.catalog.update(
-                "jobs", job.rid, status=JobStatus.RUNNING, owner=self.owner, plan=json.dumps(asdict(plan))
-            )
+            self.jobs.set_running(job, self.owner, plan)
             self._begin_attempt(job, spec, after=0)
             return True
 
@@ -183,16 +183,18 @@ class Runner:
 
     def _begin_attempt(self, job: Job, spec: Spec, after: float) -> None:
         takes = spec.seconds if self.catalog.clock.is_simulated else 0
-        self.catalog.update("jobs", job.rid, due=self.catalog.now() + after + takes, attempts=job.attempts + 1)
+        self.jobs.begin_attempt(job, due_in_seconds=after + takes)
 
     def _compute(self, job: Job, spec: Spec, unpublished: Transform | None) -> None:
         assert job.plan
-        report, execution = Report(), None
+        report = Report()
+        execution = None
         try:
             execution = JobExecution(self.datasets, spec, job.plan, report)
             execution.run(unpublished or self.builds.specs.load(spec))
             with faults.labkits_own(), self.catalog.atomic():
-                if (drafts := self.builds.drafts(job)).keys() != set(job.outputs):
+                drafts = self.datasets.drafts_of(job.rid)
+                if drafts.keys() != set(job.outputs):
                     raise LabkitError("Its output transaction was closed while it ran. Nothing was committed.")
                 execution.commit(job.rid, drafts)
                 self.builds.finish(job, JobStatus.SUCCEEDED, report)
@@ -214,5 +216,5 @@ class Runner:
                 report.rows_written = {}
                 self.builds.finish(job, JobStatus.FAILED, report)
         finally:
-            if execution and not self.builds.job(job.rid).rows_written:
+            if execution and not self.jobs.get(job.rid).rows_written:
                 execution.discard()

@@ -48,9 +48,11 @@ class Spec:
     seconds: float = 0  # how long a job takes on a simulated clock
 
     def values(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Each parameter's value, given or by default. Raises Refused for one of the wrong type."""
         values = {name: given.get(name, declared["default"]) for name, declared in self.parameters.items()}
         for name, value in values.items():
-            if type(value) not in PARAMETER_TYPES[kind := self.parameters[name]["type"]]:
+            kind = self.parameters[name]["type"]
+            if type(value) not in PARAMETER_TYPES[kind]:
                 raise Refused(f"The parameter {name!r} of {self.name} takes a value of type {kind}, not {value!r}.")
         return values
 
@@ -60,10 +62,8 @@ class Spec:
             return self
         datasets = [*self.inputs.values(), *self.outputs.values()]
         own = {dataset: setup_dataset(dataset, setup) for dataset in datasets if dataset in built}
-        inputs, outputs = (
-            {argument: own.get(dataset, dataset) for argument, dataset in ports.items()}
-            for ports in (self.inputs, self.outputs)
-        )
+        inputs = {argument: own.get(dataset, dataset) for argument, dataset in self.inputs.items()}
+        outputs = {argument: own.get(dataset, dataset) for argument, dataset in self.outputs.items()}
         return replace(self, inputs=inputs, outputs=outputs)
 
 
@@ -77,7 +77,8 @@ def _parse(rid: str, declaration: str) -> Spec:
 def _validate(transform: Transform, inputs: dict[str, str], outputs: dict[str, str]) -> None:
     if transform.is_spark:
         raise Refused(f"A bare @transform {NO_SPARK}")
-    settings, ports = transform.incremental, [*transform.inputs.values(), *transform.outputs.values()]
+    settings = transform.incremental
+    ports = [*transform.inputs.values(), *transform.outputs.values()]
     names = [check.name for port in ports for check in port.all_checks()]
     if not outputs or len(set(outputs.values())) < len(outputs):
         raise Refused(f"{transform.name} needs at least one Output, and a different dataset for each.")
@@ -109,7 +110,8 @@ def _validate(transform: Transform, inputs: dict[str, str], outputs: dict[str, s
 
 class Specs:
     def __init__(self, catalog: Catalog, resources: Resources) -> None:
-        self.catalog, self.resources = catalog, resources
+        self.catalog = catalog
+        self.resources = resources
 
     def publish(self, transform: Transform, user: str, takes: timedelta) -> Spec:
         if not isinstance(transform, Transform):
@@ -142,7 +144,7 @@ class Specs:
             sources=frozen.sources,
             seconds=takes.total_seconds(),
         )
-        spec.values({})
+        spec.values({})  # refuses a default of the wrong type
         return self.save(spec, frozen.code, user)
 
     def save(self, spec: Spec, code: bytes, user: str) -> Spec:

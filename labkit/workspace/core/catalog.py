@@ -30,7 +30,9 @@ RID_SERVICES = {
 
 class Catalog:
     def __init__(self, folder: Path, clock: Clock, scratch: str | None) -> None:
-        self.folder, self.clock, self.durable = folder, clock, scratch is None
+        self.folder = folder
+        self.clock = clock
+        self.durable = scratch is None
         self._local = threading.local()
         self._connections: list[sqlite3.Connection] = []
         self._writing = threading.RLock()  # threads queue here, which is fairer than SQLite's polling
@@ -52,7 +54,7 @@ class Catalog:
 
     @property
     def connection(self) -> sqlite3.Connection:
-        """This thread's own."""
+        """This thread's own connection, opened on first use."""
         connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
         if connection is None:
             connection = sqlite3.connect(
@@ -65,13 +67,14 @@ class Catalog:
         return connection
 
     def atomic(self) -> AbstractContextManager[None]:
-        """All or nothing, and alone among the workspace's writers. It nests."""
+        """A block whose changes all happen or none do, alone among the workspace's writers. It nests."""
         return self._savepoint() if self.connection.in_transaction else self._transaction()
 
     @block
     def _transaction(self) -> Iterator[None]:
         connection = self.connection
-        self._local.after_commit = actions = list[Callable[[], None]]()
+        actions: list[Callable[[], None]] = []
+        self._local.after_commit = actions
         with self._writing:
             try:
                 connection.execute("BEGIN IMMEDIATE")
@@ -129,7 +132,7 @@ class Catalog:
         return int(self.value("UPDATE identity SET counter = counter + 1 RETURNING counter"))
 
     def new_uuid(self) -> str:
-        """Follows from the salt, so the same steps in a scratch workspace give the same RIDs."""
+        """A UUID that follows from the salt, so the same steps in a scratch workspace give the same RIDs."""
         salt, counter = self.rows("UPDATE identity SET counter = counter + 1 RETURNING salt, counter")[0]
         return str(uuid.uuid5(uuid.UUID(salt), str(counter)))
 
@@ -137,6 +140,7 @@ class Catalog:
         return f"ri.{RID_SERVICES.get(kind, 'foundry')}.main.{kind}.{self.new_uuid()}"
 
     def announce(self, event: str, subject: str) -> None:
+        """Records that something which a trigger can watch has just happened."""
         self.execute("INSERT OR REPLACE INTO events VALUES (?, ?, ?)", event, subject, self.sequence())
 
     @property
@@ -145,13 +149,14 @@ class Catalog:
         with self._writing:
             if self._presence is None:
                 with uninterrupted(), FileLock(self._locks / "setup"):  # or it could be cleared before it is held
-                    (presence := FileLock(self._locks / uuid.uuid4().hex, thread_local=False)).acquire()
+                    presence = FileLock(self._locks / uuid.uuid4().hex, thread_local=False)
+                    presence.acquire()
                     self._presence = presence
             return Path(self._presence.lock_file).name
 
     @block
     def try_lock(self, name: str) -> Iterator[bool]:
-        """Whether it was free of every other thread and process. It does not wait."""
+        """Holds the named lock if no other thread or process does, and gives whether it was free. It never waits."""
         lock = FileLock(self._locks / Path(name).name, blocking=False)
         try:
             with uninterrupted(), suppress(Timeout):

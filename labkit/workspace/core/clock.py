@@ -26,6 +26,8 @@ def in_utc(time: datetime) -> datetime:
 
 
 class Clock:
+    """A workspace's time: the real one, or a simulated one that stands still until it is advanced."""
+
     driver: Driver
 
     def __init__(self, start: datetime | None) -> None:
@@ -37,10 +39,11 @@ class Clock:
 
     @property
     def now(self) -> datetime:
+        """The time on this clock, in UTC."""
         return self._simulated or datetime.now(UTC)
 
     def advance(self, by: timedelta) -> None:
-        """Moves a simulated clock; everything due on the way runs, in order."""
+        """Moves a simulated clock; everything due on the way runs, in order. Raises Refused on the real one."""
         if not self.is_simulated:
             raise Refused("The real clock cannot be moved. Open the workspace with now=datetime(...) to simulate one.")
         if not isinstance(by, timedelta):

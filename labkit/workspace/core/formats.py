@@ -3,7 +3,6 @@
 The `.sql` files beside the modules make a new catalog. `migrations/N.sql` takes one from format N - 1 to format N.
 """
 
-import json
 import sqlite3
 import uuid
 from pathlib import Path
@@ -25,8 +24,9 @@ def bring_up_to_date(connection: sqlite3.Connection, stored: int, folder: Path, 
     if stored == FORMAT:
         return
     if stored:
-        # Python stores a NaN in JSON, for which SQLite's own functions refuse the whole text.
-        connection.create_function("json_field", 2, lambda text, name: json.dumps(json.loads(text)[name]))
+        from labkit.workspace.core.migrations import format1
+
+        format1.add_functions(connection)
         script = _joined([MIGRATIONS / f"{number}.sql" for number in range(stored + 1, FORMAT + 1)])
     else:
         connection.execute("PRAGMA journal_mode = WAL")

@@ -144,7 +144,7 @@ class Resources:
         )
 
     def find(self, name: str) -> Resource | None:
-        """By RID, absolute path, or path within the home project."""
+        """What has this RID, absolute path, or path within the home project, if anything does."""
         if not isinstance(name, str):
             raise Refused(f"A dataset is named by its path, such as 'raw/orders', not by a {type(name).__name__}.")
         if name.startswith("ri."):
@@ -154,7 +154,7 @@ class Resources:
         return self._from_row(row) if row else None
 
     def get(self, rid: str) -> Resource:
-        """In the trash or not."""
+        """The resource with this RID, in the trash or not."""
         if found := self.find(rid):
             return found
         raise NotFound(f"There is no folder or dataset {rid}.", "ResourceNotFound", resourceRid=rid)

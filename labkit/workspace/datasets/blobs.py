@@ -23,9 +23,22 @@ class Blob:
     schema: bytes | None = None
 
 
+@dataclass(frozen=True)
+class DatasetFile:
+    """A blob as a view of a dataset holds it."""
+
+    path: str
+    blob: str
+    size: int
+    rows: int | None
+    transaction: str
+    updated: float
+
+
 class Blobs:
     def __init__(self, folder: Path, durable: bool) -> None:
-        self.folder, self.durable = folder, durable
+        self.folder = folder
+        self.durable = durable
         folder.mkdir(exist_ok=True)
 
     def path(self, name: str) -> Path:
@@ -69,7 +82,7 @@ class Blobs:
                 raise Refused(f"{file_name} is not a Parquet file.") from None
 
     def share_with(self, other: "Blobs") -> None:
-        """Blobs never change, so a hard link is as good as a copy."""
+        """Gives another store every blob. They never change, so a hard link is as good as a copy."""
         for path in self.folder.iterdir():
             try:
                 other.path(path.name).hardlink_to(path)

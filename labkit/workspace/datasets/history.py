@@ -13,7 +13,7 @@ from labkit.errors import NotFound, Refused
 from labkit.workspace.core.catalog import Catalog
 from labkit.workspace.core.clock import in_utc, moment, optional_moment
 from labkit.workspace.core.resources import Resource
-from labkit.workspace.datasets.blobs import Blobs
+from labkit.workspace.datasets.blobs import Blobs, DatasetFile
 from labkit.workspace.datasets.frames import decode_schema
 from labkit.workspace.datasets.uploads import parquet_paths
 
@@ -53,6 +53,8 @@ class TransactionStatus(StrEnum):
 
 @dataclass(frozen=True, repr=False)
 class Transaction:
+    """One change to a dataset, as it stood when it was read. Give it to `at=` to read the view that it ends."""
+
     id: int
     rid: str
     dataset: str
@@ -82,16 +84,6 @@ class Transaction:
 
     def __repr__(self) -> str:
         return f"<{self.type} {self.status} {self.closed or self.created:%Y-%m-%d %H:%M}>"
-
-
-@dataclass(frozen=True)
-class DatasetFile:
-    path: str
-    blob: str
-    size: int
-    rows: int | None
-    transaction: str
-    updated: float
 
 
 class History:
@@ -222,11 +214,6 @@ class DatasetView:
         start = self.end and self.end.view_start
         names = self.history.catalog.value("SELECT names FROM required_columns WHERE view_start = ?", start)
         return list(json.loads(names or "[]"))
-
-    def require_columns(self, names: list[str]) -> None:
-        assert self.end
-        replace = "INSERT OR REPLACE INTO required_columns VALUES (?, ?)"
-        self.history.catalog.execute(replace, self.end.view_start, json.dumps(names))
 
     def scan(self, files: list[DatasetFile] | None = None) -> pl.LazyFrame:
         schema = self.schema

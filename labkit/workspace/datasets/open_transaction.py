@@ -17,6 +17,8 @@ from labkit.workspace.datasets.writing import Datasets, Draft
 
 
 class OpenTransaction:
+    """What `Workspace.transaction` gives. Nothing in it can be read until its block ends."""
+
     def __init__(self, datasets: Datasets, draft: Draft) -> None:
         self._datasets = datasets
         self._draft = draft
@@ -52,9 +54,11 @@ class OpenTransaction:
         self._written[path] = blob
 
     def delete(self, path: str) -> None:
+        """Drops a file from the view. Raises Refused unless the transaction is a DELETE and the file is there."""
         self._draft.drop(path)
 
     def abort(self) -> None:
+        """Ends the transaction with nothing committed."""
         self._draft.abort()
         self.aborted = True
 

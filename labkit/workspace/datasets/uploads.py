@@ -7,22 +7,18 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 import polars as pl
 from filelock import FileLock
 
 from labkit.errors import Refused
-from labkit.workspace.datasets.blobs import Blobs
+from labkit.workspace.datasets.blobs import Blobs, DatasetFile
 from labkit.workspace.datasets.frames import encode_schema
 from labkit.workspace.datasets.landing import READERS, NotLanded, read_table, unpacked_name
 from labkit.workspace.datasets.landing.notation import Destination, Notations, merged, recorded
 
-if TYPE_CHECKING:
-    from labkit.workspace.datasets.history import DatasetFile
 
-
-def parquet_paths(blobs: Blobs, files: Sequence["DatasetFile"], schema: pl.Schema) -> list[Path]:
+def parquet_paths(blobs: Blobs, files: Sequence[DatasetFile], schema: pl.Schema) -> list[Path]:
     """The Parquet that holds the files' rows, in their order. Raises Refused if an upload does not fit."""
     files = [file for file in files if not _is_marker(file)]
     if all(file.rows is not None for file in files):
@@ -38,7 +34,7 @@ def parquet_paths(blobs: Blobs, files: Sequence["DatasetFile"], schema: pl.Schem
     return paths
 
 
-def _is_marker(file: "DatasetFile") -> bool:
+def _is_marker(file: DatasetFile) -> bool:
     """Whether it is what Spark or a desktop leaves beside data, such as `_SUCCESS`, a checksum or `.DS_Store`."""
     if file.rows is not None:
         return False
@@ -49,7 +45,7 @@ def _is_marker(file: "DatasetFile") -> bool:
 
 
 def _typed_copy(blob: Path, file_path: str, destination: Destination) -> Path:
-    """Made on first use by the reader that lands users' files. Deleting it loses nothing."""
+    """The upload as Parquet, made on first use by the reader that lands users' files. Deleting it loses nothing."""
     terms = encode_schema(destination.schema)
     if destination.notations:
         terms += json.dumps(destination.notations, sort_keys=True).encode()

@@ -22,12 +22,13 @@ MAX_FILE_PATH = 1024
 
 class Datasets:
     def __init__(self, catalog: Catalog, resources: Resources) -> None:
-        self.catalog, self.resources = catalog, resources
+        self.catalog = catalog
+        self.resources = resources
         self.blobs = Blobs(catalog.folder / "files", catalog.durable)
 
     def history(self, name: str, *, trashed_too: bool = False) -> History:
-        dataset = (trashed_too and self.resources.find(name)) or self.resources.dataset(name)
-        return History(self.catalog, self.blobs, dataset)
+        found = self.resources.find(name) if trashed_too else None
+        return History(self.catalog, self.blobs, found or self.resources.dataset(name))
 
     def head(self, name: str) -> Transaction | None:
         """The newest commit of a dataset, which need not exist."""
@@ -69,13 +70,14 @@ class Datasets:
 
     def commit_file(self, name: str, type: str, user: str, blob: Blob, path: str | None = None) -> Transaction:
         """A whole one-file transaction, which no other writer ever sees open."""
-        with discarding(self.blobs, blob), self.catalog.atomic():
+        with _discarding(self.blobs, blob), self.catalog.atomic():
             draft = self.begin(name, type, user)
             draft.add(blob, path)
             return draft.commit()
 
     def _abort_if_abandoned(self, history: History, transaction: Transaction) -> bool:
-        if abandoned := transaction.owner is not None and self.catalog.is_gone(transaction.owner):
+        abandoned = transaction.owner is not None and self.catalog.is_gone(transaction.owner)
+        if abandoned:
             Draft(history, transaction.rid).abort_if_open()
         return abandoned
 
@@ -83,14 +85,33 @@ class Datasets:
         for row in self.catalog.rows("SELECT * FROM transactions WHERE status = 'OPEN' AND owner NOT NULL"):
             self._abort_if_abandoned(self.history(row["dataset"], trashed_too=True), Transaction.from_row(row))
 
-    def set_schema(self, transaction: Transaction, schema: pl.Schema) -> None:
-        """Says how to read the view that ends at the transaction."""
+    def opened_by(self, job: str) -> dict[str, str]:
+        """The RID of the transaction that a job opened on each output, by the output's RID."""
+        return dict(map(tuple, self.catalog.rows("SELECT dataset, rid FROM transactions WHERE job = ?", job)))
+
+    def drafts_of(self, job: str) -> dict[str, "Draft"]:
+        """The open transactions by which a running job holds its outputs, by the output's name."""
+        rows = self.catalog.rows("SELECT dataset, rid FROM transactions WHERE status = 'OPEN' AND job = ?", job)
+        drafts = [Draft(self.history(dataset, trashed_too=True), rid) for dataset, rid in rows]
+        return {draft.history.dataset.name: draft for draft in drafts}
+
+    def hand_over(self, job: str, owner: str) -> None:
+        """Gives a job's transactions another owner."""
+        self.catalog.execute("UPDATE transactions SET owner = ? WHERE job = ?", owner, job)
+
+    def hand_over_all(self, owner: str) -> None:
+        self.catalog.execute("UPDATE transactions SET owner = ? WHERE owner NOT NULL", owner)
+
+    def set_schema(self, transaction: Transaction, schema: pl.Schema, required: list[str]) -> None:
+        """Says how to read the view that ends at the transaction, and which of its columns are never null."""
         self.catalog.update("transactions", transaction.rid, schema=encode_schema(schema))
+        replace = "INSERT OR REPLACE INTO required_columns VALUES (?, ?)"
+        self.catalog.execute(replace, transaction.view_start, json.dumps(required))
 
 
 @contextmanager
-def discarding(blobs: Blobs, blob: Blob) -> Iterator[None]:
-    """A refusal comes before anything is committed, so the blob is then nobody's."""
+def _discarding(blobs: Blobs, blob: Blob) -> Iterator[None]:
+    """Deletes the blob if the block is refused. That comes before anything is committed, so it is then nobody's."""
     try:
         yield
     except Refused:
@@ -102,7 +123,9 @@ class Draft:
     """An open transaction."""
 
     def __init__(self, history: History, rid: str) -> None:
-        self.history, self.catalog, self.rid = history, history.catalog, rid
+        self.history = history
+        self.catalog = history.catalog
+        self.rid = rid
         self._about = {"datasetRid": history.dataset.rid, "transactionRid": rid}
 
     @block
@@ -120,7 +143,7 @@ class Draft:
     def add(self, blob: Blob, path: str | None = None) -> None:
         if path is None:
             path = f"part-{uuid.uuid5(uuid.NAMESPACE_URL, f'{self.rid}/{self.catalog.sequence()}').hex[:16]}.parquet"
-        with discarding(self.history.blobs, blob), self._open() as transaction:
+        with _discarding(self.history.blobs, blob), self._open() as transaction:
             if len(path) > MAX_FILE_PATH or not path.isprintable() or {"", ".", ".."} & set(path.split("/")):
                 message = f"{path[:80]!r} is not a file path such as 'week-1/monday.parquet'."
                 raise Refused(message, "InvalidFilePath", filePath=path)
@@ -132,10 +155,8 @@ class Draft:
                 )
                 raise NotFound(message, "FileAlreadyExists", **self._about, path=path)
             replaced = self.catalog.value("SELECT blob FROM staged WHERE txn = ? AND path = ?", transaction.id, path)
-            self.catalog.execute(
-                "INSERT OR REPLACE INTO staged VALUES (?, ?, ?, ?, ?, ?)",
-                *(transaction.id, path, blob.name, blob.size, blob.rows, blob.schema),
-            )
+            stage = "INSERT OR REPLACE INTO staged VALUES (?, ?, ?, ?, ?, ?)"
+            self.catalog.execute(stage, transaction.id, path, blob.name, blob.size, blob.rows, blob.schema)
             if replaced:
                 self._discard(replaced)
 
@@ -154,7 +175,7 @@ class Draft:
             self.catalog.execute("INSERT OR REPLACE INTO staged (txn, path) VALUES (?, ?)", transaction.id, path)
 
     def retype(self, type: TransactionType) -> None:
-        """A job learns its write mode only as it runs."""
+        """Changes its type, since a job learns its write mode only as it runs."""
         with self._open():
             self.catalog.update("transactions", self.rid, type=type)
 
@@ -162,16 +183,11 @@ class Draft:
         dataset = self.history.dataset
         with self._open() as transaction:
             previous = None if transaction.type is TransactionType.SNAPSHOT else self.history.head()
-            view_start, schema = (previous.view_start, previous.schema) if previous else (transaction.id, None)
+            view_start = previous.view_start if previous else transaction.id
+            schema = previous.schema if previous else None
             rewrites = False
             for file in self.catalog.rows("DELETE FROM staged WHERE txn = ? RETURNING *", transaction.id):
-                rewrites |= bool(
-                    self.catalog.rows(
-                        "UPDATE files INDEXED BY files_by_path SET removed = ?"
-                        " WHERE dataset = ? AND path = ? AND added >= ? AND removed IS NULL RETURNING 1",
-                        *(transaction.id, dataset.rid, file["path"], view_start),
-                    )
-                )
+                rewrites |= self._remove_from_view(file["path"], view_start, removed_by=transaction.id)
                 if file["blob"]:
                     details = {key: file[key] for key in ("path", "blob", "size", "rows")}
                     self.catalog.insert("files", dataset=dataset.rid, added=transaction.id, **details)
@@ -190,6 +206,14 @@ class Draft:
             )
             self.catalog.announce("datasetUpdated", dataset.name)
             return self.history.transaction(self.rid)
+
+    def _remove_from_view(self, path: str, view_start: int, removed_by: int) -> bool:
+        """Returns whether the view had a file there."""
+        remove = (
+            "UPDATE files INDEXED BY files_by_path SET removed = ?"
+            " WHERE dataset = ? AND path = ? AND added >= ? AND removed IS NULL RETURNING 1"
+        )
+        return bool(self.catalog.rows(remove, removed_by, self.history.dataset.rid, path, view_start))
 
     def abort(self) -> Transaction:
         with self._open() as transaction:

@@ -9,7 +9,7 @@ Steps = list[dis.Instruction]
 
 
 def steps_of(code: CodeType) -> Steps:
-    """Its own, then those of the functions, classes and comprehensions inside it."""
+    """The code's own steps, then those of the functions, classes and comprehensions inside it."""
     own = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     return own + [step for inner in code.co_consts if isinstance(inner, CodeType) for step in steps_of(inner)]
 
@@ -19,7 +19,7 @@ def global_names(steps: Steps) -> list[str]:
 
 
 def imports(steps: Steps) -> Iterator[str]:
-    """A relative one keeps its leading dots."""
+    """The modules that the steps import. A relative one keeps its leading dots."""
     for level, step in zip(steps, steps[2:], strict=False):
         if step.opname == "IMPORT_NAME":
             yield "." * level.argval + step.argval
@@ -30,7 +30,8 @@ def has_blank(steps: Steps) -> bool:
     for index, step in enumerate(steps):
         if step.opcode in dis.hasconst and _holds_dots(step.argval):
             rest = steps[index + 1 :]
-            if not (_joins_subscript(rest) if step.argval is ... else any(map(_is_subscript, rest[:1]))):
+            in_subscript = _joins_subscript(rest) if step.argval is ... else any(map(_is_subscript, rest[:1]))
+            if not in_subscript:
                 return True
     return False
 

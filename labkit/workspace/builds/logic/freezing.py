@@ -15,8 +15,6 @@ from labkit.workspace.builds.logic.reach import is_data, reach
 
 Source = tuple[str, int, str]  # a function's name, first line and text; a pickle does not keep its file
 
-_cached = pickles._cached  # code that was published in format 1 names it here
-
 
 @dataclass(frozen=True)
 class Frozen:
@@ -26,7 +24,7 @@ class Frozen:
 
 
 def freeze(transform: Transform) -> Frozen:
-    """Refuses a transform that holds data, imports the user's code as it runs, or cannot be pickled."""
+    """The code as bytes. Refuses a transform that holds data, imports the user's code as it runs, or cannot be pickled."""
     _refuse_data(transform)
     parts = list(reach(transform, transform.name, into_libraries=True))
     code = [part.value for part in parts if isinstance(part.value, ModuleType | type | FunctionType)]
@@ -53,7 +51,8 @@ def _refuse_data(transform: Transform) -> None:
 
 def _refuse_late_imports(functions: list[FunctionType]) -> None:
     for function in functions:
-        for imported in filter(names_users_module, bytecode.imports(bytecode.steps_of(function.__code__))):
+        imports = bytecode.imports(bytecode.steps_of(function.__code__))
+        if imported := next(filter(names_users_module, imports), None):
             raise Refused(
                 f"{function.__name__} imports {imported} as it runs, so publishing cannot freeze that module with the "
                 "code. Move the import to the top of the cell or file."

@@ -22,7 +22,7 @@ def _is_users_file(file: str | None) -> bool:
 
 
 def _location(module: ModuleType) -> str | None:
-    """A package with no __init__.py has only a folder."""
+    """The module's file, or the folder of a package with no __init__.py."""
     return vars(module).get("__file__") or next(iter(vars(module).get("__path__", ())), None)
 
 

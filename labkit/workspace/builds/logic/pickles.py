@@ -45,13 +45,14 @@ def reduce(value: Any) -> str | tuple[Any, ...]:
 
 
 def dump(value: object, modules: Collection[ModuleType]) -> bytes:
-    """The code of these modules goes in too, since the process that loads it may not be able to import them."""
+    """Pickles a value with the code of these modules, since the process that loads it may be unable to import them."""
+    code = io.BytesIO()
     with _settings:
         added = [module for module in modules if module.__name__ not in cloudpickle.list_registry_pickle_by_value()]
         try:
             for module in added:
                 cloudpickle.register_pickle_by_value(module)
-            _Pickler(code := io.BytesIO()).dump(value)
+            _Pickler(code).dump(value)
         finally:
             for module in added:
                 if module.__name__ in cloudpickle.list_registry_pickle_by_value():
@@ -60,7 +61,7 @@ def dump(value: object, modules: Collection[ModuleType]) -> bytes:
 
 
 def load(code: bytes) -> Any:
-    """Gives classes of its own. cloudpickle would write the frozen methods over those of the notebook's classes."""
+    """Unpickles with classes of its own. cloudpickle would write the frozen methods over the notebook's classes."""
     classes = cloudpickle.cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID
     with _settings:
         live = dict(classes)
@@ -77,7 +78,8 @@ def open_expression(expression: pl.Expr) -> tuple[object, list[object]]:
 
     def take_out_functions(node: dict[str, Any]) -> dict[str, Any]:
         for key in node.keys() & {"function", "callback", "Map"}:
-            if isinstance(node[key], list) and (header := POLARS_PICKLE.search(content := bytes(node[key]))):
+            content = bytes(node[key]) if isinstance(node[key], list) else b""
+            if header := POLARS_PICKLE.search(content):
                 functions.append(load(content[header.end() :]))
                 node[key] = content[: header.start()]
         return node

@@ -47,9 +47,8 @@ INCIDENTAL = {
 }
 
 Named = list[tuple[str | None, Any]]  # None for a part that goes by the name of what holds it
-Seen = dict[
-    int, tuple[int, object]
-]  # by id: the order in which it was met, and the value, so that its id is not reused
+# By id: the order in which it was met, and the value, so that its id is not reused.
+Seen = dict[int, tuple[int, object]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +80,8 @@ def _walk(value: Any, name: str, into_libraries: bool, seen: Seen) -> Iterator[P
             continue
         if type(value) not in (tuple, frozenset):  # whether equal ones are one object is up to the compiler
             seen[id(value)] = len(seen), value
-        label, parts = None, Named()
+        label = None
+        parts = Named()
         if depth < MAX_DEPTH and (into_libraries or not _is_closed(value)):
             with suppress(Exception):  # pickling runs other people's code
                 description, parts = _take_apart(value, into_libraries, seen)

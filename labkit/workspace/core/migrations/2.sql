@@ -5,6 +5,7 @@ CREATE TABLE done_once (name TEXT PRIMARY KEY);
 CREATE INDEX resources_by_parent ON resources (parent);
 CREATE INDEX rewriting_transactions ON transactions (dataset, id) WHERE type != 'APPEND';
 CREATE INDEX producers_by_spec ON producers (spec);
+UPDATE specs SET code = with_todays_names(code) WHERE typeof(code) = 'blob';
 
 ALTER TABLE builds ADD COLUMN collected INTEGER NOT NULL DEFAULT 0;
 UPDATE builds SET collected = 1 WHERE rid IN (SELECT build FROM runs WHERE settled);

@@ -37,7 +37,7 @@ class JobProcess:
         # Published code must find the modules that the server finds, and no others.
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONIOENCODING": "utf-8"}
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", "labkit.workspace.builds.job_process", *arguments],
+            [sys.executable, "-P", "-u", "-m", "labkit.workspace.serving.job_process", *arguments],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -78,7 +78,7 @@ class JobProcess:
         self.process.stdin.close()
 
 
-class Workers:
+class JobPool:
     """At most `limit` processes, started as they are needed. `changed` is set whenever one falls idle."""
 
     def __init__(self, runner: Runner, limit: int) -> None:
@@ -92,14 +92,16 @@ class Workers:
         """Stands in for `Runner.step`, and never waits for a job. Returns whether it failed any."""
         self.clear_away()
         while len(self.jobs()) < self._limit and (job := self._next_job()):
-            if (worker := next((one for one in self._workers if one.job is None), None)) is None:
-                self._workers.append(worker := JobProcess(self._runner, self.changed))
+            worker = next((one for one in self._workers if one.job is None), None)
+            if worker is None:
+                worker = JobProcess(self._runner, self.changed)
+                self._workers.append(worker)
             log.info("%s: started, job %s", ", ".join(job.outputs), job.rid)
             worker.give(job, self._builds.outline(job.build).schedule or job.build)
         return self._runner.fail_abandoned()
 
     def jobs(self) -> list[Job]:
-        """Those in progress."""
+        """The jobs in progress."""
         return [job for worker in self._workers if (job := worker.job)]
 
     def _next_job(self) -> Job | None:

@@ -1,9 +1,3 @@
-CREATE TABLE builds (
-    id INTEGER PRIMARY KEY, rid TEXT NOT NULL UNIQUE, request TEXT NOT NULL, user TEXT NOT NULL, schedule TEXT,
-    covers TEXT NOT NULL, status TEXT NOT NULL, created REAL NOT NULL, finished REAL,
-    collected INTEGER NOT NULL DEFAULT 0  -- the scheduler has learned that it ended
-);
-CREATE INDEX uncollected_builds ON builds (id) WHERE schedule NOT NULL AND finished NOT NULL AND NOT collected;
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY, rid TEXT NOT NULL UNIQUE, build TEXT NOT NULL, spec TEXT, name TEXT NOT NULL,
     outputs TEXT NOT NULL, waits_for TEXT NOT NULL, status TEXT NOT NULL, owner TEXT,

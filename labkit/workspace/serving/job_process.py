@@ -1,6 +1,7 @@
-"""A process that computes jobs for a server: `python -m labkit.workspace.builds.job_process FOLDER OWNER SERVER_PID`.
+"""A process that computes jobs for a server: `python -m labkit.workspace.serving.job_process FOLDER OWNER PID`.
 
 It reads a job's RID from each line of its input, and prints that RID on a line when it has done what it can.
+It ends with the server, whose process is PID.
 """
 
 import os
@@ -10,9 +11,9 @@ from contextlib import suppress
 
 import psutil
 
-from labkit.workspace import Workspace
-from labkit.workspace.builds.job_pool import kill_tree
 from labkit.workspace.builds.runner import Runner
+from labkit.workspace.serving.job_pool import kill_tree
+from labkit.workspace.workspace import Workspace
 
 
 def _end_with(server: int) -> None:
