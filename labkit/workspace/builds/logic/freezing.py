@@ -24,7 +24,7 @@ class Frozen:
 
 
 def freeze(transform: Transform) -> Frozen:
-    """The code as bytes. Refuses a transform that holds data, imports the user's code as it runs, or cannot be pickled."""
+    """Pickles a transform, but refuses one that holds data, imports the user's code as it runs, or cannot be saved."""
     _refuse_data(transform)
     parts = list(reach(transform, transform.name, into_libraries=True))
     code = [part.value for part in parts if isinstance(part.value, ModuleType | type | FunctionType)]

@@ -15,7 +15,7 @@ MODULES = {
     "labkit.workspace.logic": "labkit.workspace.builds.logic.pickles",
     "labkit.workspace.ports": "labkit.workspace.builds.ports",
     "labkit.workspace.progress": "labkit.workspace.builds.progress",
-    "labkit.workspace.schedules": "labkit.workspace.schedules.records",
+    "labkit.workspace.schedules": "labkit.workspace.schedules.runs",
     "labkit.workspace.specs": "labkit.workspace.builds.specs",
 }
 NAMES = {
@@ -25,8 +25,7 @@ NAMES = {
     ("labkit.transforms.expectations", "Expectation"): ("labkit.transforms.rules", "Expectation"),
     ("labkit.transforms.expectations", "Unique"): ("labkit.transforms.rules", "Unique"),
     ("labkit.transforms.expectations", "WholeTable"): ("labkit.transforms.rules", "WholeTable"),
-    ("labkit.workspace.schedules", "Run"): ("labkit.workspace.schedules.records", "ScheduleRun"),
-    ("labkit.workspace.schedules", "Version"): ("labkit.workspace.schedules.records", "ScheduleVersion"),
+    ("labkit.workspace.schedules", "Run"): ("labkit.workspace.schedules.runs", "ScheduleRun"),
 }
 
 
