@@ -14,16 +14,14 @@ from labkit.course import Course
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import results
 from labkit.grading.gradebook.records import Outcome, Result
-from labkit.grading.gradebook.results import WRITTEN, Index
+from labkit.grading.gradebook.results import WRITTEN
 from labkit.grading.gradebook.storage import Damaged
-from labkit.grading.intake import earlier, kept
 from labkit.grading.intake import submissions as intake
 from labkit.grading.intake.files import FoundFile
 from labkit.grading.intake.submissions import Submission
+from labkit.grading.intake.taking_in import take_in
 from labkit.grading.run.tasks import Graded, Settings, Task
 from labkit.grading.sandbox.limits import Limits
-
-LOST_SEED = -1
 
 # The `grade` of a pool or of a cluster.
 Grader = Callable[[Iterable[Task]], Iterator[Graded]]
@@ -49,7 +47,7 @@ def grade(submissions: list[Submission], settings: Settings, grader: Grader) -> 
 def grade_one_learner(path: Path, settings: Settings, grader: Grader) -> list[Result]:
     """Grades a folder, a zip, or a notebook with what it needs of the files around it. Nothing is kept."""
     with tempfile.TemporaryDirectory(prefix="labkit-") as scratch:
-        submissions = intake.collect([path], Path(scratch), one_learner=True)
+        submissions = intake.collect([path], Path(scratch), course=settings.course, one_learner=True)
         for place, each in enumerate(submissions):
             if _can_run(each) and each.path == path.resolve():
                 submissions[place] = intake.with_neighbours(each)
@@ -110,7 +108,8 @@ class Batch:
             seed = new_seed() if old_seed is None else old_seed
         self.settings = Settings(course, seed=seed, limits=limits, confined=confined)
         with self._writing():
-            self._take_in(deliveries, old_seed)
+            self.submissions = take_in(out, deliveries, course=course, seed=seed)
+        self._stored = results.load_stored(out)
         self.todo = [each for each in self.submissions if not self._is_current(each)]
 
     def run(self, grader: Grader) -> Iterator[Graded]:
@@ -118,29 +117,6 @@ class Batch:
         for graded in grade(self.todo, self.settings, grader):
             self._save(graded)
             yield graded
-
-    def _take_in(self, deliveries: list[list[FoundFile]], old_seed: int | None) -> None:
-        out = self.out
-        if not any((out / name).exists() for name in ("grading.json", *WRITTEN)):
-            results.save_index(
-                out, Index(self.settings.seed, rows=[], replaces={})
-            )  # which marks the folder as labkit's
-        for delivery in deliveries:
-            kept.keep(out, delivery)
-        submissions = intake.submissions(kept.deliveries(out))
-        self._stored = results.load_stored(out)
-        without_files = results.without_files(self._stored)
-        again = earlier.given_again(out, without_files, submissions)
-        self.submissions = kept.with_keys(out, submissions, earlier.inherited_keys(again))
-        for each in without_files:
-            if each.seed is None and old_seed != self.settings.seed:
-                results.rewrite_result(out, replace(each, seed=LOST_SEED if old_seed is None else old_seed))
-        ids = {(each.owned.place, each.content): each.row.id for each in self.submissions}
-        replaces = {result.id: ids[each.owned.place, each.content] for result, each in again}
-        results.save_index(out, Index(self.settings.seed, [each.row for each in self.submissions], replaces))
-        # Such as that of a notebook without its data, now that the data has come.
-        for stale in self._stored.keys() - ids.values() - {each.id for each in without_files}:
-            results.remove_result(out, self._stored[stale][0])
 
     def _is_current(self, submission: Submission) -> bool:
         stored = self._stored.get(submission.row.id, [])

@@ -26,6 +26,7 @@ DATE = re.compile(r"_20\d\d_(0?[1-9]|1[0-2])_(?![1-9]\d\d)")
 
 
 def parse(name: str) -> Upload | None:
+    """What the name of a file says, if Canvas named it."""
     if ids := ANONYMOUS.match(name):
         learner = ids["id"]
     elif readings := list(_readings(name)):
@@ -34,7 +35,15 @@ def parse(name: str) -> Upload | None:
         learner = name[: ids.start()]
     else:
         return None
-    return Upload("canvas", learner, ids["id"], name[: ids.end()], name[ids.end() :], late=bool(ids["late"]))
+    return Upload(
+        "canvas", learner, ids["id"], prefix=name[: ids.end()], original=name[ids.end() :], late=bool(ids["late"])
+    )
+
+
+def attachment_of(upload: Upload) -> str:
+    """The id of the uploaded file, or "" for a text entry or a link."""
+    found = re.search(rf"{upload.id}_([0-9]+)_$", upload.prefix)
+    return found[1] if found else ""
 
 
 def _readings(name: str) -> Iterator[re.Match[str]]:
@@ -52,7 +61,7 @@ def _readings(name: str) -> Iterator[re.Match[str]]:
 
 
 def gradebook(path: Path, column: str | None) -> Gradebook:
-    """`column` is the assignment's whole heading, its title or its id."""
+    """Read an exported gradebook. `column` is the assignment's whole heading, its title or its id."""
     expected = "a Canvas gradebook, which has the columns Student and ID"
     sheet = Sheet(path, lambda cells: "id" in cells and bool({"student", "lastname"} & set(cells)), expected)
     identity = sorted(found for name in IDENTITY if (found := sheet.column(name)) is not None)
@@ -101,7 +110,12 @@ def _assignment(sheet: Sheet, wanted: str | None, identity: list[int]) -> int:
     matches = matches or [n for n, found in titled.items() if name in (found[1].casefold(), found[2])]
     if len(matches) == 1:
         return matches[0]
-    problem = f"has {'several columns' if matches else 'no column'} {wanted!r}" if wanted else "has many columns"
+    if not wanted:
+        problem = "has many columns"
+    elif matches:
+        problem = f"has several columns {wanted!r}"
+    else:
+        problem = f"has no column {wanted!r}"
     choices = "".join(f"\n  {headings[n]!r}" for n in matches or titled or headings)
     raise LabkitError(
         f"{sheet.path} {problem}. Create the assignment in Canvas first, and give --column one of:{choices}"
@@ -111,7 +125,7 @@ def _assignment(sheet: Sheet, wanted: str | None, identity: list[int]) -> int:
 def feedback(prefix: str, pages: list[Page]) -> dict[str, bytes]:
     """One file of the upload's own type, since Canvas serves it under the upload's name."""
     upload = parse(next((part for part in pages[0].file.split("/") if part.startswith(prefix)), ""))
-    if upload is None or not re.search(rf"{upload.id}_[0-9]+_$", upload.prefix):
+    if upload is None or not attachment_of(upload):
         return {}  # without an attachment, Canvas has nowhere to put it
     suffix = PurePosixPath(upload.original).suffix.partition(" ")[0].lower()
     content = pack(pages, suffix)

@@ -26,14 +26,16 @@ ADVICE = (
 
 
 def parse(name: str) -> Upload | None:
+    """What the name of a file or folder says, if Moodle named it."""
     if not (match := UPLOAD.match(name)):
         return None
     original = name[match.end() :]
-    return Upload("moodle", match["name"], match["id"], match[0] if original else f"{name}/", original)
+    prefix = match[0] if original else f"{name}/"
+    return Upload("moodle", match["name"], match["id"], prefix=prefix, original=original)
 
 
 def gradebook(path: Path, column: str | None) -> Gradebook:
-    """`column` is the heading of the grades, for a worksheet in another language."""
+    """Read a grading worksheet. `column` is the heading of the grades, for a worksheet in another language."""
     headings = (column,) if column else GRADE
     expected = f"a Moodle grading worksheet with a column {headings[0]} (in another language, name it with --column)"
     sheet = Sheet(path, lambda cells: len(cells) > 2 and any(name.casefold() in cells for name in headings), expected)
@@ -72,7 +74,7 @@ def gradebook(path: Path, column: str | None) -> Gradebook:
 
 
 class _Roster:
-    """A team's upload bears the group's id, which may equal any participant's. So an id alone proves nothing."""
+    """Finds an upload's rows. A team's bears the group's id, which may equal a participant's, so names must fit too."""
 
     def __init__(self, entries: list[GradebookRow], *, ids: int, names: int, groups: int | None) -> None:
         self._ids = ids
@@ -94,7 +96,7 @@ class _Roster:
         return team if is_one_team else []
 
     def _is_called(self, entry: GradebookRow, name: str) -> bool:
-        """Some sites put a username before the name. Blind marking has the identifier's word in its place."""
+        """Whether an upload's name is this row's, also after a username, or as blind marking writes it."""
         full_name = _as_in_a_file_name(entry.row[self._names])
         blind_name = _as_in_a_file_name(entry.row[self._ids].removesuffix(entry.id))
         known = "|".join(map(re.escape, filter(None, (full_name, blind_name))))
@@ -109,7 +111,7 @@ def _as_in_a_file_name(name: str) -> str:
 
 
 def feedback(prefix: str, pages: list[Page]) -> dict[str, bytes]:
-    """A web page for each, since Moodle keeps the names that they are given."""
+    """A web page for each handed-in file, since Moodle keeps the names that they are given."""
     files = {}
     for page in pages:
         name = f"{prefix}{PurePosixPath(page.file).stem.removeprefix(prefix)}-feedback.html"

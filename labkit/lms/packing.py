@@ -32,7 +32,7 @@ def pack(pages: list[Page], suffix: str) -> bytes | None:
 
 
 def _notebook(pages: list[Page]) -> bytes:
-    """The pages are outputs, since a text cell would read a learner's words as Markdown."""
+    """A notebook with the pages as outputs, since a text cell would read a learner's words as Markdown."""
     cells = [
         {
             "cell_type": "code",
@@ -55,7 +55,7 @@ def _notebook(pages: list[Page]) -> bytes:
 
 
 def _body(page: Page) -> str:
-    """Without the styles in its head, which would apply to all of JupyterLab. Rules part the sections instead."""
+    """A page without the styles in its head, which would apply to all of JupyterLab. Rules part the sections."""
     return re.sub(r"(?s)^.*?<body[^>]*>|</body>.*", "", page.html).replace("<section", "<hr><section")
 
 

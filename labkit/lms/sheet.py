@@ -26,7 +26,7 @@ class Row:
 
 class Sheet:
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool], expected: str) -> None:
-        """`is_header` is given a row's cells in lower case. `expected` says what the file should have been."""
+        """Read the file. `is_header` is given a row's cells in lower case; `expected` says what the file should be."""
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise LabkitError(f"{path} is larger than {MAX_BYTES >> 20} MB, so it is not {expected}.")
@@ -48,10 +48,12 @@ class Sheet:
         return next((column for column, name in enumerate(_folded(self.header.cells)) if name in wanted), None)
 
     def decimal_point(self, most_telling: str) -> str:
-        """That of this cell, or of any grade in the file; with none to go by, a comma goes with semicolons."""
+        """The decimal sign of this cell, or of any grade in the file. With none to go by, semicolons mean a comma."""
         numbers = (cell for row in self.rows for cell in row.cells if re.fullmatch(r"\d+[.,]\d\d", cell))
         found = re.search(r"([.,])\d+$", most_telling) or re.search(r"([.,])", next(numbers, ""))
-        return found[1] if found else "," if self._separator == ";" else "."
+        if found:
+            return found[1]
+        return "," if self._separator == ";" else "."
 
     def points(self, cell: str, what: str) -> str:
         """Give back a cell that says what an assignment is out of, or refuse it if grades cannot be scaled to it."""
@@ -92,7 +94,7 @@ class Sheet:
 
 
 def number(cell: str) -> float | None:
-    """With a decimal point or comma. None for 1,000 and 1.000, which could be either."""
+    """The number in a cell, with a decimal point or comma. None for 1,000 and 1.000, which could be either."""
     if not (match := NUMBER.fullmatch(re.sub(r"\s", "", cell))):
         return None
     return float(f"{re.sub('[.,]', '', match['whole'])}.{match['part'] or 0}")

@@ -1,4 +1,4 @@
-"""What an instructor does after grading: mark written answers, see how the class did, and fill in a gradebook."""
+"""What an instructor does after grading: mark written answers, override scores, and see how the class did."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,7 +8,10 @@ if TYPE_CHECKING:
 
 
 def open_review(folder: str | Path = ".", *, reviewer: str = "") -> "Review":
-    """The review of a folder that `labkit grade --out` wrote. By default, the reviewer is named as `user@machine`."""
+    """Open a folder that `labkit grade --out` wrote, and return its `Review`.
+
+    Marks are signed with `reviewer`, by default `user@machine`. Raises `LabkitError` if the folder holds no grades.
+    """
     from labkit.review.review import Review  # here, so that the command line starts without it
 
     return Review(Path(folder).resolve(), reviewer)

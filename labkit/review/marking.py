@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from labkit.course.points import figure
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import standing
-from labkit.grading.gradebook.scores import figure
 from labkit.review.panels import Gate, frame, render, show_if, stale_reports
 from labkit.review.review import Review, Work
 from labkit.widgets.view import Panel
@@ -62,14 +62,18 @@ class Marking:
         self.answers = self.review.answers(self.step.value)
         if not self.answers:
             raise LabkitError("No file that counts answers this step any more. Run all cells again.")
+        self.place = 0
+        self._lead(0, or_claimed=True)
+
+    def _lay_out(self, rubric: tuple[str, ...]) -> None:
+        """Shows a box for each line. Answers that were graded at different times may have different rubrics."""
+        if rubric == tuple(self.boxes):
+            return
         self.boxes = {
-            line: self.panel.ui.Checkbox(True, description=line.replace("`", ""), indent=False)
-            for line in self.answers[0].rubric
+            line: self.panel.ui.Checkbox(True, description=line.replace("`", ""), indent=False) for line in rubric
         }
         self.panel.on_change(self._show_points, *self.boxes.values())
         self.rubric.children = [self._rubric_row(line) for line in self.boxes]
-        self.place = 0
-        self._lead(0, or_claimed=True)
 
     def _rubric_row(self, line: str) -> Any:
         only = self.gate.button("Only this", lambda: self._mark((line,)))
@@ -138,6 +142,7 @@ class Marking:
         is_new = work != self.shown
         self.place = place
         self.shown = work
+        self._lay_out(work.rubric)
         self._fill(self.drafts.get(_key(work)) or _saved(work))
         self._show_points()
         show_if(any(not entry.mark.is_override for entry in work.standing), self.unmark)

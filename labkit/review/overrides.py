@@ -1,7 +1,8 @@
 """The panel in which any learner's score for any step is changed, with a reason."""
 
+from labkit.course.points import figure
 from labkit.grading.gradebook.marks import Disputed
-from labkit.grading.gradebook.scores import StepScore, figure, learner_label
+from labkit.grading.gradebook.scores import StepScore, learner_label
 from labkit.review.panels import Gate, frame, render, show_if, stale_reports
 from labkit.review.review import Review, Work
 from labkit.widgets.view import Panel
@@ -50,7 +51,7 @@ class Overrides:
         self._fill()
 
     def _redraw(self) -> None:
-        """Leaves alone what is typed in the form."""
+        """Shows the chosen step as it now stands, and leaves alone what is typed in the form."""
         work = next((work for work in self.review.work(self.learner.value) if work.step == self.step.value), None)
         if self.shown and work != self.shown:
             self.gate.close()

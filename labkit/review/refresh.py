@@ -27,7 +27,7 @@ class Refresher:
             self._last = self._thread.submit(self._rewrite)
 
     def wait(self) -> None:
-        """Until the reports hold every change so far."""
+        """Waits until the reports hold every change so far. Raises `LabkitError` if they could not be written."""
         if self._last and (problem := self._last.result()):
             raise LabkitError(problem)
 

@@ -10,12 +10,13 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from labkit.course import find_unit, policy
+from labkit.course.course import DEFAULT_LOCATION, load_course
+from labkit.course.points import figure
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Disputed, Mark, MarkEntry, Marks, standing, work_of
 from labkit.grading.gradebook.records import Result
-from labkit.grading.gradebook.results import load_results
-from labkit.grading.gradebook.scores import Score, StepScore, figure, score
+from labkit.grading.gradebook.results import load_policy, load_results
+from labkit.grading.gradebook.scores import Score, StepScore, score
 from labkit.review.claims import Claims
 from labkit.review.refresh import Refresher
 
@@ -44,7 +45,7 @@ class Work:
     def rubric(self) -> tuple[str, ...]:
         lines = self.scored.step.rubric
         if lines is None:  # format 1 stored none, and knew only the built-in course
-            lines = find_unit(self.result.unit or 0).step(self.step).rubric
+            lines = load_course(DEFAULT_LOCATION).unit(self.result.unit or 0).step(self.step).rubric
         return lines or GENERAL_RUBRIC
 
     @property
@@ -68,6 +69,8 @@ class Work:
 
 
 class Review:
+    """A grading folder's scores, as one reviewer reads and changes them. Get one from `open_review`."""
+
     def __init__(self, folder: Path, reviewer: str = "") -> None:
         self.folder = folder
         self.reviewer = reviewer or _login()
@@ -85,7 +88,8 @@ class Review:
     def reload(self) -> None:
         """Takes in a new run of `labkit grade`, a change to course.toml and other reviewers' marks."""
         results = load_results(self.folder)
-        self._policy, self._marks = policy.load(self.folder), Marks.load(self.folder)
+        self._policy = load_policy(self.folder)
+        self._marks = Marks.load(self.folder)
         scores = defaultdict(list)
         for each in score(results, self._policy, self._marks):
             scores[each.result.learner.key].append(each)
@@ -101,6 +105,7 @@ class Review:
             self._tell_listeners()
 
     def scores(self) -> list[Score]:
+        """The score of every file, whether it counts or not."""
         return [each for theirs in self._scores.values() for each in theirs]
 
     def work(self, learner: str) -> list[Work]:
@@ -114,7 +119,7 @@ class Review:
         return dict(sorted({step.number: step.title for step in steps}.items()))
 
     def answers(self, step: str) -> list[Work]:
-        """Shuffled for each step and reviewer, and in the same order however often the class is graded.
+        """The written answers to a step, in an order of this reviewer's own that grading again does not change.
 
         With an order each, reviewers seldom meet even while a synced folder lags.
         """
@@ -137,15 +142,19 @@ class Review:
         rubric = {line: line in met for line in work.rubric}
         if unknown := set(met) - set(rubric):
             raise LabkitError(f"The rubric of step {work.step} has no line {unknown.pop()!r}.")
-        self._save(work, sum(rubric.values()) / len(rubric), comment, rubric)
+        self._save(work, share=sum(rubric.values()) / len(rubric), comment=comment, rubric=rubric)
 
     def override(self, work: Work, points: float, reason: str) -> None:
+        """Sets a step's points, for a reason that the learner reads.
+
+        Raises `LabkitError` if the reason is empty, or the points are outside what the step is worth.
+        """
         most = work.scored.max_points
         if not 0 <= points <= most:
             raise LabkitError(f"Step {work.step} is worth from 0 to {figure(most)} points.")
         if not reason.strip():
             raise LabkitError("Give a reason. The learner reads it on the feedback page.")
-        self._save(work, points / most if most else 0, reason, {})
+        self._save(work, share=points / most if most else 0, comment=reason, rubric={})
 
     def clear(self, work: Work) -> None:
         """Removes the step's override, so that the rubric's mark or the automatic score counts again."""
@@ -158,7 +167,7 @@ class Review:
     def _work(self, result: Result, scored: StepScore) -> Work:
         return Work(result, scored, self._marks.history(result.learner.key, scored.step.number))
 
-    def _save(self, work: Work, share: float, comment: str, rubric: dict[str, bool]) -> None:
+    def _save(self, work: Work, *, share: float, comment: str, rubric: dict[str, bool]) -> None:
         if len(comment) > MAX_COMMENT:
             raise LabkitError(f"A comment has at most {MAX_COMMENT:,} characters.")
         mark = Mark(

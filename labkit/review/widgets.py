@@ -13,11 +13,11 @@ from labkit.widgets.view import Panel, View, text_table
 
 def marking(review: Review) -> View:
     """One written step across the class, an answer at a time, with no names."""
-    rows = [
-        {"step": f"{step} {title}", "answers": len(answers), "to mark": sum(not a.scored.mark for a in answers)}
-        for step, title in review.written_steps().items()
-        for answers in [review.answers(step)]
-    ]
+    rows = []
+    for step, title in review.written_steps().items():
+        answers = review.answers(step)
+        unmarked = sum(not each.scored.mark for each in answers)
+        rows.append({"step": f"{step} {title}", "answers": len(answers), "to mark": unmarked})
     if not rows:
         return View("Nobody has handed in a written answer.")
     return View(text_table(rows), lambda: Marking(review).widget)

@@ -2,12 +2,13 @@
 
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import failed, passed
-from labkit.course import find_unit
+from labkit.course import load_course
 from labkit.grading.gradebook.records import Learner, Outcome, Result, StepResult
 from labkit.grading.gradebook.reports import write_reports
-from labkit.grading.gradebook.results import Index, save_index, save_result
+from labkit.grading.gradebook.results import CourseRecord, Index, save_index, save_result
 
-UNIT = find_unit(2)
+COURSE = load_course()
+UNIT = COURSE.unit(2)
 RUBRIC = UNIT.step("2.1").rubric
 FAN_OUT = failed("212 shipments are repeated.", "Inventory has several rows a SKU.", mistake="inventory not aggregated")
 
@@ -21,16 +22,29 @@ def handed_in(learner, verdicts=(), *, file="unit-02.ipynb", **fields):
     learner = Learner(learner) if isinstance(learner, str) else learner
     verdicts = {"2.1": written(), **dict(verdicts)}
     steps = [
-        StepResult(step.number, step.title, step.points, step.evidence, verdicts.get(step.number, passed("Right.")))
+        StepResult(
+            step.number,
+            step.title,
+            step.points,
+            step.evidence,
+            verdicts.get(step.number, passed("Right.")),
+            step.rubric,
+        )
         for step in UNIT.steps
     ]
-    fields = {"outcome": Outcome.GRADED, "unit": 2, "unit_title": UNIT.title, "steps": steps} | fields
+    fields = {
+        "outcome": Outcome.GRADED,
+        "course": COURSE.name,
+        "unit": 2,
+        "unit_title": UNIT.title,
+        "steps": steps,
+    } | fields
     return Result(f"{learner.name}{learner.lms_id}-{file}".replace("/", "-"), learner, file, **fields)
 
 
 def graded(folder, *results, course_toml=None):
     """As `labkit grade` ends."""
-    save_index(folder, Index(1, rows=[], replaces={}))
+    save_index(folder, Index(1, rows=[], replaces={}, course=CourseRecord(COURSE.name, COURSE.location)))
     if course_toml is not None:
         (folder / "course.toml").write_text(course_toml, encoding="utf-8")
     for result in results:

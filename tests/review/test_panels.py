@@ -1,5 +1,6 @@
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -42,6 +43,24 @@ def test_reviewers_in_one_folder_never_meet(tmp_path, names):
         assert "did not work" not in shown(panel)
     assert len(set(seen)) == 12
     assert points(tmp_path) == [3] * 12
+
+
+def test_each_answer_is_marked_by_the_rubric_that_its_result_holds(tmp_path):
+    bo = handed_in("bo")
+    bo = replace(bo, steps=[replace(step, rubric=("It is short.",)) for step in bo.steps])
+    panel = marking(graded(tmp_path, handed_in("ann"), bo), "Kim")
+    for _ in range(2):
+        control(panel, "Give").click()
+    assert [each.steps[0].mark.rubric for each in score_folder(tmp_path)] == [
+        dict.fromkeys(RUBRIC, True),
+        {"It is short.": True},
+    ]
+
+
+def test_a_mark_counts_only_in_its_own_course(tmp_path):
+    control(marking(graded(tmp_path, handed_in("ann", course="bikes")), "Kim"), "Give").click()
+    assert points(tmp_path) == [3]
+    assert points(graded(tmp_path, handed_in("ann"))) == [0]
 
 
 def test_reviewers_whose_folders_have_not_synced_start_apart(tmp_path):

@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labkit.course import policy
 from labkit.course.policy import spellings
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Marks
 from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.gradebook.reports import policy_notes, write_reports
-from labkit.grading.gradebook.results import is_own, load_results
+from labkit.grading.gradebook.results import is_own, load_policy, load_results
 from labkit.grading.gradebook.scores import Score, learner_label
 from labkit.grading.gradebook.storage import write_atomically
 from labkit.lms.records import Gradebook, GradebookRow
@@ -30,6 +29,8 @@ TITLES = (UNMATCHED, PENDING, KEPT, UNGRADED, MISSING, EXCUSED, REPLACED)
 
 @dataclass
 class Exported:
+    """The grades that were filled in, and under each of `TITLES` those who need a look."""
+
     notes: list[str]
     grades: dict[GradebookRow, str] = field(default_factory=dict)
     lists: dict[str, list[str]] = field(default_factory=lambda: {title: [] for title in TITLES})
@@ -55,7 +56,7 @@ def export(
     unit = _choose_unit({result.unit for result in results if result.unit}, unit, folder)
     if not any_title:
         _check_title(book, unit)
-    if book.lateness_unread and policy.load(folder).penalty_percent:
+    if book.lateness_unread and load_policy(folder).penalty_percent:
         raise LabkitError(
             f"course.toml sets a late penalty, but {book.sheet.path} does not say who was late. "
             "Download the worksheet, with its Status column, while Moodle is in English or German."
@@ -88,7 +89,7 @@ def _check_destination(out: Path, folder: Path, book: Gradebook) -> None:
 
 
 def _check_finished(results: list[Result], folder: Path) -> None:
-    """Any file that was not reached may be its learner's best."""
+    """Raise if grading has yet to reach a file, which may be its learner's best."""
     if waiting := [result for result in results if result.outcome == Outcome.WAITING]:
         raise LabkitError(
             f"Grading has not finished: it has yet to reach {len(waiting):,} of the files, such as {waiting[0].file}. "

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from labkit.course.points import figure
 from labkit.grading.gradebook.pages import render
 from labkit.grading.gradebook.records import Result
-from labkit.grading.gradebook.scores import Score, figure
+from labkit.grading.gradebook.scores import Score
 from labkit.lms import SYSTEMS
 from labkit.lms.records import Page
 

@@ -40,7 +40,7 @@ class UnitInsight:
 
 
 def insight(scores: Iterable[Score]) -> list[UnitInsight]:
-    """Of the files that count, so each learner appears once a unit."""
+    """How the class did on each unit, by the files that count, so that each learner appears once a unit."""
     by_unit = defaultdict(list)
     for each in scores:
         if each.counts:
@@ -57,7 +57,7 @@ def _unit(number: int, scores: list[Score]) -> UnitInsight:
             steps[step.number] = StepInsight(step.number, step.title, Counter())
         steps[step.number].outcomes[_outcome(scored)] += 1
         mistakes.update((step.number, name) for name in _mistakes(scored))
-    bands = Counter(min(int(round(BANDS * (s.points or 0) / (s.max_points or 1), 6)), BANDS - 1) for s in scores)
+    bands = Counter(map(_band, scores))
     commonest = sorted(mistakes.items(), key=lambda item: (-item[1], item[0]))
     return UnitInsight(
         number,
@@ -71,6 +71,11 @@ def _unit(number: int, scores: list[Score]) -> UnitInsight:
         steps=list(steps.values()),
         mistakes=[Mistake(step, name, learners) for (step, name), learners in commonest],
     )
+
+
+def _band(score: Score) -> int:
+    tenths = BANDS * (score.points or 0) / (score.max_points or 1)
+    return min(int(round(tenths, 6)), BANDS - 1)
 
 
 def _outcome(scored: StepScore) -> str:

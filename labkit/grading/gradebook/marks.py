@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Self
 
 from labkit.checks.verdict import Status, Verdict
+from labkit.course import FORMAT_1_COURSE
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
 from labkit.grading.gradebook.records import Result, StepResult
@@ -179,7 +180,7 @@ def _read_entry(path: Path) -> MarkEntry:
     with storage.reading(path, remedy=REMEDY):
         stored = storage.read_fields(path)
         if stored["format"] == 1:  # which held the bare mark
-            mark = stored | {"course": storage.COURSE_OF_FORMAT_1}
+            mark = stored | {"course": FORMAT_1_COURSE}
             stored = {"mark": mark, "reviewer": "", "removed": False, "replaces": []}
         return storage.validated(MarkEntry, stored | {"id": _digest(stored)})
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from labkit.grading.gradebook.scores import figure
+from labkit.course.points import figure
 from labkit.widgets import html
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -18,7 +18,7 @@ def render(template: str, **values: object) -> str:
 
 @functools.cache
 def environment(*more: Path) -> jinja2.Environment:
-    """Those of grading, and the cards' own, so that a verdict looks as it does in JupyterLab."""
+    """The templates of grading, and the cards' own, so that a verdict looks as it does in JupyterLab."""
     templates = html.environment.overlay(
         loader=jinja2.FileSystemLoader([*more, TEMPLATES, html.TEMPLATES]), auto_reload=False
     )

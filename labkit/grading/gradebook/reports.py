@@ -8,12 +8,14 @@ from pathlib import Path
 import filelock
 
 from labkit.course import policy
+from labkit.course.points import figure
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.feedback import write_feedback
 from labkit.grading.gradebook.insight import insight
 from labkit.grading.gradebook.pages import render
 from labkit.grading.gradebook.records import Result
-from labkit.grading.gradebook.scores import Score, figure, score_folder, waivers
+from labkit.grading.gradebook.results import load_policy
+from labkit.grading.gradebook.scores import Score, score_folder, waivers
 from labkit.grading.gradebook.storage import write_atomically
 
 GRADES = ("learner", "unit", "file", "status", "score", "max_score", "pending", "note")
@@ -42,11 +44,12 @@ def write_reports(out: Path) -> list[Score]:
 
 def policy_notes(out: Path, scores: list[Score]) -> list[str]:
     """Which course.toml is in force, and what in it has no effect. They name nobody."""
-    found = policy.load(out)
+    found = load_policy(out)
     if found.path is None:
-        beside = (out.resolve().parent / policy.FILE_NAME).exists()
-        unread = ["The course.toml beside the grading folder is not read. To use it, copy it into that folder."]
-        return ["The grading folder has no course.toml: default points, and no late penalty.", *unread * beside]
+        notes = ["The grading folder has no course.toml: default points, and no late penalty."]
+        if (out.resolve().parent / policy.FILE_NAME).exists():
+            notes.append("The course.toml beside the grading folder is not read. To use it, copy it into that folder.")
+        return notes
     notes = [f"Points follow the grading folder's course.toml, with a late penalty of {found.penalty_percent:g}%."]
     matched = waivers(found, (each.result for each in scores))
     if unused := [str(place) for place, waiver in enumerate(found.waivers, 1) if waiver not in matched]:
@@ -61,14 +64,16 @@ def as_text(cell: str) -> str:
 
 def _grade_row(score: Score) -> list[str]:
     errors = [str(error).partition("\n")[0][:300] for error in score.result.errors]
-    more = [f"{len(errors) - ERRORS_IN_A_NOTE} more cells failed."] if len(errors) > ERRORS_IN_A_NOTE else []
-    note = " | ".join(score.notes + errors[:ERRORS_IN_A_NOTE] + more)
-    return [*_who(score.result), score.status, *map(figure, (score.points, score.max_points, score.pending)), note]
+    notes = score.notes + errors[:ERRORS_IN_A_NOTE]
+    if len(errors) > ERRORS_IN_A_NOTE:
+        notes.append(f"{len(errors) - ERRORS_IN_A_NOTE} more cells failed.")
+    points = [figure(score.points), figure(score.max_points), figure(score.pending)]
+    return [*_who(score.result), score.status, *points, " | ".join(notes)]
 
 
 def _step_rows(score: Score) -> Iterator[list[str]]:
     for each in score.steps:
-        points = map(figure, (each.points, each.max_points))
+        points = [figure(each.points), figure(each.max_points)]
         yield [*_who(score.result), each.step.number, each.step.verdict.status, *points, each.message]
 
 

@@ -16,16 +16,12 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from labkit.course import FORMAT_1_COURSE, load_course, policy
+from labkit.course.course import DEFAULT_LOCATION
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
-from labkit.grading.gradebook.records import CellError as CellError
-from labkit.grading.gradebook.records import Learner as Learner
-from labkit.grading.gradebook.records import Outcome as Outcome
-from labkit.grading.gradebook.records import Result as Result
-from labkit.grading.gradebook.records import StepResult as StepResult
-from labkit.grading.gradebook.storage import COURSE_OF_FORMAT_1
-from labkit.grading.gradebook.storage import Damaged as Damaged
-from labkit.grading.gradebook.storage import write_atomically as write_atomically
+from labkit.grading.gradebook.records import Outcome, Result
+from labkit.grading.gradebook.storage import Damaged, write_atomically
 
 WRITTEN = ("kept", "results", "notebooks", "feedback", "feedback.zip", "grades.csv", "steps.csv", "class.html")
 SUBMISSION_ID = re.compile(r"-[0-9a-f]{6}-[0-9a-f]{12}\b")  # the ending that no id of format 1 has
@@ -38,7 +34,7 @@ class CourseRecord:
     """The course that a folder's files are graded by."""
 
     name: str
-    location: str = ""  # where it was last loaded from; "" where that was not recorded
+    location: str  # where it was last loaded from; "" if the index is lost
 
 
 @dataclass(frozen=True)
@@ -48,7 +44,7 @@ class Index:
     seed: int
     rows: list[Result]  # a submission each, as it is before grading
     replaces: dict[str, str]  # the submission that is an earlier result's file, by ids
-    course: CourseRecord = CourseRecord(COURSE_OF_FORMAT_1)
+    course: CourseRecord
 
 
 def load_results(out: Path) -> list[Result]:
@@ -141,13 +137,21 @@ def save_index(out: Path, index: Index) -> None:
     storage.write_record(out / "grading.json", asdict(index))
 
 
-def load_course(out: Path) -> CourseRecord | None:
+def recorded_course(out: Path) -> CourseRecord | None:
     """The folder's course, or None for a new folder. If the index is lost, the one that its results name."""
     try:
         index = load_index(out)
     except Damaged:
-        return next((CourseRecord(each.course) for each in _readable_results(out)), None)
+        return next((CourseRecord(each.course, location="") for each in _readable_results(out)), None)
     return index.course if index else None
+
+
+def load_policy(out: Path) -> policy.Policy:
+    """The choices in the folder's course.toml, checked against its course. Without that file, no course is loaded."""
+    if not (out / policy.FILE_NAME).exists():
+        return policy.Policy()
+    recorded = recorded_course(out)
+    return policy.load(out, load_course(recorded.location if recorded else None))
 
 
 def load_seed(out: Path) -> int | None:
@@ -164,7 +168,7 @@ def _read_index(path: Path) -> Index:
     with storage.reading(path, remedy="Grade again."):
         stored = storage.read_fields(path)
         if stored["format"] == 1:
-            stored |= {"rows": [], "replaces": {}, "course": {"name": COURSE_OF_FORMAT_1}}
+            stored |= {"rows": [], "replaces": {}, "course": CourseRecord(FORMAT_1_COURSE, DEFAULT_LOCATION)}
         _require_keys(stored["rows"])
         return storage.validated(Index, stored)
 
@@ -180,7 +184,7 @@ def _read_results(path: Path) -> list[Result]:
 
 
 def _from_format_1(result: dict[str, Any]) -> dict[str, Any]:
-    return result | {"course": COURSE_OF_FORMAT_1, "submission": "", "learner": result["learner"] | {"known_as": ""}}
+    return result | {"course": FORMAT_1_COURSE, "submission": "", "learner": result["learner"] | {"known_as": ""}}
 
 
 def _require_keys(results: list[dict[str, Any]]) -> None:

@@ -7,12 +7,12 @@ from functools import cached_property
 from pathlib import Path
 
 from labkit.checks.verdict import Status
-from labkit.course import policy as course_toml
+from labkit.course.points import Points, figure, step_points, total
 from labkit.course.policy import Policy, spellings
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Disputed, Mark, Marks
 from labkit.grading.gradebook.records import Learner, Outcome, Result, StepResult
-from labkit.grading.gradebook.results import load_results
+from labkit.grading.gradebook.results import load_policy, load_results
 
 SUPERSEDED = "superseded"
 ANSWER = "answer: "  # begins the names of the facts that the learner wrote
@@ -20,18 +20,20 @@ ANSWER = "answer: "  # begins the names of the facts that the learner wrote
 
 @dataclass(frozen=True)
 class StepScore:
+    """One step of a result, with its worth by course.toml and the reviewers' word on it."""
+
     step: StepResult
     max_points: float
     mark: Mark | None = None
     outdated: Mark | None = None  # given before the work changed, so it does not count
 
     @property
-    def exact_points(self) -> float:
-        return self.max_points * (self.mark or self.step.verdict).share
+    def exact(self) -> Points:
+        return step_points(self.max_points, self.step.verdict, self.mark.share if self.mark else None)
 
     @property
     def points(self) -> float:
-        return round(self.exact_points, 2)
+        return round(self.exact.earned, 2)
 
     @property
     def is_written(self) -> bool:
@@ -44,13 +46,13 @@ class StepScore:
 
     @property
     def beside_answer(self) -> dict[str, str]:
-        """What the workspace shows."""
+        """What the learner's workspace shows beside a written answer."""
         return {name: text for name, text in self.step.verdict.facts.items() if not name.startswith(ANSWER)}
 
     @property
     def pending(self) -> float:
         """The points that await review."""
-        return self.max_points if self.is_written and not self.mark else 0
+        return self.exact.pending
 
     @property
     def flag(self) -> str:
@@ -74,6 +76,8 @@ class StepScore:
 
 @dataclass(frozen=True)
 class Score:
+    """A result with its points."""
+
     result: Result
     steps: list[StepScore]
     late: bool = False
@@ -90,60 +94,62 @@ class Score:
         return SUPERSEDED if self.superseded_by else self.result.outcome
 
     @cached_property
-    def earned(self) -> float:
+    def exact(self) -> Points:
         """The points before any late penalty, not rounded."""
-        return sum(step.exact_points for step in self.steps)
+        return total(step.exact for step in self.steps)
 
     @property
     def points(self) -> float | None:
-        """None for a file that awaits grading or only practises, which must never read as a zero."""
+        """The score after any penalty. None for a file that awaits grading or only practises, which is no zero."""
         if self.result.awaits_grading or self.result.outcome == Outcome.NO_SUBMISSION:
             return None
-        return round(self.after_penalty(self.earned), 2)
+        return round(self.after_penalty(self.exact.earned), 2)
 
     @property
     def share(self) -> float | None:
         """The part of the maximum that is earned after any penalty, not rounded. None if there is no maximum."""
-        most = sum(step.max_points for step in self.steps)
-        return self.after_penalty(self.earned) / most if most else None
+        return self.after_penalty(self.exact.earned) / self.exact.most if self.exact.most else None
 
     @property
     def max_points(self) -> float | None:
-        return _total(step.max_points for step in self.steps) if self.steps else None
+        return round(self.exact.most, 2) if self.steps else None
 
     @property
     def pending(self) -> float:
-        return _total(step.pending for step in self.steps)
+        return round(self.exact.pending, 2)
 
     @property
     def awaits_review(self) -> list[str]:
-        """The steps, by number."""
+        """The numbers of the steps that a reviewer has yet to look at."""
         return [each.step.number for each in self.steps if each.pending or each.outdated]
 
     @property
     def notes(self) -> list[str]:
-        other = "another version of this file" if self.superseded_by == self.result.file else self.superseded_by
-        superseded = [f"This unit was handed in more than once; {other} counts."]
-        flags = [step.flag for step in self.steps if step.outdated]
-        return [*self._lateness, *(superseded if self.superseded_by else flags), *self.result.notes]
+        notes = [self._lateness] if self.late else []
+        if self.superseded_by:
+            other = "another version of this file" if self.superseded_by == self.result.file else self.superseded_by
+            notes.append(f"This unit was handed in more than once; {other} counts.")
+        else:
+            notes += [step.flag for step in self.steps if step.outdated]
+        return notes + self.result.notes
 
     @property
-    def _lateness(self) -> list[str]:
+    def _lateness(self) -> str:
         if self.penalty_percent and self.steps:
-            earned = figure(round(self.earned, 2))
-            return [f"Handed in late: {self.penalty_percent:g}% is taken off the {earned} points earned."]
-        return ["Handed in late; the penalty is waived." if self.waived else "Handed in late."] if self.late else []
+            earned = figure(self.exact.earned)
+            return f"Handed in late: {self.penalty_percent:g}% is taken off the {earned} points earned."
+        return "Handed in late; the penalty is waived." if self.waived else "Handed in late."
 
     def after_penalty(self, points: float) -> float:
         return points * (1 - self.penalty_percent / 100)
 
 
 def score_folder(out: Path) -> list[Score]:
-    return score(load_results(out), course_toml.load(out), Marks.load(out))
+    return score(load_results(out), load_policy(out), Marks.load(out))
 
 
 def score(results: Iterable[Result], policy: Policy | None = None, marks: Marks | None = None) -> list[Score]:
-    """In the order given. Of a learner's files for one unit the best counts, with pending points as if earned."""
+    """A score for each result, in order. A learner's best file for a unit counts, with pending points as if earned."""
     results = list(results)
     policy = policy or Policy()
     marks = marks or Marks()
@@ -159,8 +165,10 @@ def score(results: Iterable[Result], policy: Policy | None = None, marks: Marks 
 
 def waivers(policy: Policy, results: Iterable[Result]) -> dict[str, str]:
     """The key of the learner whom each waiver names. One that names nobody here is left out."""
+    if not policy.waivers:
+        return {}
     named: dict[str, set[Learner]] = defaultdict(set)
-    for learner in {result.learner for result in results} if policy.waivers else ():
+    for learner in {result.learner for result in results}:
         for spelling in spellings(learner.name) | spellings(learner.lms_id):
             named[spelling].add(learner)
     found = {}
@@ -175,13 +183,8 @@ def waivers(policy: Policy, results: Iterable[Result]) -> dict[str, str]:
     return found
 
 
-def figure(points: float | None) -> str:
-    """Points as they are written everywhere: 12, 7.5, or nothing."""
-    return "" if points is None else f"{points:.10g}"
-
-
 def learner_label(learner: Learner) -> str:
-    """With the id, which tells namesakes apart."""
+    """A learner's name with any LMS id, which tells namesakes apart."""
     return f"{learner.name} ({learner.lms_id})" if learner.lms_id else learner.name
 
 
@@ -197,8 +200,4 @@ def _score(result: Result, policy: Policy, marks: Marks, *, waived: bool) -> Sco
 
 
 def _rank(each: Score) -> tuple[float, bool, str, str]:
-    return round(each.after_penalty(each.earned + each.pending), 6), not each.late, each.result.file, each.result.id
-
-
-def _total(points: Iterable[float]) -> float:
-    return round(sum(points), 2)
+    return round(each.after_penalty(each.exact.hoped_for), 6), not each.late, each.result.file, each.result.id

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 Record = TypeVar("Record")
 
 FORMAT = 2
-COURSE_OF_FORMAT_1 = "supply-chain"  # its records name no course, since there was no other
 
 
 class Damaged(LabkitError):

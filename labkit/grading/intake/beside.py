@@ -19,7 +19,7 @@ CANVAS_COPY = re.compile(r"-\d+(?=\.\w+$)")  # what Canvas adds to a name that t
 
 
 def companions(notebook: Owned, theirs: list[Owned], shared: list[Owned]) -> dict[str, Owned]:
-    """By their paths from the notebook's folder: the files that lie with it, and those that it names.
+    """The files that lie with a notebook and those that it names, by their paths from its folder.
 
     When they came does not matter, except that of two versions of a file the one that came with the notebook wins.
     """
@@ -30,14 +30,15 @@ def companions(notebook: Owned, theirs: list[Owned], shared: list[Owned]) -> dic
     ]
     usable.sort(key=lambda each: (each.shared, each.delivery != notebook.delivery, *_order(each)))
     came_with = {_as_uploaded(each) for each in usable if each.delivery == notebook.delivery}
-    zips_with_work = {each.file.archive for each in theirs if each.file.is_work}  # whose folders serve that work
+    zips_with_work = {each.file.archive for each in theirs if each.is_work}  # whose folders serve that work
     beside: dict[str, Owned] = {}
     apart = []
     for each in usable:
         if each.delivery != notebook.delivery and _as_uploaded(each) in came_with:
             continue
         if _lies_with(each, notebook):
-            if not each.file.is_notebook and (path := _relative(each.local, notebook.local[:-1])):
+            path = _relative(each.local, notebook.local[:-1])
+            if path and not each.file.is_notebook:
                 _put(beside, path, each)
         elif not each.bundled or each.file.archive not in zips_with_work:
             apart.append(each)
@@ -46,12 +47,15 @@ def companions(notebook: Owned, theirs: list[Owned], shared: list[Owned]) -> dic
     while unread:
         named |= {path for each in unread for path in named_paths(each.file)}
         wanted = [*_by_name(named, usable), *_by_folder(named, apart)]
-        unread = [each for path, each in wanted if _put(beside, path, each)]
+        unread = []
+        for path, each in wanted:
+            if _put(beside, path, each):
+                unread.append(each)
     return beside
 
 
 def neighbours(notebook: Path) -> dict[str, Path]:
-    """For a notebook where its learner works: the files and folders that it names, and small data files."""
+    """The files and folders that a notebook names, and small data files, in the folder where its learner works."""
     entries = {entry.name: entry for entry in sorted(notebook.parent.iterdir()) if not files.is_litter(entry.name)}
     entries.pop(notebook.name, None)
     found: list[FoundFile] = []
@@ -121,7 +125,7 @@ def _relative(parts: Parts, folder: Parts) -> str | None:
 
 
 def _by_name(named: set[str], usable: list[Owned]) -> Iterator[tuple[str, Owned]]:
-    """An LMS drops the folders of loose files, so a path is met by any file with its last name."""
+    """A file for each named path. An LMS drops the folders of loose files, so the last name is enough."""
     by_name = defaultdict(list)
     for each in usable:
         for name in {each.local[-1], _as_uploaded(each)[-1]}:
@@ -151,7 +155,7 @@ def _first_own(each: Owned) -> int:
 
 
 def _put(beside: dict[str, Owned], path: str, each: Owned) -> bool:
-    """False if the path is taken, by a file or as a folder."""
+    """Add a file and return True, unless its path is taken, by a file or as a folder."""
     if path in beside or any(str(folder) in beside for folder in PurePosixPath(path).parents):
         return False
     if any(taken.startswith(f"{path}/") for taken in beside):

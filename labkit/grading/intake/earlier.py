@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
 
+from labkit.course.points import step_points, total
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.records import Outcome, Result
 from labkit.grading.gradebook.results import notebook_path
@@ -21,8 +22,8 @@ def given_again(out: Path, earlier: list[Result], submissions: list[Submission])
 
 
 def inherited_keys(pairs: list[tuple[Result, Submission]]) -> dict[Parts, str]:
-    """Where one learner's files are now several learners', the key goes with the best, which reviewers saw."""
-    best_last = sorted(pairs, key=lambda pair: (_earned(pair[0]), pair[0].file))
+    """The key that each place had. Where one learner is now several, it goes with the file that reviewers saw."""
+    best_last = sorted(pairs, key=lambda pair: (_points(pair[0]), pair[0].file))
     places = {result.learner.key: each.owned.place for result, each in best_last}
     return {place: key for key, place in places.items()}
 
@@ -57,5 +58,5 @@ def _cells(path: Path) -> list[str]:
     return [cell.source for cell in cells if "injected-parameters" not in cell.metadata.tags]
 
 
-def _earned(result: Result) -> float:
-    return sum(step.points * step.verdict.share for step in result.steps)
+def _points(result: Result) -> float:
+    return total(step_points(step.points, step.verdict) for step in result.steps).hoped_for

@@ -18,8 +18,10 @@ from labkit.grading.sandbox.limits import MB
 Parts = tuple[str, ...]
 
 MAX_NOTEBOOK = 100 * MB
-MAX_LEARNER_BYTES, MAX_LEARNER_FILES = 500 * MB, 2000
-MAX_CLASS_BYTES, MAX_CLASS_FILES = 10_000 * MB, 50_000
+MAX_LEARNER_BYTES = 500 * MB
+MAX_LEARNER_FILES = 2000
+MAX_CLASS_BYTES = 10_000 * MB
+MAX_CLASS_FILES = 50_000
 MAX_NESTING = 3
 
 LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "node_modules", "site-packages"}
@@ -67,15 +69,15 @@ class FoundFile:
 
     @cached_property
     def is_notebook(self) -> bool:
-        """Or meant as one. Browsers and mail programs add .txt or .json to the name, or drop its ending."""
+        """Whether its name or its start is a notebook's. Browsers add .txt to the name, or drop its ending."""
         if self.name.suffix.lower() == ".ipynb":
             return True
         return not self.problem and bool(re.match(rb'(?s)\W{0,9}\{.*"(cell_type|nbformat)"\s*:', self.start(4000)))
 
     @cached_property
-    def is_work(self) -> bool:
-        """Whether it is a notebook that could earn points, and so is more than a helper of another."""
-        if not self.is_notebook or self.problem or self.name.stem == "00-start-here":
+    def shows_work(self) -> bool:
+        """Whether it is a notebook that opens a unit, shows a step, runs another or bears a unit's stamp."""
+        if not self.is_notebook or self.problem:
             return False
         content = self.start(MAX_NOTEBOOK).replace(b"\0", b"")  # UTF-16 too
         return SIGNS_OF_WORK.search(content) is not None
@@ -90,6 +92,7 @@ class FoundFile:
 
 
 def not_a_notebook(name: str, start: bytes) -> str:
+    """What to tell the learner of a file with this name and these first bytes."""
     start = start.strip().lower()
     by_content = (kind for signature, kind in SIGNATURES.items() if start.startswith(signature))
     kind = next(by_content, SUFFIXES.get(PurePosixPath(name).suffix.lower(), "not a notebook"))
@@ -105,14 +108,15 @@ def find(path: Path, scratch: Path) -> list[FoundFile]:
     root = (clean(given.name),)
     allowance = _Allowance(MAX_CLASS_BYTES, MAX_CLASS_FILES)
     if path.is_dir():
-        found = [inner for file in walk(path, root) for inner in _unpack(file, scratch, allowance, 1)]
+        found = [inner for file in walk(path, root) for inner in _unpack(file, scratch, allowance, depth=1)]
     else:
-        found = _unpack(_on_disk(root, path.resolve()), scratch, allowance, 0)
+        found = _unpack(_on_disk(root, path.resolve()), scratch, allowance, depth=0)
     folder = tuple(map(clean, given.parent.resolve().parts))
     return [_with_digest(replace(file, folder=folder)) for file in found]
 
 
 def walk(folder: Path, parts: Parts) -> Iterator[FoundFile]:
+    """Every file below a folder, but for litter, grading folders and virtual environments."""
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:
@@ -132,7 +136,7 @@ def is_litter(name: str) -> bool:
 
 
 def clean(name: str) -> str:
-    """Printable, and with accents spelled one way: macOS keeps them apart from their letters."""
+    """A name made printable, with its accents spelled one way: macOS keeps them apart from their letters."""
     return re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]", "_", unicodedata.normalize("NFC", name))
 
 
@@ -155,7 +159,9 @@ def _on_disk(parts: Parts, path: Path) -> FoundFile:
         return FoundFile(
             parts, path, "This is a link or a special file, which the grader does not open. Hand in a copy."
         )
-    return FoundFile(parts, path, "" if os.access(path, os.R_OK) else "The grader has no permission to read this file.")
+    if not os.access(path, os.R_OK):
+        return FoundFile(parts, path, "The grader has no permission to read this file.")
+    return FoundFile(parts, path)
 
 
 @dataclass
@@ -175,6 +181,7 @@ class _Allowance:
 
 
 def _unpack(file: FoundFile, scratch: Path, allowance: _Allowance, depth: int) -> list[FoundFile]:
+    """The files in a zip, or else the file itself. Depth 0 is a given path, and depth 1 a learner's own zip."""
     suffix = file.name.suffix.lower()
     if file.problem or not (suffix == ".zip" or (suffix in ("", ".ipynb") and file.start(4) == b"PK\x03\x04")):
         return [file]
@@ -213,7 +220,7 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
 
 
 def _member_parts(member: zipfile.ZipInfo) -> Parts:
-    """Its names, with nothing that could lead out of a folder; none for a folder or for litter."""
+    """A member's names, with nothing that could lead out of a folder; none for a folder or for litter."""
     names = re.split(r"[/\\]", member.filename)
     parts = tuple(clean(name).replace(":", "_") for name in names if name not in ("", ".", ".."))
     return () if not names[-1] or any(map(is_litter, parts)) else parts

@@ -2,7 +2,9 @@
 
 kept/NAME-DIGEST.json   the files of one given path, as they were then
 kept/files/DIGEST       their bytes
-kept/keys.txt           under which key each learner's marks are kept
+
+Without an LMS a path says whose a file is. So files that come again from elsewhere, because a folder has moved or a
+download was repeated, are kept under the path that they had at first.
 """
 
 import functools
@@ -10,16 +12,20 @@ import hashlib
 import json
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
 from labkit.errors import LabkitError
-from labkit.grading.gradebook.storage import FORMAT, Damaged, read_record, write_atomically
+from labkit.grading.gradebook import storage
+from labkit.grading.intake import learners
 from labkit.grading.intake.files import FoundFile, Parts, clean
-from labkit.grading.intake.submissions import Submission
+from labkit.grading.intake.names import CourseNames
+
+BROWSERS_COPY = re.compile(r" ?\(\d+\)(?=(\.zip)?$)")  # what a browser adds to a name that it has saved before
+A_CLASS = 3  # learners, whose notebooks do not all come twice by chance
 
 
 @dataclass(frozen=True)
@@ -33,76 +39,123 @@ class _File:
 
 
 @dataclass(frozen=True)
-class _Delivery:
-    folder: str  # where the given path lay, from the grading folder, so that the two can move together
-    files: list[_File]
+class _Origin:
+    folder: Parts  # in which the given path is taken to lie
+    found_in: Parts  # in which it really lay
+    grading_folder: Parts  # where the grading folder was at that time
 
 
 @dataclass(frozen=True)
-class _Keys:
-    by_place: dict[str, str]
+class _Delivery:
+    origin: _Origin
+    files: Annotated[list[_File], Field(min_length=1)]
+
+    @property
+    def name(self) -> str:
+        return self.files[0].parts[0]
 
 
-def keep(out: Path, delivery: list[FoundFile]) -> None:
-    """Copy in the files of one given path. They count once all of them are there."""
+def keep(out: Path, given: list[list[FoundFile]], names: CourseNames) -> None:
+    """Copy in the files of these given paths. Those of each count once all of them are there."""
     own = tuple(map(clean, out.resolve().parts))
-    # The grading folder may lie within the given one.
-    delivery = [f for f in delivery if len(f.folder) >= len(own) or (f.folder + f.parts)[: len(own)] != own]
-    if not delivery:
-        return
-    entries = []
-    for file in delivery:
-        size = file.path.stat().st_size if file.digest else 0
-        if file.digest and not _is_whole(out, file.digest, size):
-            content = file.path.read_bytes()
-            if hashlib.sha256(content).hexdigest() != file.digest:
-                raise LabkitError(f"{file.path} changed while it was read. Grade again when it is complete.")
-            write_atomically(out / "kept" / "files" / file.digest, content)
-        entries.append(vars(_File(file.parts, file.archive, file.spare, file.problem, file.digest, size)))
-    record = json.dumps({"format": FORMAT, "folder": _from(out, delivery[0].folder), "files": entries}).encode()
-    slug = re.sub(r"\W+", "-", delivery[0].parts[0]).strip("-")[:40]
-    write_atomically(out / "kept" / f"{slug}-{hashlib.sha256(record).hexdigest()[:12]}.json", record)
+    earlier = _read_all(out)
+    for found in given:
+        # The grading folder may lie within the given one.
+        found = [f for f in found if len(f.folder) >= len(own) or (f.folder + f.parts)[: len(own)] != own]
+        if not found:
+            continue
+        origin = _Origin(_before_any_move(found[0], own, earlier), found_in=found[0].folder, grading_folder=own)
+        delivery = _Delivery(origin, [_copy_in(out, file) for file in found])
+        if first := _first_download(delivery, _named_work(found, names), earlier):
+            delivery = _Delivery(first.origin, [_under(first.name, file) for file in delivery.files])
+        fields = asdict(delivery)
+        slug = re.sub(r"\W+", "-", found[0].parts[0]).strip("-")[:40]
+        digest = hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:12]
+        storage.write_record(out / "kept" / f"{slug}-{digest}.json", fields)
+        earlier.append(delivery)
 
 
 def deliveries(out: Path) -> list[list[FoundFile]]:
     """The files of every path that was given. One that came many times is one object, and so is read once."""
     file_at = functools.cache(functools.partial(_file, out))
-    found = []
-    for path in sorted((out / "kept").glob("[!.]*.json")):
-        try:
-            record = read_record(path, _Delivery, remedy="")
-        except Damaged:
-            raise LabkitError(
-                f"{path} is damaged. Restore it, or delete it and grade the path it names again."
-            ) from None
-        folder = tuple(map(clean, Path(os.path.normpath(out.resolve() / record.folder)).parts))
-        found.append([file_at(folder, entry) for entry in record.files])
-    return found
+    return [[file_at(each.origin.folder, file) for file in each.files] for each in _read_all(out)]
 
 
-def with_keys(out: Path, submissions: list[Submission], inherited: dict[Parts, str]) -> list[Submission]:
-    """A learner keeps their first key, and so their marks, when a namesake comes and their name grows longer.
+def _read_all(out: Path) -> list[_Delivery]:
+    remedy = "Restore it, or delete it and grade the path it names again."
+    paths = sorted((out / "kept").glob("[!.]*.json"))
+    return [storage.read_record(path, _Delivery, remedy=remedy) for path in paths]
 
-    `inherited` has the keys that some places had before files were kept.
+
+def _before_any_move(file: FoundFile, own: Parts, earlier: list[_Delivery]) -> Parts:
+    """The folder of a given path as the earlier ones would name it.
+
+    If the grading folder has moved, the submissions may have moved with it or stayed. The reading that puts the path
+    nearest to an earlier one is taken.
     """
-    path = out / "kept" / "keys.txt"
-    try:
-        keys = read_record(path, _Keys, remedy="").by_place if path.exists() else {}
-    except Damaged:
-        raise LabkitError(f"{path} is damaged. Restore it, or delete it, grade again and check the marks.") from None
-    taken = set(keys.values())
-    keyed = []
-    for each in sorted(submissions, key=lambda each: (each.owned.place not in inherited, each.owned.place)):
-        learner = each.row.learner
-        place = "/".join(each.owned.place) if learner.lms else _from(out, each.owned.place)
-        if place not in keys and not each.owned.shared:
-            choices = inherited.get(each.owned.place, learner.key), learner.key, f"{learner.key} in {place}"
-            keys[place] = next(key for key in choices if key not in taken)
-            taken.add(keys[place])
-        key = keys.get(place, learner.key)
-        keyed.append(each if key == learner.key else each.of(replace(learner, known_as=key)))
-    write_atomically(path, json.dumps({"format": FORMAT, "by_place": keys}).encode())
-    return keyed
+    readings = [file.folder]
+    for origin in dict.fromkeys(each.origin for each in earlier):
+        if origin.found_in != origin.folder:
+            readings.append(_moved(file.folder, origin.found_in, to=origin.folder))
+        if origin.grading_folder != own:
+            as_then = _moved(file.folder, own, to=origin.grading_folder)
+            readings.append(_moved(as_then, origin.found_in, to=origin.folder))
+    if len(readings) == 1:
+        return file.folder
+    known = {(*each.origin.folder, each.name) for each in earlier}
+
+    def nearness(folder: Parts) -> int:
+        return max(_in_common((*folder, file.parts[0]), path) for path in known)
+
+    return max(dict.fromkeys(readings), key=nearness)
+
+
+def _moved(path: Parts, start: Parts, *, to: Parts) -> Parts:
+    """The path that lies from `to` as this one lies from `start`."""
+    shared = _in_common(path, start)
+    upwards = len(start) - shared
+    return (*to[: max(len(to) - upwards, 0)], *path[shared:])
+
+
+def _in_common(one: Parts, other: Parts) -> int:
+    """With how many of the same names two paths begin."""
+    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 (it compares names here, not letters)
+
+
+def _named_work(found: list[FoundFile], names: CourseNames) -> list[learners.Owned]:
+    """The notebooks whose learner is named within the given path, and not by that path itself or by an LMS."""
+    owned = learners.owners([found], names)
+    return [each for each in owned if each.is_work and not each.upload and len(each.place) > len(each.file.folder) + 1]
+
+
+def _first_download(new: _Delivery, work: list[learners.Owned], earlier: list[_Delivery]) -> _Delivery | None:
+    """The earlier delivery of which the new one is a later download, to judge by the notebooks that both hold."""
+    if not work:
+        return None
+    for old in earlier:
+        digests = {file.parts[1:]: file.digest for file in old.files}
+        in_both = [each for each in work if each.file.parts[1:] in digests]
+        unchanged = [each for each in in_both if each.file.digest == digests[each.file.parts[1:]]]
+        same_name = BROWSERS_COPY.sub("", old.name) == BROWSERS_COPY.sub("", new.name)
+        enough = 1 if same_name and old.origin.folder == new.origin.folder else A_CLASS
+        if len({each.place for each in unchanged}) >= enough and 2 * len(unchanged) >= len(in_both):
+            return old
+    return None
+
+
+def _under(name: str, file: _File) -> _File:
+    archive = (name, *file.archive[1:]) if file.archive else ()
+    return replace(file, parts=(name, *file.parts[1:]), archive=archive)
+
+
+def _copy_in(out: Path, file: FoundFile) -> _File:
+    size = file.path.stat().st_size if file.digest else 0
+    if file.digest and not _is_whole(out, file.digest, size):
+        content = file.path.read_bytes()
+        if hashlib.sha256(content).hexdigest() != file.digest:
+            raise LabkitError(f"{file.path} changed while it was read. Grade again when it is complete.")
+        storage.write_atomically(out / "kept" / "files" / file.digest, content)
+    return _File(file.parts, file.archive, spare=file.spare, problem=file.problem, digest=file.digest, size=size)
 
 
 def _file(out: Path, folder: Parts, entry: _File) -> FoundFile:
@@ -111,17 +164,16 @@ def _file(out: Path, folder: Parts, entry: _File) -> FoundFile:
         name = "/".join(entry.parts)
         raise LabkitError(f"{path}, the copy of {name}, is missing or damaged. Restore it, or grade that file again.")
     return FoundFile(
-        entry.parts, path, entry.problem, entry.archive, folder=folder, digest=entry.digest, spare=entry.spare
+        entry.parts,
+        path,
+        problem=entry.problem,
+        archive=entry.archive,
+        folder=folder,
+        digest=entry.digest,
+        spare=entry.spare,
     )
 
 
 def _is_whole(out: Path, digest: str, size: int) -> bool:
     path = out / "kept" / "files" / digest
     return path.is_file() and path.stat().st_size == size
-
-
-def _from(out: Path, parts: Parts) -> str:
-    try:
-        return Path(os.path.relpath(Path(*parts), clean(str(out.resolve())))).as_posix()
-    except ValueError:  # on another drive
-        return Path(*parts).as_posix()

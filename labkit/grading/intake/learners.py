@@ -3,33 +3,33 @@
 In doubt two notebooks get two learners: then both count, where otherwise one would displace the other.
 """
 
-import functools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from labkit import lms
 from labkit.grading.gradebook.records import Learner
 from labkit.grading.intake.files import FoundFile, Parts
+from labkit.grading.intake.names import CourseNames
+from labkit.lms import canvas
 from labkit.lms.records import Upload
 
-FOLDER_WORDS = r"unit[-_ ]?\d{1,2}|capstone|workbook|notebooks|work"
-FILE_WORDS = (
-    rf"{FOLDER_WORDS}|(lab|untitled|copy|v)[-_ ]?\d{{0,2}}|00-start-here|notebook|submission|assignment"
-    r"|solution|final|draft|old|new|first|second|again|fixed|main|setup|helpers?|utils"
-)
 MOST_IN_A_CANVAS_ZIP = 2  # notebooks, in a zip that is given by itself
+ATTACHMENT_DIGITS = 5  # at least; a shorter number may count attempts or sections
 
 
 @dataclass(frozen=True)
 class Owned:
+    """A file, and whose it is."""
+
     file: FoundFile
     delivery: int  # which of the given paths it came in
     place: Parts  # the same for all of one learner's files, and for nobody else's
     home: Parts  # the folder or file that the learner is named after
     local: Parts  # its path as the learner knew it
     name: str  # its path as the reports show it
+    is_work: bool  # it is a notebook that could earn points
     bundled: bool = False  # it came in a zip that the learner made
     shared: bool = False  # it is no work, and lies in no learner's folder, so any notebook beside it may use it
     upload: Upload | None = None
@@ -39,19 +39,50 @@ class Owned:
         return self.upload is not None and self.upload.late
 
 
-def owners(deliveries: list[list[FoundFile]], *, one_learner: bool = False) -> list[Owned]:
+@dataclass(frozen=True)
+class _Given:
+    file: FoundFile
+    delivery: int
+    is_work: bool
+
+
+def owners(deliveries: list[list[FoundFile]], names: CourseNames, *, one_learner: bool = False) -> list[Owned]:
+    """Every file of these deliveries, with whose it is."""
     owned = []
     others = []
     for delivery, found in enumerate(deliveries):
         is_a_class = sum(file.is_notebook for file in found) > MOST_IN_A_CANVAS_ZIP
         for file in found:
-            if by_lms := _by_lms(file, delivery, is_a_class=is_a_class):
+            given = _Given(file, delivery, is_work=names.is_work(file))
+            if by_lms := _by_lms(given, is_a_class=is_a_class):
                 owned.append(by_lms)
             elif one_learner:
-                owned.append(_by_path(file, delivery, ("you",), home=()))
+                owned.append(_by_path(given, ("you",), home=()))
             else:
-                others.append((file, delivery))
-    return [*owned, *_by_paths(others)]
+                others.append(given)
+    return [*owned, *_by_paths(others, names)]
+
+
+def canvas_users(owned: Collection[Owned]) -> set[Parts]:
+    """The places whose Canvas id is surely a user's, and so is one learner's under whichever name it comes.
+
+    That takes a download with Canvas's long attachment ids. One download has one name for a user, and one file for an
+    attachment; where that fails, the number is something else, such as a course's.
+    """
+    downloaded = set()
+    names = defaultdict(set)
+    contents = defaultdict(set)
+    for each in owned:
+        if each.upload and each.upload.lms == "canvas":
+            user = each.place[0]
+            attachment = canvas.attachment_of(each.upload)
+            contents[user, attachment, each.local].add(each.file.digest)
+            if each.name != "/".join(each.file.parts):  # it lay in the given folder or zip
+                names[user, each.delivery].add(each.upload.name)
+                if len(attachment) >= ATTACHMENT_DIGITS:
+                    downloaded.add(each.place)
+    doubtful = {key[0] for key, found in (*names.items(), *contents.items()) if len(found) > 1}
+    return {place for place in downloaded if place[0] not in doubtful}
 
 
 def learners(owned: Collection[Owned]) -> Iterator[Learner]:
@@ -73,7 +104,8 @@ def without_endings(parts: Parts) -> Parts:
     return tuple(re.sub(r"(?i)\.(zip|ipynb)$", "", part) for part in parts)
 
 
-def _by_lms(file: FoundFile, delivery: int, *, is_a_class: bool) -> Owned | None:
+def _by_lms(given: _Given, *, is_a_class: bool) -> Owned | None:
+    file = given.file
     parts = (*file.folder[-1:], *file.parts)  # a file may be given by itself, from within Moodle's folder
     root = len(parts) - len(file.parts)
     for depth, part in enumerate(parts):
@@ -83,43 +115,65 @@ def _by_lms(file: FoundFile, delivery: int, *, is_a_class: bool) -> Owned | None
         # Canvas makes no folders, and a whole class's zip may have such a name by chance.
         if upload.lms == "canvas" and below and (not part.lower().endswith(".zip") or (depth == root and is_a_class)):
             continue
-        # One id under two names is no id: ann_101_2_final.ipynb and bo_101_2_final.ipynb only share a course.
+        # The id may be none: ann_101_2_final.ipynb and bo_101_2_final.ipynb only share a course. See `canvas_users`.
         place = (f"{upload.lms}:{upload.id}", upload.name if upload.lms == "canvas" else "")
-        local = (upload.original, *below) if upload.original else below or (part,)
-        bundled = bool(file.archive) and root + len(file.archive) > depth
-        name = "/".join(parts[depth:])
-        return Owned(file, delivery, place, home=place, local=local, name=name, bundled=bundled, upload=upload)
+        return Owned(
+            file,
+            given.delivery,
+            place=place,
+            home=place,
+            local=(upload.original, *below) if upload.original else below or (part,),
+            name="/".join(parts[depth:]),
+            is_work=given.is_work,
+            bundled=bool(file.archive) and root + len(file.archive) > depth,
+            upload=upload,
+        )
     return None
 
 
-def _by_paths(found: list[tuple[FoundFile, int]]) -> Iterator[Owned]:
+def _by_paths(found: list[_Given], names: CourseNames) -> Iterator[Owned]:
     """Work makes a learner. Any other file is theirs if it lies in a folder that holds nobody else's work."""
-    with_data = {delivery for file, delivery in found if file.is_data and len(file.archive) == 1}
-    # A given path may hold the class, so it names no learner, unless it is a zip with data, as a capstone is.
-    tops = [(file, len(file.folder) + (1 if delivery in with_data else 2)) for file, delivery in found]
-    workers = _homes([(file, top) for file, top in tops if file.is_work], set())
+    with_data = {each.delivery for each in found if each.file.is_data and len(each.file.archive) == 1}
+    own_place = {each: _place(each.file, names) for each in found}
+
+    def tops(given: list[_Given]) -> list[tuple[Parts, int]]:
+        # A given path may hold the class, so it names no learner, unless it is a zip with data, as a capstone is.
+        return [(own_place[each], len(each.file.folder) + (1 if each.delivery in with_data else 2)) for each in given]
+
+    workers = _homes(tops([each for each in found if each.is_work]), others=())
     crowd = _crowd(workers)
     alone = {home: place for place, home in workers.items() if crowd[home] == 1}
     places = {}
-    for file, _ in found:
-        around = (alone[folder] for folder in _folders(_path(file)) if folder in alone)
-        places[file] = _place(file) if file.is_work else next(around, _place(file))
-    homes = workers | _homes([(file, top) for file, top in tops if places[file] not in workers], workers)
-    for file, delivery in found:
-        yield _by_path(file, delivery, places[file], homes[places[file]], shared=places[file] not in workers)
+    for each in found:
+        around = (alone[folder] for folder in _folders(_path(each.file)) if folder in alone)
+        places[each] = own_place[each] if each.is_work else next(around, own_place[each])
+    homes = workers | _homes(tops([each for each in found if places[each] not in workers]), others=workers)
+    for each in found:
+        place = places[each]
+        yield _by_path(each, place, home=homes[place], shared=place not in workers)
 
 
-def _by_path(file: FoundFile, delivery: int, place: Parts, home: Parts, *, shared: bool = False) -> Owned:
+def _by_path(given: _Given, place: Parts, *, home: Parts, shared: bool = False) -> Owned:
+    file = given.file
     bundled = bool(file.archive) and len(file.folder + file.archive) >= len(home)
     # Without the name of a class's download, which differs from one download to the next.
     own_root = len(file.parts) == 1 or (bundled and len(file.archive) == 1)
-    name = "/".join(file.parts if own_root else file.parts[1:])
-    return Owned(file, delivery, place, home, local=file.folder + file.parts, name=name, bundled=bundled, shared=shared)
+    return Owned(
+        file,
+        given.delivery,
+        place=place,
+        home=home,
+        local=file.folder + file.parts,
+        name="/".join(file.parts if own_root else file.parts[1:]),
+        is_work=given.is_work,
+        bundled=bundled,
+        shared=shared,
+    )
 
 
-def _homes(found: list[tuple[FoundFile, int]], others: Collection[Parts]) -> dict[Parts, Parts]:
-    """For each file's place, the outermost folder that holds no other place and has at least that many parts."""
-    tops = {_place(file): top for file, top in sorted(found, key=lambda pair: -pair[1])}
+def _homes(places: list[tuple[Parts, int]], *, others: Collection[Parts]) -> dict[Parts, Parts]:
+    """For each place, the outermost folder that holds no other place and has at least the given number of parts."""
+    tops = dict(sorted(places, key=lambda pair: -pair[1]))
     crowd = _crowd({*tops, *others})
     return {
         place: next((folder for folder in _folders(place) if len(folder) >= top and crowd[folder] == 1), place)
@@ -132,7 +186,7 @@ def _crowd(places: Collection[Parts]) -> Counter[Parts]:
 
 
 def _folders(path: Parts) -> Iterator[Parts]:
-    """From the outermost down to the path itself."""
+    """The folders of a path, from the outermost down to the path itself."""
     return (path[:end] for end in range(1, len(path) + 1))
 
 
@@ -140,26 +194,10 @@ def _path(file: FoundFile) -> Parts:
     return without_endings((*file.folder, *file.parts[:-1], file.name.stem))
 
 
-def _place(file: FoundFile) -> Parts:
-    """Its path, up to the last name that could be a person's."""
-    place = _path(file)
-    words = FILE_WORDS
-    while len(place) > 1 and _names_nobody(place[-1], place[-2], words):
+def _place(file: FoundFile, names: CourseNames) -> Parts:
+    """A file's path, up to the last name that could be a person's."""
+    path = _path(file)
+    place = path
+    while len(place) > 1 and names.is_nobodys(place[-1], folder=place[-2], is_file=place == path):
         place = place[:-1]
-        words = FOLDER_WORDS
     return place
-
-
-def _names_nobody(name: str, folder: str, words: str) -> bool:
-    if re.search(r"\d\d-[a-z]", name):
-        name = re.sub(_course_stems(), "capstone", name)
-    # Between two words stands a separator, or Newman would be two.
-    word = rf"(?>({words}|{re.escape(folder)})(?![^-_ .]))"
-    return re.fullmatch(rf"(?i)({word}[-_ .]*)+", name) is not None
-
-
-@functools.cache
-def _course_stems() -> str:
-    from labkit.course import units
-
-    return "|".join(re.escape(unit.notebook.removesuffix(".ipynb")) for unit in units().values())

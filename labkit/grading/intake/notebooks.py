@@ -8,6 +8,7 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
+from labkit.course.notebooks import stamp_of
 from labkit.errors import LabkitError
 from labkit.grading.intake.files import not_a_notebook
 
@@ -16,13 +17,12 @@ KEPT_TAGS = ("parameters", "injected-parameters", "raises-exception")
 
 OPENS_UNIT = re.compile(r"^[^#\n]*\bopen_unit\(\s*(?:\w+\s*=\s*)?(\d{1,3})\b", re.MULTILINE)
 SHOWS_STEP = re.compile(r"""^[^#\n]*\.step\(\s*["'](\d{1,3})\.""", re.MULTILINE)
-USES_ANSWERS = re.compile(r"^[^#\n]*(\blabkit\.course\b|\bfrom labkit import\b[\w, (]{0,200}\bcourse\b)", re.MULTILINE)
 SEPARATOR = r"(?:/|\\{1,2})"
 NAMES_DATA = re.compile(r"(?<!lab\.)\bdata\b", re.IGNORECASE)
 
 
 class NotANotebook(LabkitError):
-    pass
+    """A file cannot be read as a notebook. The message tells its learner what to hand in."""
 
 
 def read_notebook(content: bytes, name: str) -> NotebookNode:
@@ -39,10 +39,10 @@ def read_notebook(content: bytes, name: str) -> NotebookNode:
         cells = [_cell(cell, number) for number, cell in enumerate(document["cells"], 1)]
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError, nbformat.ValidationError):
         raise NotANotebook(not_a_notebook(name, content[:200])) from None
-    stamp = _mapping(_mapping(document.get("metadata")).get("labkit"))
+    stamp = stamp_of(document.get("metadata"))
     metadata = {
         "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
-        "labkit": {key: stamp[key] for key in ("unit", "version") if type(stamp.get(key)) is int},
+        "labkit": {key: value for key, value in vars(stamp).items() if value is not None} if stamp else {},
         "papermill": {},
     }
     notebook: NotebookNode = nbformat.from_dict(
@@ -52,16 +52,12 @@ def read_notebook(content: bytes, name: str) -> NotebookNode:
 
 
 def unit_of(notebook: NotebookNode, known: Collection[int]) -> int | None:
-    """What the code opens outweighs the stamp, which stays behind when one unit's file is reused for another."""
+    """A notebook's unit. What the code opens outweighs the stamp, which stays when a file is reused for another."""
     code = code_of(notebook)
     stamped = notebook.metadata.labkit.get("unit")
     opened = [int(number) for number in OPENS_UNIT.findall(code)]
     candidates = [stamped] if stamped in opened else [*opened, stamped, *map(int, SHOWS_STEP.findall(code))]
     return next((number for number in candidates if number in known), None)
-
-
-def uses_course_answers(notebook: NotebookNode) -> bool:
-    return USES_ANSWERS.search(code_of(notebook)) is not None
 
 
 def imports_package(notebook: NotebookNode, package: str) -> bool:

@@ -7,16 +7,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from labkit.course import Course
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.intake import beside, files, learners
 from labkit.grading.intake.files import MAX_LEARNER_BYTES, MAX_LEARNER_FILES, MAX_NOTEBOOK, FoundFile, Parts
 from labkit.grading.intake.learners import Owned
+from labkit.grading.intake.names import CourseNames
 from labkit.grading.sandbox.limits import MB
 
 
 @dataclass(frozen=True)
 class Submission:
+    """One version of a handed-in file, with the files that it runs beside."""
+
     row: Result  # who sent what; unless its outcome is GRADED, it is final and there is nothing to run
     owned: Owned
     content: str  # a digest of its name, its bytes and those beside it
@@ -27,15 +31,16 @@ class Submission:
         return self.owned.file.path
 
     def of(self, learner: Learner) -> "Submission":
-        """With this learner, and an id that no other submission has."""
+        """This submission as that learner's, with an id that no other submission has."""
         slug = re.sub(r"\W+", "-", learner.name if learner.lms else learner.key).strip("-")[:40] or "learner"
         unique = f"{slug}-{_digest(learner.key)[:6]}-{self.content}"
         return replace(self, row=replace(self.row, id=unique, submission=unique, learner=learner))
 
 
-def collect(paths: Iterable[Path], scratch: Path, *, one_learner: bool = False) -> list[Submission]:
+def collect(paths: Iterable[Path], scratch: Path, *, course: Course, one_learner: bool = False) -> list[Submission]:
     """The submissions in these paths alone."""
-    return submissions(deliveries(paths, scratch), one_learner=one_learner)
+    owned = learners.owners(deliveries(paths, scratch), CourseNames(course), one_learner=one_learner)
+    return submissions(owned, course)
 
 
 def deliveries(paths: Iterable[Path], scratch: Path) -> list[list[FoundFile]]:
@@ -48,31 +53,32 @@ def deliveries(paths: Iterable[Path], scratch: Path) -> list[list[FoundFile]]:
     return found
 
 
-def submissions(delivered: list[list[FoundFile]], *, one_learner: bool = False) -> list[Submission]:
-    """One for every version of every file, but for the data and helpers of a notebook. No order matters."""
+def submissions(owned: list[Owned], course: Course) -> list[Submission]:
+    """A submission for every version of every file, but for a notebook's data and helpers. No order matters."""
     by_place = defaultdict(list)
     shared_below = defaultdict(list)
-    for each in learners.owners(delivered, one_learner=one_learner):
+    for each in owned:
         by_place[each.place].append(each)
-        for end in range(len(each.local)) if each.shared else ():
-            shared_below[each.local[:end]].append(each)
+        if each.shared:
+            for end in range(len(each.local)):
+                shared_below[each.local[:end]].append(each)
     found: list[tuple[Owned, dict[str, Owned]]] = []
     for theirs in by_place.values():
         for each in theirs:
             runs = each.file.is_notebook and not each.file.problem and not each.shared
             found.append((each, beside.companions(each, theirs, shared_below[each.local[:-1]]) if runs else {}))
-    served = {key for each, others in found if each.file.is_work for key in _served(others.values())}
+    served = {key for each, others in found if each.is_work for key in _served(others.values())}
     found = [(each, others) for each, others in found if _identity(each) not in served and not each.file.spare]
     unique: dict[tuple[Parts, str], Submission] = {}
     for learner, (each, others) in zip(learners.learners([each for each, _ in found]), found, strict=True):
-        submission = _submission(each, learner, others)
+        submission = _submission(each, learner, others, course)
         twin = unique.get((each.place, submission.content), submission)
         unique[each.place, submission.content] = max(twin, submission, key=lambda s: (len(s.row.file), s.row.file))
     return list(unique.values())
 
 
 def with_neighbours(submission: Submission) -> Submission:
-    """For a notebook where its learner works: add what it needs of the files around it."""
+    """The submission with what it needs of the files around it, in the folder where its learner works."""
     return _within_limits(replace(submission, beside=beside.neighbours(submission.path)))
 
 
@@ -82,7 +88,7 @@ def _served(companions: Iterable[Owned]) -> Iterator[tuple[Parts, Parts]]:
         file = each.file
         if file.spare:
             yield each.place, each.local[: len(file.archive) - len(file.parts)]  # its zip
-        elif not file.is_work and (file.is_data or file.is_code or each.bundled or each.shared):
+        elif not each.is_work and (file.is_data or file.is_code or each.bundled or each.shared):
             yield _identity(each)
 
 
@@ -90,15 +96,22 @@ def _identity(each: Owned) -> tuple[Parts, Parts]:
     return each.place, each.local
 
 
-def _submission(owned: Owned, learner: Learner, others: dict[str, Owned]) -> Submission:
+def _submission(owned: Owned, learner: Learner, others: dict[str, Owned], course: Course) -> Submission:
     file = owned.file
-    outcome, notes = Outcome.GRADED, []
+    row = Result(
+        id="",  # which `Submission.of` gives
+        learner=learner,
+        file=owned.name,
+        outcome=Outcome.GRADED,
+        late=owned.late,
+        lms_prefix=owned.upload.prefix if owned.upload else "",
+        course=course.name,
+        digest=file.digest,
+    )
     if file.problem:
-        outcome, notes = Outcome.REFUSED, [file.problem]
+        row = replace(row, outcome=Outcome.REFUSED, notes=[file.problem])
     elif not file.is_notebook:
-        outcome, notes = Outcome.NOT_A_NOTEBOOK, [files.not_a_notebook(file.parts[-1], file.start())]
-    prefix = owned.upload.prefix if owned.upload else ""
-    row = Result("", learner, owned.name, outcome, late=owned.late, lms_prefix=prefix, notes=notes, digest=file.digest)
+        row = replace(row, outcome=Outcome.NOT_A_NOTEBOOK, notes=[files.not_a_notebook(file.parts[-1], file.start())])
     # From the learner's own name on, so that neither the way it was given nor a move of the course's folder matters.
     own_path = owned.name if owned.upload else owned.local[len(owned.place) - 1 :]
     content = _digest((own_path, file.digest, sorted((path, each.file.digest) for path, each in others.items())))

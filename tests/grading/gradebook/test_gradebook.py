@@ -7,18 +7,20 @@ import random
 import shutil
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
 from labkit.checks.verdict import failed, passed
-from labkit.course import load_course
+from labkit.course import Course, load_course
 from labkit.errors import LabkitError
 from labkit.grading import batch
 from labkit.grading.gradebook.records import Outcome, StepResult
 from labkit.grading.gradebook.reports import write_reports
-from labkit.grading.gradebook.results import handed_in_path, load_results, load_seed
+from labkit.grading.gradebook.results import CourseRecord, handed_in_path, load_results, load_seed, recorded_course
 from labkit.grading.gradebook.scores import score_folder
 from labkit.grading.intake import submissions as intake
+from labkit.grading.intake.taking_in import take_in
 from labkit.grading.run.tasks import Graded
 from labkit.grading.sandbox.limits import Limits
 from labkit.review import open_review
@@ -187,6 +189,86 @@ def test_a_file_is_the_same_however_it_is_given_and_after_the_course_moves(tmp_p
     assert counted(course / "out") == {("ann", 2): 4, ("bo", 2): 1}
 
 
+def override(out, learner):
+    """Adds a point to the learner with this key."""
+    review = open_review(out)
+    review.override(review.work(learner)[3], 1, "It is right.")
+    review.reports.wait()
+
+
+@pytest.mark.parametrize("name", ["adams", "smith"])
+@pytest.mark.parametrize("attachment", [991207, 991300])
+def test_a_canvas_user_who_is_renamed_stays_one_learner_with_their_marks(hand_in, tmp_path, name, attachment):
+    content = work(1)
+    hand_in("first.zip", {"doe_4821_991207_a.ipynb": content})
+    override(tmp_path / "out", "canvas:4821")
+    assert list(hand_in("second.zip", {f"{name}_4821_{attachment}_a.ipynb": content}).values()) == [2]
+
+
+def test_a_number_that_one_download_gives_to_two_names_is_no_canvas_id(hand_in, tmp_path):
+    files = {"ann_101_123456_a.ipynb": work(1), "bo_101_654321_a.ipynb": work(4)}
+    apart = {("ann", 2): 1, ("bo", 2): 4}
+    assert hand_in("class", files) == apart
+    grade(tmp_path / "one by one", *(tmp_path / "class" / name for name in files))
+    assert counted(tmp_path / "one by one") == apart
+
+
+@pytest.mark.parametrize("moves", ["out", "out course", "course out", "course course"])
+def test_moving_the_grading_folder_alone_or_with_the_course_doubles_nobody(tmp_path, moves):
+    course = write(tmp_path / "course", {"class/ann/mine.ipynb": work(1), "class/bo.ipynb": work(2)})
+    out = Path("out")
+    grade(course / out, course / "class")
+    override(course / out, "ann")
+    for number, moved in enumerate(moves.split()):
+        if moved == "out":
+            (course / "done").mkdir()
+            out = (course / out).rename(course / "done/grades").relative_to(course)
+        else:
+            course = course.rename(tmp_path / f"moved {number}")
+        assert grade(course / out, course / "class/bo.ipynb") == 0
+        assert grade(course / out, course / "class") == 0
+        assert counted(course / out) == {("ann", 2): 2, ("bo", 2): 2}
+    grade(course / out, write(course / "tuesday", {"bo.ipynb": work(2)}))
+    assert len(counted(course / out)) == 3
+
+
+@pytest.mark.parametrize("again", ["class (1).zip", "elsewhere/copy.zip", "class"])
+def test_a_class_that_is_downloaded_again_is_the_same_class(hand_in, tmp_path, again):
+    files = {"ann.ipynb": work(1), "bo/unit-2.ipynb": work(2), "cy.ipynb": work(3), "di.ipynb": work(0)}
+    hand_in("class.zip", files)
+    override(tmp_path / "out", "ann")
+    scores = {("ann", 2): 2, ("bo", 2): 2, ("cy", 2): 3, ("di", 2): 0}
+    assert hand_in(again, files) == scores
+    assert len(load_results(tmp_path / "out")) == len(files)
+    later = files | {"di.ipynb": work(4), "ed.ipynb": work(1)}
+    assert hand_in("class (2).zip", later) == scores | {("di", 2): 4, ("ed", 2): 1}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "inside"),
+    [
+        ("ann.zip", "bo.zip", "mine.ipynb"),
+        ("ann/capstone.zip", "bo/capstone.zip", "mine.ipynb"),
+        ("project.zip", "project (1).zip", "02-join-the-backbone.ipynb"),
+    ],
+)
+def test_two_learners_who_hand_in_the_same_zip_stay_two(hand_in, first, second, inside):
+    hand_in(first, {inside: work(4)})
+    assert len(hand_in(second, {inside: work(4)})) == 2
+
+
+def test_a_folder_keeps_to_its_course(hand_in, tmp_path):
+    out = tmp_path / "out"
+    scores = hand_in("class", {"ann.ipynb": work(4)})
+    assert recorded_course(out) == CourseRecord("supply-chain", "labkit.supply_chain")
+    bikes = load_course(write(tmp_path / "bikes", {"course.toml": 'name = "bikes"\n[units]\n2 = "trips"'}))
+    for _ in ("with the index", "without it"):
+        with pytest.raises(LabkitError, match="grades of the course supply-chain, and this one is bikes"):
+            take_in(out, [], course=bikes, seed=1)
+        (out / "grading.json").unlink(missing_ok=True)
+    assert (grade(out), counted(out)) == (0, scores)
+
+
 def test_two_units_get_two_rows_and_practice_counts_as_nothing(hand_in, tmp_path):
     files = {"ann/unit-2.ipynb": work(4, units=(2, 3)), "ann/00-start-here.ipynb": work(0, units=())}
     assert hand_in("class", files) == {("ann", 2): 4, ("ann", 3): 4}
@@ -209,7 +291,7 @@ def test_a_stopped_run_leaves_rows_with_no_score_and_mixes_no_seeds(hand_in, tmp
 def test_another_labkit_grades_everything_again(hand_in, tmp_path, monkeypatch):
     hand_in("class", {"ann.ipynb": work(4), "bo.ipynb": work(3)})
     shutil.rmtree(tmp_path / "class")
-    monkeypatch.setattr(batch, "course_digest", lambda: "edited")
+    monkeypatch.setattr(Course, "digest", property(lambda _: "edited"))
     assert grade(tmp_path / "out") == 2
 
 

@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from labkit.course import load_course
 from labkit.errors import LabkitError
 from labkit.grading.intake import files
 from labkit.grading.intake.submissions import collect, with_neighbours
@@ -20,7 +21,9 @@ def take(tmp_path):
     def take(tree, *paths):
         write(tmp_path / "class", tree)
         (tmp_path / "scratch").mkdir(exist_ok=True)
-        return collect([tmp_path / "class" / path for path in paths or ["."]], tmp_path / "scratch")
+        return collect(
+            [tmp_path / "class" / path for path in paths or ["."]], tmp_path / "scratch", course=load_course()
+        )
 
     return take
 
@@ -53,6 +56,7 @@ def names(submissions):
         (["mon/ann.ipynb", "mon/bo.ipynb", "tue/ann.ipynb", "tue/cy.ipynb"], ["bo", "cy", "mon/ann", "tue/ann"]),
         (["ann/00-start-here.ipynb", "ann/mine.ipynb", "ann/report.pdf", "bo.ipynb"], ["ann", "ann", "ann", "bo"]),
         (["ann/Ann_unit2.ipynb", "ann/unit3/Untitled-Copy1.ipynb", "bo.ipynb"], ["ann", "ann", "bo"]),
+        (["ann/Capstone.ipynb", "ann/capstone/final.ipynb", "land.ipynb"], ["ann", "ann", "land"]),
         (["data_101_2_fall/ann.ipynb", "data_101_2_fall/bo.ipynb"], ["ann", "bo"]),
     ],
 )
@@ -66,6 +70,16 @@ def test_notebooks_given_one_by_one_are_named_by_their_folders(take):
     found = take(tree, *tree, f"ann/{UNIT_2}")
     assert names(found) == ["ann", "bo"]
     assert len({each.row.id for each in found}) == 2
+
+
+def test_the_names_that_are_nobodys_come_from_the_course(tmp_path):
+    bikes = {"course.toml": 'name = "bikes"\n[units]\n1 = "trips"', "solutions/count-the-trips.ipynb": WORK}
+    course = load_course(write(tmp_path / "bikes", bikes))
+    folder = write(tmp_path / "class", dict.fromkeys(["ann/count-the-trips.ipynb", "ann/final.ipynb"], WORK))
+    write(folder, dict.fromkeys([f"bo/{UNIT_2}", "bo/final.ipynb"], WORK))
+    found = collect([folder], tmp_path, course=course)
+    assert names(found) == ["ann", "ann", "bo", "bo/02-join-the-backbone"]
+    assert {each.row.course for each in found} == {"bikes"}
 
 
 def test_canvas_download(take):
