@@ -10,7 +10,9 @@ import deltalake
 import polars as pl
 
 from labkit import Workspace
-from labkit.course.scenario import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS, Scenario
+from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 from labkit.transforms import Check, Input, Output, incremental, transform
 from labkit.transforms import expectations as E
 from tests.benchmarks.timing import median_seconds, seconds
@@ -75,7 +77,7 @@ def in_new_process(work, *arguments):
 
 def large_builds(folder):
     with Workspace(folder) as ws:
-        for name, rows in SCENARIO.feeds_with_old_ids().items():
+        for name, rows in feeds.with_old_ids(SCENARIO).items():
             ws.write(name, rows)
         print(f"{ws.scan(SHIPMENTS).select(pl.len()).collect().item():,} shipment lines")
         full = {how: in_new_process(full_build, folder, how) for how in ("bare", "plain", "bare again", *VARIANTS[1:])}
@@ -86,9 +88,9 @@ def large_builds(folder):
             print(f"full build {ours:.1f} {unit}: {ours / bare:.2f} times bare polars")
         small = {target: [] for target in VARIANTS}
         for number in range(5):
-            start = SCENARIO.order_count + number * NEW_ORDERS
-            ws.write(ORDERS, SCENARIO.orders(start, NEW_ORDERS, generation=0), "APPEND")
-            ws.write(SHIPMENTS, SCENARIO.shipments(start, NEW_ORDERS), "APPEND")
+            start = feeds.order_count(SCENARIO) + number * NEW_ORDERS
+            ws.write(ORDERS, feeds.orders(SCENARIO, start, NEW_ORDERS, generation=0), "APPEND")
+            ws.write(SHIPMENTS, feeds.shipments(SCENARIO, start, NEW_ORDERS), "APPEND")
             for target, times in small.items():
                 times.append(seconds(lambda target=target: ws.build(target)))
         for target, times in small.items():
@@ -97,7 +99,7 @@ def large_builds(folder):
 
 
 def small_appends(folder):
-    rows = Scenario().shipments().head(1000)
+    rows = feeds.shipments(Scenario()).head(1000)
     with Workspace(Path(folder, "ours")) as ws:
         ours = median_seconds(lambda: ws.write("in", rows, "APPEND"), 100)
     theirs = median_seconds(lambda: deltalake.write_deltalake(Path(folder, "delta"), rows, mode="append"), 100)
@@ -105,7 +107,7 @@ def small_appends(folder):
 
 
 def long_history(folder):
-    rows, figures = Scenario().shipments().head(100), {}
+    rows, figures = feeds.shipments(Scenario()).head(100), {}
     with Workspace(Path(folder, "short")) as short, Workspace(Path(folder, "long")) as long:
         for ws, length in ((short, 10), (long, 10_000)):
             ws.publish(copier(strict_append=True))

@@ -13,7 +13,7 @@ from pathlib import Path
 import nbformat
 from jupyter_client.manager import start_new_kernel
 
-from labkit.course import notebooks, units
+from labkit.course import load_course
 from tests.benchmarks.timing import median_seconds, seconds
 
 SCALES = (1, 10, 100)
@@ -21,7 +21,7 @@ LABKIT = (sys.executable, "-m", "labkit")
 
 
 def solution(unit, scale, seed):
-    notebook = nbformat.read(notebooks.SOLUTIONS / unit.notebook, 4)
+    notebook = nbformat.read(load_course().solutions / unit.notebook, 4)
     for cell in notebook.cells:
         cell.source = cell.source.replace("seed=seed)", f"seed={seed}, scale={scale})")
     return notebook
@@ -58,7 +58,7 @@ def main():
     print(f"labkit --help: {median_seconds(lambda: command_seconds('--help')):.2f} s")
     row = "{:<5}{:<6}{:<11}{:<12}{:<12}{:<28}{:<7}{:<6}{:<7}{}".format
     print(row("unit", "scale", "first cell", "check", "drill", "widget", "unit", "MB", "check", "grade"))
-    for unit in (unit for unit in units().values() if not sys.argv[1:] or str(unit.number) in sys.argv):
+    for unit in (unit for unit in load_course().units.values() if not sys.argv[1:] or str(unit.number) in sys.argv):
         checks, drills = (
             "|".join(step.number for step in unit.steps if bool(step.drill) is kind) or "none" for kind in (False, True)
         )

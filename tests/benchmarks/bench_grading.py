@@ -133,9 +133,9 @@ def peer(prepare, folder, notebooks, sample, least=1):
 
 def bare(path, number, seed):
     """One submission's own work. Each has its own seed, as no real submission finds another's data cached."""
-    from labkit.course import judging, units
+    from labkit.course import judging, load_course
 
-    started, unit = time.process_time(), units()[number]
+    started, unit = time.process_time(), load_course().unit(number)
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()):
         home, drills = Path(scratch, "home"), Path(scratch, "drills")
         drills.mkdir()

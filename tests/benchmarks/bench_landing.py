@@ -9,6 +9,7 @@ import pandas as pd
 
 from labkit import Workspace
 from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
 from tests.benchmarks.timing import median_seconds
 
 DATES = ["order_date", "promised_date"]
@@ -57,7 +58,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, Workspace(Path(folder, "workspace")) as ws:
         for name, (sizes, write, read) in FORMATS.items():
             for size in sizes:
-                write(Scenario(scale=size // 2_000).orders(), path := Path(folder, name))
+                write(feeds.orders(Scenario(scale=size // 2_000)), path := Path(folder, name))
                 ours = median_seconds(partial(ws.land, "raw/orders", path))
                 theirs = median_seconds(partial(through_pandas, read, path))
                 megabytes = path.stat().st_size / 1e6

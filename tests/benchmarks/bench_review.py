@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from labkit.grading.gradebook.records import Learner
 from labkit.grading.gradebook.reports import write_reports
-from labkit.grading.gradebook.results import Learner
 from labkit.review import open_review
 from labkit.review.panels import TIME_TO_LOOK
 from tests.benchmarks.timing import seconds
