@@ -235,7 +235,7 @@ def test_a_learners_own_files_are_beside_the_notebook(out):
     assert has_full_marks(grades(out)["owndata"])
 
 
-def test_a_result_names_its_course_and_keeps_each_rubric(out):
+def test_a_result_keeps_each_rubric(out):
     course = load_course()
     result = results(out)["plain"]
     assert [step.rubric for step in result.steps] == [step.rubric for step in course.unit(2).steps]
