@@ -1,6 +1,7 @@
 """One batch with every kind of submission that graders really receive."""
 
 import copy
+import io
 import json
 import os
 import re
@@ -267,9 +268,18 @@ def test_the_executed_notebook_is_valid_and_has_the_graders_seed(out):
     assert notebook_path(out, results(out)["floods"]).stat().st_size < 6_000_000
 
 
+def pages_in(file):
+    """Who handed in a zip through Canvas gets a zip back."""
+    with zipfile.ZipFile(file) as archive:
+        for name in archive.namelist():
+            if name.endswith(".zip"):
+                yield from pages_in(io.BytesIO(archive.read(name)))
+            else:
+                yield archive.read(name).decode()
+
+
 def test_feedback_keeps_learners_words_as_text_and_the_seed_secret(out):
-    with zipfile.ZipFile(out / "feedback.zip") as archive:
-        pages = [archive.read(name).decode() for name in archive.namelist()]
+    pages = list(pages_in(out / "feedback.zip"))
     assert len(pages) == len(rows(out / "grades.csv"))
     assert any("&lt;script&gt;alert(1)&lt;/script&gt;" in page for page in pages)
     assert not any("<script" in page or str(load_seed(out)) in page for page in pages)
