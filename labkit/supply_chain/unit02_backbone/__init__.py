@@ -1,61 +1,9 @@
 """Unit 2: grain, and how a join silently changes it."""
 
-from functools import lru_cache
-
-from labkit.checks import datasets
-from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
-from labkit.checks.verdict import Halt, Status, Verdict, failed
-from labkit.client import Client
-from labkit.course.scenario import Scenario as Scenario
 from labkit.course.unit import Step, Unit
 from labkit.supply_chain import feeds
-from labkit.supply_chain.backbone import BACKBONE, CONTRACT, FEEDS, read_feeds, rows_from_elsewhere
-from labkit.supply_chain.backbone.grain import Backbone, check_grain
-from labkit.supply_chain.backbone.values import check_values
-
-
-def design_is_written(client: Client, attempt: Attempt) -> Verdict:
-    if not attempt.key:
-        return UNDECLARED
-    return written_answer(attempt, "2.1", {"declared grain": attempt.grain, "declared key": ", ".join(attempt.key)})
-
-
-def backbone_exists(client: Client, attempt: Attempt) -> Verdict:
-    return datasets.exists(client, BACKBONE, FEEDS)
-
-
-def schema_keeps_contract(client: Client, attempt: Attempt) -> Verdict:
-    return datasets.has_columns(client, BACKBONE, CONTRACT)
-
-
-def build_committed_rows(client: Client, attempt: Attempt) -> Verdict:
-    return datasets.built_with_rows(client, BACKBONE)
-
-
-@lru_cache(1)  # two steps need it, and a client sees one moment
-def _as_declared(client: Client, *key: str) -> tuple[Backbone, Verdict]:
-    table = datasets.require_table(client, BACKBONE, CONTRACT)
-    if not key:
-        raise Halt(UNDECLARED)
-    if not set(key) <= {"po_id", "shipment_id"}:
-        cause = (
-            "A row of the backbone is a shipment line (po_id, shipment_id) or an order (po_id). Declare one of those."
-        )
-        raise Halt(failed(f"The declared key is ({', '.join(key)}).", cause, mistake="a key of neither grain"))
-    backbone = Backbone(table, read_feeds(client), by_order="shipment_id" not in key)
-    return backbone, check_grain(backbone)
-
-
-def grain_holds(client: Client, attempt: Attempt) -> Verdict:
-    return _as_declared(client, *attempt.key)[1]
-
-
-def values_are_right(client: Client, attempt: Attempt) -> Verdict:
-    backbone, grain = _as_declared(client, *attempt.key)
-    if grain.status is not Status.PASSED:
-        return failed("The values cannot all be right while rows are repeated or missing.", "Pass step 2.5 first.")
-    return check_values(backbone)
-
+from labkit.supply_chain.backbone import rows_from_elsewhere
+from labkit.supply_chain.unit02_backbone import checks
 
 UNIT = Unit(
     number=2,
@@ -70,7 +18,7 @@ UNIT = Unit(
             "2.1",
             "Declare the grain and plan the joins",
             3,
-            design_is_written,
+            checks.design_is_written,
             hints=(
                 "Finish the sentence “One row per …”. Then ask which columns tell two such rows apart.",
                 "For each join, ask two things. Can the other side have several rows for my key? Can it have none?",
@@ -86,7 +34,7 @@ UNIT = Unit(
             "2.2",
             "The backbone exists",
             1,
-            backbone_exists,
+            checks.backbone_exists,
             hints=(
                 "A frame in the notebook is not a dataset. `lab.deploy` makes one from it.",
                 "No `...` may be left in the cells above, and the name must be exactly `trusted_supply_chain`.",
@@ -97,7 +45,7 @@ UNIT = Unit(
             "2.3",
             "Its schema keeps the contract",
             2,
-            schema_keeps_contract,
+            checks.schema_keeps_contract,
             hints=(
                 "Compare `backbone.schema` with the contract's table, name by name.",
                 "A keyword names a new column: `with_columns(late_flag=…)`. Deploy again after each change.",
@@ -108,7 +56,7 @@ UNIT = Unit(
             "2.4",
             "A build committed rows",
             2,
-            build_committed_rows,
+            checks.build_committed_rows,
             hints=(
                 "Read what `lab.deploy` printed: it gives the build's error, or how many rows it wrote.",
                 "If it wrote none, look at `lines.height`. An inner join on the wrong columns matches nothing.",
@@ -119,7 +67,7 @@ UNIT = Unit(
             "2.5",
             "The declared grain holds",
             6,
-            grain_holds,
+            checks.grain_holds,
             hints=(
                 "Look at the frame's `.height` after each join. Once shipments have met orders, it should not change.",
                 "Too many rows: the other side repeats the key. Too few: an inner join, or a key that was not cleaned.",
@@ -131,7 +79,7 @@ UNIT = Unit(
             "2.6",
             "The values are right",
             6,
-            values_are_right,
+            checks.values_are_right,
             hints=(
                 "Take one row from the card and work it out by hand from the feeds.",
                 "Read the contract's edges again: the promised day itself, a SKU with no stock, a split order.",

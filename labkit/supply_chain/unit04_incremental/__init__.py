@@ -1,50 +1,9 @@
 """Unit 4: builds whose cost follows the new data, and a schedule that starts them."""
 
-from functools import partial
-
-from labkit.checks import history
-from labkit.checks.attempt import Attempt, written_answer
-from labkit.checks.verdict import Verdict
-from labkit.client import Client
-from labkit.course.scenario import Scenario as Scenario
 from labkit.course.unit import Step, Unit
 from labkit.supply_chain import feeds
-from labkit.supply_chain.backbone import BACKBONE, rows_from_elsewhere
-from labkit.supply_chain.feeds import land_batch
-from labkit.supply_chain.unit04_incremental.busy_week import live_a_busy_week, week_stays_fresh
-from labkit.supply_chain.unit04_incremental.five_events import five_events_hold, replay_five_events
-
-BATCHES = {f"batch {number + 1}": partial(land_batch, number=number) for number in range(9)}
-
-
-def parameters_are_explained(client: Client, attempt: Attempt) -> Verdict:
-    published = (client.dataset(BACKBONE) and client.transform(BACKBONE)) or {}
-    settings = published.get("incremental") or {}
-    shown = ", ".join(f"{name}={value}" for name, value in settings.items()) or "none to be seen"
-    limits = ", ".join(f"{name}: {limit}" for name, limit in published.get("transactionLimits", {}).items())
-    return written_answer(attempt, "4.1", {"published @incremental": shown, "transaction limits": limits or "none"})
-
-
-def a_build_appended(client: Client, attempt: Attempt) -> Verdict:
-    next_step = 'Let a batch land that has not yet, such as lab.play("batch 2"), then build again.'
-    return history.was_appended_to(client, BACKBONE, "shipment_id", next_step)
-
-
-def a_schedule_is_attached(client: Client, attempt: Attempt) -> Verdict:
-    return history.has_own_schedule(client, BACKBONE)
-
-
-def trigger_is_explained(client: Client, attempt: Attempt) -> Verdict:
-    facts = {}
-    for schedule in client.schedules_of(BACKBONE) if client.dataset(BACKBONE) else ():
-        name = schedule.get("displayName", schedule["rid"])
-        facts[f"trigger of {name}"] = history.trigger_in_words(client, schedule.get("trigger"))
-        if client.lab_routes:
-            facts[f"re-trigger of {name}"] = (
-                "on" if client.get(f"/lab/schedules/{schedule['rid']}")["retrigger"] else "off"
-            )
-    return written_answer(attempt, "4.4", facts or {"trigger": "no schedule targets the backbone"})
-
+from labkit.supply_chain.backbone import rows_from_elsewhere
+from labkit.supply_chain.unit04_incremental import checks, drills, world
 
 UNIT = Unit(
     number=4,
@@ -53,14 +12,14 @@ UNIT = Unit(
     minutes=60,
     version=2,
     handout=feeds.with_old_ids,
-    stories=BATCHES,
+    stories=world.BATCHES,
     guard=rows_from_elsewhere,
     steps=(
         Step(
             "4.1",
             "Choose the incremental parameters",
             2,
-            parameters_are_explained,
+            checks.parameters_are_explained,
             hints=(
                 "Go down the table of parameters. For each, say what you chose and what it prevents.",
                 "One feed drives the table. Which must be read whole every time? May the shipments ever be replaced?",
@@ -75,7 +34,7 @@ UNIT = Unit(
             "4.2",
             "A build appended",
             3,
-            a_build_appended,
+            checks.a_build_appended,
             hints=(
                 "The first build is always a SNAPSHOT. It takes new shipments and a second build to see an APPEND.",
                 'Run `lab.play("batch 2")`, or the next number up to 9, and then `lab.build` again.',
@@ -87,7 +46,7 @@ UNIT = Unit(
             "4.3",
             "A schedule is attached",
             2,
-            a_schedule_is_attached,
+            checks.a_schedule_is_attached,
             hints=(
                 "`targets` is a list of the datasets to build, not of those to watch.",
                 'Use `targets=["trusted_supply_chain"]`, with any trigger for now. The same name replaces a schedule.',
@@ -98,7 +57,7 @@ UNIT = Unit(
             "4.4",
             "Choose the trigger",
             2,
-            trigger_is_explained,
+            checks.trigger_is_explained,
             hints=(
                 "Say whether it is time, new data or both, and name the cadence or the dataset.",
                 "Then say whether re-trigger is on, and what would happen to a backlog otherwise.",
@@ -113,26 +72,26 @@ UNIT = Unit(
             "4.5",
             "Five events",
             7,
-            five_events_hold,
+            checks.five_events_hold,
             hints=(
                 "Take the first event that fails. Which input did the job need more of, or less?",
                 "Only `shipments` should be read in part. Name the other four in `snapshot_inputs`.",
                 "For re-sent rows: `.unique()` on the new shipments, then, `if ctx.is_incremental`, an anti join to "
                 '`output.polars(lazy=True, mode="previous")`.',
             ),
-            drill=replay_five_events,
+            drill=drills.replay_five_events,
         ),
         Step(
             "4.6",
             "A week with nobody pressing build",
             4,
-            week_stays_fresh,
+            checks.week_stays_fresh,
             hints=(
                 "There are three demands: freshness and the budget are the trigger's; the cap is the transform's.",
                 "A cron that is often enough to be fresh is over budget alone. Let new shipments cause the runs.",
                 'Use `updated("raw/shipments")` and `retrigger=True`, with `transaction_limit=3` on that Input.',
             ),
-            drill=live_a_busy_week,
+            drill=drills.live_a_busy_week,
         ),
     ),
 )

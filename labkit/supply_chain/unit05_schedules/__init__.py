@@ -1,6 +1,5 @@
 """Unit 5: reading run histories, and what schedules do when things overlap, pause or change hands."""
 
-from labkit.course.scenario import Scenario as Scenario
 from labkit.course.unit import Step, Unit
 from labkit.supply_chain import feeds
 from labkit.supply_chain.unit05_schedules import checks, drills, world
@@ -30,7 +29,7 @@ UNIT = Unit(
             "5.2",
             "Fire at just the right moments",
             4,
-            drills.fires_on_time,
+            checks.fires_on_time,
             hints=(
                 "Make three triggers and name them: the time, either feed, and the map. Then join them.",
                 'The time is `cron("30 6 * * 1-5", "Europe/Amsterdam")`: the zone takes care of the clock change.',
@@ -42,7 +41,7 @@ UNIT = Unit(
             "5.3",
             "Lose nothing during a long run",
             3,
-            drills.follows_the_backbone,
+            checks.follows_the_backbone,
             hints=(
                 "Which dataset does the forecast read? It can do nothing useful until that one has changed.",
                 "A trigger during a run is kept, so one `updated(...)` is the whole answer.",
@@ -63,7 +62,7 @@ UNIT = Unit(
             "5.5",
             "Outlive the owner",
             3,
-            drills.outlives_its_editor,
+            checks.outlives_its_editor,
             hints=(
                 "A dataset's project is the folder under `/Lab`. Look at every dataset in the schedule's `builds()`.",
                 "It builds in two projects. Name both in `edit(projects=[...])`, and change nothing else.",

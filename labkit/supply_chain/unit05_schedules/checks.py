@@ -1,6 +1,7 @@
-"""Unit 5's instance checks: the findings from a run history, a pause that was caught up, and three searches."""
+"""Unit 5's checks: findings from a run history, a pause that was caught up, searches, and when schedules ran."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 from urllib.parse import parse_qs
 
 import polars as pl
@@ -10,13 +11,31 @@ from labkit.checks.datasets import Column, require_table
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Verdict, failed, not_started, of_parts, passed, plural, unknown
 from labkit.client import Client, Json
+from labkit.course.drill import drill_log
 from labkit.errors import LabkitError
+from labkit.supply_chain.backbone import BACKBONE
 from labkit.supply_chain.feeds import ORDERS, SHIPMENTS
-from labkit.supply_chain.unit05_schedules.world import BOTH_FEEDS, OPEN_ORDERS, SUPPLIER_SPEND, WEEK_ENDS, unshipped
+from labkit.supply_chain.unit05_schedules.world import (
+    BOTH_FEEDS,
+    MORNINGS,
+    OPEN_ORDERS,
+    OVERLAP,
+    ROTTERDAM,
+    SUPPLIER_SPEND,
+    TOP_SUPPLIERS,
+    WEEK_ENDS,
+    Story,
+    unshipped,
+)
+from labkit.triggers import Trigger, from_code
+from labkit.workspace.core.resources import HOME_PROJECT, project_of
 from labkit.workspace.schedules.search import Search
 
-FINDINGS, SEARCHES = "ops/run_findings", "ops/searches"
-IGNORED, NOT_STARTED, BUILD_FAILED = "nothing stale", "no build started", "build failed"
+FINDINGS = "ops/run_findings"
+SEARCHES = "ops/searches"
+IGNORED = "nothing stale"
+NOT_STARTED = "no build started"
+BUILD_FAILED = "build failed"
 MEANINGS = {  # of a run that should have each finding, with the name of getting it wrong
     BUILD_FAILED: ("trusted Succeeded", "Succeeded says only that a build started. Look up that build's own status."),
     NOT_STARTED: ("misread Failed", "A Failed run started no build at all; its error says why."),
@@ -128,3 +147,118 @@ def searches_are_right(client: Client, attempt: Attempt) -> Verdict:
         for question, wanted in QUESTIONS.items()
     }
     return of_parts(parts, "searches")
+
+
+def _said(time: datetime) -> str:
+    return f"{time.astimezone(ROTTERDAM):%a %d %b %H:%M %Z}"
+
+
+def _run_times(client: Client) -> list[datetime]:
+    """Of the runs that started; or halts at one that could not."""
+    runs = [run for run in client.runs(drill_log(client)[0]["schedule"]) if "result" in run]
+    if error := next((run["result"] for run in runs if run["result"]["type"] == "error"), None):
+        cause = f"{error['description']} Give the schedule just the one target, and a scope that covers it."
+        raise Halt(failed("A run Failed: no build could start.", cause, mistake="a run failed"))
+    return [datetime.fromisoformat(run["createdTime"]) for run in runs]
+
+
+def _first_slip(story: Story, times: Sequence[datetime]) -> datetime | None:
+    return min((time for time in {*times, *story.due} if times.count(time) != (time in story.due)), default=None)
+
+
+def _slipped(story: Story, times: Sequence[datetime], slip: datetime, mistake: str, cause: str) -> Verdict:
+    """With what happened up to the slip."""
+    happened = [(time, f"{feed} got a commit") for time, feed in story.arrivals.items()]
+    happened += [(time, "it ran") for time in times]
+    happened += [(time, "it should have run") for time in story.due if time not in times]
+    recent = sorted((one for one in happened if one[0] <= slip), key=lambda one: one[0])[-5:]
+    rows = pl.DataFrame([(_said(time), what) for time, what in recent], ["in Rotterdam", "what happened"], orient="row")
+    if slip in times:
+        return failed(f"{story.schedule} ran on {_said(slip)}, when it should not have.", cause, rows, mistake=mistake)
+    seen = f"{story.schedule} did not run on {_said(slip)}, although {story.due[slip]}."
+    return failed(seen, cause, rows, mistake=mistake)
+
+
+def fires_on_time(client: Client, attempt: Attempt) -> Verdict:
+    times = _run_times(client)
+    if (slip := _first_slip(MORNINGS, times)) is None:
+        return passed(f"Over ten days and a clock change, it ran at the {len(times)} stated moments and at no other.")
+    trigger = from_code(drill_log(client)[0]["trigger"])
+    return _slipped(MORNINGS, times, slip, *_morning_mistake(trigger, slip, slip in times))
+
+
+def _morning_mistake(trigger: Trigger, slip: datetime, ran: bool) -> tuple[str, str]:
+    if feed := MORNINGS.arrivals.get(slip):
+        if not ran:
+            return (
+                "the map waits",
+                f"A commit on {feed} must start a run by itself: join it with |, outside the brackets.",
+            )
+        cause = "Either side of a | is enough, and & binds tighter. Use brackets: time & (one feed | the other)."
+        return "ran as soon as a feed landed", cause
+    midnight = slip.astimezone(ROTTERDAM).replace(hour=0, minute=0)
+    if midnight.weekday() >= 5:
+        return "ran at the weekend", "The cron's fifth field is the weekday: 1 is Monday and 5 is Friday."
+    that_day = [
+        time for time in trigger.next_times(midnight - timedelta(seconds=1), 2) if time < midnight + timedelta(days=1)
+    ]
+    hours_out = [abs(time - midnight.replace(hour=6, minute=30)) / timedelta(hours=1) for time in that_day]
+    if not that_day:
+        return "a weekday is missing", "No cron of its trigger matches on that day. One should, Monday to Friday."
+    if hours_out in ([1], [2]) and slip > _at("10-31 03:00"):
+        cause = "It was right until the clocks went back. Give cron the local time and the zone's name."
+        return "a fixed offset from UTC", cause
+    if hours_out in ([1], [2]):
+        return (
+            "the wrong hour or zone",
+            f"Its cron matches on {_said(that_day[0])}. It is in UTC unless you name its zone.",
+        )
+    if hours_out != [0]:
+        return "the wrong time of day", "A cron reads minute, hour, day, month, weekday, and * means every one."
+    if ran:
+        return "ran with nothing new", "No orders or shipments had landed since its last run. Join just those with &."
+    return "one feed was not enough", "Its cron is right. Either feed is enough, so join the two with |."
+
+
+def follows_the_backbone(client: Client, attempt: Attempt) -> Verdict:
+    times = _run_times(client)
+    if (slip := _first_slip(OVERLAP, times)) is None:
+        note = (
+            "The commits at 09:10 and 09:25 came during the first run. They left one run pending, which began at 09:45."
+        )
+        return passed("Four commits on the backbone gave three runs, none of them wasted.", note)
+    if slip in OVERLAP.arrivals:
+        cause = "The feed had landed, but the backbone was not rebuilt yet. Watch the dataset that the forecast reads."
+        return _slipped(OVERLAP, times, slip, "watches the feed", cause)
+    if slip in times:
+        cause = (
+            "The backbone had not just changed. A trigger during a run is kept, so no cron or second watch is needed."
+        )
+        return _slipped(OVERLAP, times, slip, "runs that nothing called for", cause)
+    cause = f"Here the backbone is built by hand. A commit on {BACKBONE} should be enough, with nothing to wait for."
+    return _slipped(OVERLAP, times, slip, "does not follow the backbone", cause)
+
+
+def outlives_its_editor(client: Client, attempt: Attempt) -> Verdict:
+    rid = drill_log(client)[0]["schedule"]
+    schedule, results = client.get(f"/lab/schedules/{rid}"), [run.get("result", {}) for run in client.runs(rid)]
+    error = next((result["description"] for result in results if result.get("type") == "error"), None)
+    if "projects" not in schedule:
+        seen = (
+            f"Once {schedule['editor']} had lost access, {f'its run Failed: {error}' if error else 'it did not run.'}"
+        )
+        cause = "It is still user-scoped. Editing it only changes whom it depends on. Give it projects=[...]."
+        return failed(seen, cause, mistake="still user-scoped")
+    if error:
+        cause = "The scope must hold every project that it builds in, on the way to its target too. See its builds()."
+        return failed(f"Its run Failed: {error}", cause, mistake="scope too narrow")
+    if any((client.transform(name) or {}).get("staleness") for name in (SUPPLIER_SPEND, TOP_SUPPLIERS)):
+        cause = "Change only the scope: it must still run each day, and build what its target is made from."
+        return failed(
+            f"A day after new orders, they had not reached {TOP_SUPPLIERS}.", cause, mistake="no longer builds"
+        )
+    # The project that it only reads from is not needed here, but is no mistake.
+    if spare := sorted({*schedule["projects"]} - {project_of(SUPPLIER_SPEND), project_of(TOP_SUPPLIERS), HOME_PROJECT}):
+        cause = "Whoever edits a schedule needs access to all of its scope. Keep it to the projects that it builds in."
+        return failed(f"It went on, but it has nothing to do in {spare[0]}.", cause, mistake="scope too wide")
+    return passed(f"{schedule['editor']} lost access to every project, and the next run still built both datasets.")

@@ -1,16 +1,19 @@
-"""Unit 5's starting state: four teams, their schedules, and the week that they have just had."""
+"""Unit 5's world: four teams, their schedules, the week that they have just had, and the days that drills play."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import product
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from labkit.course.scenario import Scenario
+from labkit.course.scenario import Scenario as Scenario
 from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE
-from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 from labkit.transforms import Check, Input, Output, Transform, transform_polars
 from labkit.transforms import expectations as E
 from labkit.triggers import cron, manual, updated
@@ -22,9 +25,12 @@ WEEK_ENDS = WEEK_STARTS + timedelta(days=7, minutes=30)
 TEAMS = ("finance-ops", "logistics", "planner", "procurement")
 PROJECTS = ("Finance", "Logistics", "Procurement", HOME_PROJECT)
 
-PORT_CALLS, PORT_QUEUES = "/Lab/Logistics/port_calls", "/Lab/Logistics/port_queues"
-SUPPLIER_SPEND, TOP_SUPPLIERS = "/Lab/Procurement/spend_by_supplier", "/Lab/Finance/top_suppliers"
-FORECAST, OPEN_ORDERS = "arrival_forecast", "open_orders"
+PORT_CALLS = "/Lab/Logistics/port_calls"
+PORT_QUEUES = "/Lab/Logistics/port_queues"
+SUPPLIER_SPEND = "/Lab/Procurement/spend_by_supplier"
+TOP_SUPPLIERS = "/Lab/Finance/top_suppliers"
+FORECAST = "arrival_forecast"
+OPEN_ORDERS = "open_orders"
 FORECAST_TAKES = timedelta(minutes=45)
 BOTH_FEEDS = updated(ORDERS) & updated(SHIPMENTS)
 TALLIES = {  # by the dataset that holds it: what it counts, and by which column
@@ -151,3 +157,62 @@ def _directory(workspace: Workspace, scenario: Scenario) -> Happenings:
         yield 9 + scenario.number(f"{name} edited", 20 * 60) / 60, partial(edit, name, turn)
         if purpose in ("month-end", "quarterly", "on-demand"):  # someone ran these by hand on Sunday
             yield 6 * 24 + scenario.number(f"{name} run", 23 * 60) / 60, partial(run, name)
+
+
+ROTTERDAM = ZoneInfo("Europe/Amsterdam")
+
+
+def _at(day_and_time: str) -> datetime:
+    """From 'MM-DD hh:mm' on Rotterdam's wall clock."""
+    return datetime.fromisoformat(f"2027-{day_and_time}").replace(tzinfo=ROTTERDAM).astimezone(UTC)
+
+
+@dataclass(frozen=True)
+class Story:
+    schedule: str
+    target: str
+    arrivals: Mapping[datetime, str]  # the feed that gets a commit
+    due: Mapping[datetime, str]  # each moment at which the schedule should run, and why
+    ends: datetime
+
+
+MORNINGS = Story(
+    "morning",
+    BACKBONE,
+    arrivals={
+        _at("10-25 03:00"): SHIPMENTS,
+        _at("10-25 06:40"): ORDERS,
+        _at("10-26 14:00"): INVENTORY,
+        _at("10-26 14:10"): SUPPLIERS,
+        _at("10-27 11:15"): SUPPLIER_MAP,
+        _at("10-27 20:00"): SHIPMENTS,
+        _at("10-27 21:00"): ORDERS,
+        _at("10-28 18:00"): SHIPMENTS,
+        _at("10-29 22:00"): ORDERS,
+        _at("10-30 12:00"): SUPPLIER_MAP,
+        _at("10-30 15:00"): SHIPMENTS,
+        _at("11-02 19:00"): ORDERS,
+    },
+    due={
+        _at("10-25 06:30"): "shipments had landed, and no orders",
+        _at("10-26 06:30"): "orders had landed, and no shipments",
+        _at("10-27 11:15"): "the supplier map was replaced",
+        _at("10-28 06:30"): "both feeds had landed",
+        _at("10-29 06:30"): "shipments had landed",
+        _at("10-30 12:00"): "the supplier map was replaced",
+        _at("11-01 06:30"): "shipments had landed at the weekend",
+        _at("11-03 06:30"): "orders had landed",
+    },
+    ends=_at("11-04 12:00"),
+)
+OVERLAP = Story(
+    "forecast",
+    FORECAST,
+    arrivals=dict.fromkeys(map(_at, ("10-25 08:55", "10-25 09:05", "10-25 09:20", "10-25 12:58")), SHIPMENTS),
+    due={
+        _at("10-25 09:00"): "the backbone was rebuilt",
+        _at("10-25 09:45"): "the backbone was rebuilt at 09:10 and 09:25, during the first run",
+        _at("10-25 13:03"): "the backbone was rebuilt",
+    },
+    ends=_at("11-01 12:00"),
+)

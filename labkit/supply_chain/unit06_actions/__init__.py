@@ -1,18 +1,9 @@
 """Unit 6: objects, and an action that lets a buyer start a build."""
 
-from labkit.course.scenario import Scenario
 from labkit.course.unit import Step, Unit
 from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import rows_from_elsewhere
-from labkit.supply_chain.unit06_actions import checks, drills
-from labkit.supply_chain.unit06_actions.world import GROUPS
-from labkit.workspace import Workspace
-
-
-def add_users(workspace: Workspace, scenario: Scenario) -> None:
-    for name, groups in GROUPS.items():
-        workspace.users.add(name, groups=groups)
-
+from labkit.supply_chain.unit06_actions import checks, drills, world
 
 UNIT = Unit(
     number=6,
@@ -21,7 +12,7 @@ UNIT = Unit(
     minutes=55,
     version=1,
     handout=feeds.with_old_ids,
-    prepare=add_users,
+    prepare=world.add_users,
     guard=rows_from_elsewhere,
     steps=(
         Step(

@@ -1,4 +1,4 @@
-"""Unit 6's checks."""
+"""Unit 6's checks: the objects, the action's rules and criteria, and the watchlists that it built."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,6 @@ from labkit.client import Client, Json, Missing
 from labkit.course.drill import drill_log
 from labkit.supply_chain.backbone import BACKBONE, LINE_KEY, MONEY, read_feeds, shipment_lines
 from labkit.supply_chain.feeds import ORDERS, REGIONS
-from labkit.supply_chain.unit06_actions.drills import TRIALS, UNION
 from labkit.supply_chain.unit06_actions.world import (
     ACTION,
     ALL_FEEDS,
@@ -23,6 +22,8 @@ from labkit.supply_chain.unit06_actions.world import (
     LEAST_EXPOSURE,
     ORDER,
     ORDER_CONTRACT,
+    TRIALS,
+    UNION,
     WATCHLIST,
     order_risk,
     watchlist,

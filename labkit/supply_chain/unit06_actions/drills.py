@@ -1,4 +1,4 @@
-"""Unit 6's drills. Each copies the learner's action to the stage, and applies it there as other people."""
+"""Unit 6's drills. Each copies the learner's action to its own workspace, and applies it there as other people."""
 
 from dataclasses import replace
 
@@ -10,29 +10,11 @@ from labkit.errors import NotFound
 from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import shipment_lines
 from labkit.supply_chain.feeds import REGIONS
-from labkit.supply_chain.unit06_actions.world import (
-    ACTION,
-    BUYERS,
-    GROUPS,
-    LEAST_EXPOSURE,
-    ORDER,
-    WATCHLIST,
-    order_risk,
-)
+from labkit.supply_chain.unit06_actions.world import ACTION, BUYERS, GROUPS, ORDER, TRIALS, UNION, WATCHLIST, order_risk
 from labkit.workspace.core.resources import HOME_PROJECT
 from labkit.workspace.ontology.action_types import ActionType
 from labkit.workspace.ontology.request import ActionRefused
 from labkit.workspace.schedules.handle import Schedule
-
-UNION = "drill/union"
-# Who tries to escalate an order with how much exposure, and whether they should be let through.
-TRIALS = (
-    ("intern", 250_000.0, False),
-    ("engineer", 250_000.0, False),
-    ("buyer", LEAST_EXPOSURE - 0.01, False),
-    ("buyer", float(LEAST_EXPOSURE), True),
-    ("senior buyer", 250_000.0, True),
-)
 
 
 def _action(drill: Drill) -> ActionType:

@@ -1,13 +1,17 @@
-"""What unit 6 asks for: the names, and the course's own answers."""
+"""Unit 6's world: its users, the names that it asks for, and the course's own answers."""
 
 import polars as pl
 
 from labkit.checks.datasets import Column
+from labkit.course.scenario import Scenario
 from labkit.supply_chain.backbone import FEEDS, LINE_KEY
 from labkit.supply_chain.feeds import SUPPLIER_MAP
+from labkit.workspace import Workspace
 
 ALL_FEEDS = (*FEEDS, SUPPLIER_MAP)
-ORDER, ACTION, WATCHLIST = "Order", "escalate-order", "watchlist"
+ORDER = "Order"
+ACTION = "escalate-order"
+WATCHLIST = "watchlist"
 ORDER_CONTRACT = {
     "po_id": Column("text", "the backbone, grouped by po_id"),
     "region": Column("text", "the backbone; every line of an order has the same one"),
@@ -27,3 +31,19 @@ def order_risk(lines: pl.DataFrame) -> pl.DataFrame:
 
 def watchlist(lines: pl.DataFrame, region: str, min_score: int) -> pl.DataFrame:
     return lines.filter(pl.col("region") == region, pl.col("risk_score") >= min_score).select(*LINE_KEY, "risk_score")
+
+
+UNION = "drill/union"
+# Who tries to escalate an order with how much exposure, and whether they should be let through.
+TRIALS = (
+    ("intern", 250_000.0, False),
+    ("engineer", 250_000.0, False),
+    ("buyer", LEAST_EXPOSURE - 0.01, False),
+    ("buyer", float(LEAST_EXPOSURE), True),
+    ("senior buyer", 250_000.0, True),
+)
+
+
+def add_users(workspace: Workspace, scenario: Scenario) -> None:
+    for name, groups in GROUPS.items():
+        workspace.users.add(name, groups=groups)

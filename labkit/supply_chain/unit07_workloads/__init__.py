@@ -50,7 +50,7 @@ UNIT = Unit(
             "7.4",
             "Runs that overlap",
             3,
-            drills.no_batch_is_left_waiting,
+            checks.no_batch_is_left_waiting,
             drill=drills.batches_land_during_a_run,
             hints=(
                 "The day's last batch lands while a run is in progress. What starts the run that reads it?",
@@ -62,7 +62,7 @@ UNIT = Unit(
             "7.5",
             "Failed and uncertain runs",
             4,
-            drills.nothing_skipped_nothing_twice,
+            checks.nothing_skipped_nothing_twice,
             drill=drills.publications_go_wrong,
             hints=(
                 "Start from the late rows of the source, and count how many rows of the destination match each.",

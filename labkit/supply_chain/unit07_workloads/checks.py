@@ -1,6 +1,7 @@
-"""Unit 7's instance checks: the choice of model, the configuration, the first two runs, and the migrations."""
+"""Unit 7's checks: the choice of model, the configuration, the runs and their audit, and the migrations."""
 
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 import polars as pl
 
@@ -9,11 +10,14 @@ from labkit.checks.datasets import require_commit
 from labkit.checks.rows import absent_from, comparable, same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed, plural
 from labkit.client import Client, Json
+from labkit.course.drill import drill_log
 from labkit.course.scenario import Scenario
 from labkit.supply_chain.unit07_workloads import world
 from labkit.supply_chain.unit07_workloads.world import (
     ALERTS,
+    AUDIT,
     DESTINATION,
+    FINDINGS,
     MONDAY,
     PENALTIES,
     SOURCE,
@@ -208,3 +212,80 @@ def _penalties(table: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -
         cause = "Keeping progress applies a fix to new rows only. The rows behind the cursor must be read again."
         return replace(verdict, cause=cause, mistake="kept wrong rows")
     return replace(verdict, cause="Charge $usd_a_day for each day of every shipment that is at least one day late.")
+
+
+def _waited(version: Json, commits: list[Json]) -> timedelta:
+    """From its landing to its publication."""
+    times = (commit["time"] for commit in commits if commit["cursor"] >= version["number"])
+    published = next(times, None)
+    return datetime.fromisoformat(published) - datetime.fromisoformat(version["time"]) if published else timedelta.max
+
+
+def no_batch_is_left_waiting(client: Client, attempt: Attempt) -> Verdict:
+    runs, versions, commits = (ledger(client, WORKLOAD, part) for part in ("runs", "versions", "commits"))
+    shown = pl.DataFrame(
+        [{"run": one["number"], "at": one["createdTime"][11:16], "outcome": one["status"]} for one in runs]
+    )
+    if broken := next((run for run in runs if run["status"] == "Failed"), None):
+        return failed(f"Run {broken['number']} failed.", broken.get("note", ""), mistake="the run failed")
+    waits = [_waited(version, commits) for version in versions if version["rows"]]
+    if overdue := sum(wait > timedelta(minutes=FRESH_WITHIN) for wait in waits):
+        seen = f"{overdue} of {len(waits)} batches were not published within {FRESH_WITHIN} minutes."
+        if any(run["status"] == "Skipped" for run in runs):
+            cause = "Skip dropped the runs that met one in progress. No row is lost, but each waits for a later run."
+            return failed(seen, cause, shown, mistake="skip left batches unread")
+        cause = f"Nothing asked for a run when they landed. Trigger on new data in {SOURCE}, and leave it unpaused."
+        return failed(seen, cause, shown, mistake="not triggered by new data")
+    if (verdict := holds_late_arrivals(client, client.table(SOURCE))).status is not Status.PASSED:
+        return verdict
+    if idle := sum(run["status"] == "Up to date" for run in runs):
+        cause = "A clock asks whether or not anything has landed. Let the source's new data be the trigger."
+        return failed(f"{plural(idle, 'run')} found nothing to read.", cause, shown, mistake="polls on a clock")
+    longest = max(waits).seconds // 60
+    return passed(
+        f"{plural(len(runs), 'run')} published {len(waits)} batches, each within {longest} minutes. {verdict.seen}",
+        "Runs that wait collapse into one, since the cursor takes everything that is new.",
+    )
+
+
+def nothing_skipped_nothing_twice(client: Client, attempt: Attempt) -> Verdict:
+    log = drill_log(client)
+    for entry in (entry for entry in log if "recovered" in entry):
+        verdict = holds_late_arrivals(client, client.table(SOURCE, end=entry[SOURCE]), entry[DESTINATION])
+        if verdict.status is not Status.PASSED:
+            return replace(verdict, seen=f"After {entry['recovered']} and a run again: {verdict.seen}")
+    if require_workload(client, AUDIT)["model"] != "batch":
+        cause = "It must compare the whole of both tables every time. Make it a batch workload."
+        return failed("The audit sees only part of the source.", cause, mistake="the audit is not a batch")
+    for entry in (entry for entry in log if "after" in entry):
+        source, published, found = (client.table(name, end=entry[name]) for name in (SOURCE, DESTINATION, FINDINGS))
+        copies = late(source).select(KEY).join(published.group_by(KEY).len("copies"), on=KEY, how="left").fill_null(0)
+        right = copies.filter(pl.col("copies") != 1)
+        if (verdict := same_rows(found, right, KEY, "finding")).status is not Status.PASSED:
+            cause, mistake = _audit_fault(verdict.mistake, right)
+            return replace(
+                verdict,
+                seen=f"After {entry['after']}, the audit is wrong. {verdict.seen}",
+                cause=cause,
+                mistake=mistake,
+            )
+    return passed(
+        "After a failed run, a lost request and a lost reply, your audit showed just what was missing, and a run again "
+        "left each late arrival there once.",
+        "It also caught rows that were sent again by hand, which is how duplicates get in.",
+    )
+
+
+def _audit_fault(kind: str, right: pl.DataFrame) -> tuple[str, str]:
+    if kind == "missing rows" and right["copies"].max():
+        return "A row that is there twice is a finding too: keep every count that is not 1.", "blind to duplicates"
+    if kind == "missing rows":
+        cause = (
+            "An unpublished row has no partner. An inner join drops it, and count(*) counts it as 1: "
+            "use a LEFT JOIN from the source, and count a column of the destination."
+        )
+        return cause, "blind to missing rows"
+    if kind in ("extra rows", "repeated rows"):
+        cause = 'List only late arrivals whose count is not 1, once each, and let every run "replace" the last.'
+        return cause, "false findings"
+    return "Give shipment_id, and as copies the number of its rows in the destination.", kind

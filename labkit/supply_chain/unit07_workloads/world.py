@@ -10,17 +10,26 @@ from labkit.errors import LabkitError
 from labkit.workspace import Workspace
 from labkit.workspace.core.resources import HOME_PROJECT
 
-SOURCE, DESTINATION, FINDINGS = "private/arrivals", "private/late_arrivals", "private/audit"
-WORKLOAD, AUDIT = "late-arrivals", "audit"
-MONDAY, TUESDAY = "inbox/monday", "inbox/tuesday"
-TEAM_SOURCE, ALERTS, PENALTIES = "team/arrivals", "alerts", "penalties"
-TEAM_PUBLISHED, TEAM_WAITING = "inbox/team_published", "inbox/team_waiting"
+SOURCE = "private/arrivals"
+DESTINATION = "private/late_arrivals"
+FINDINGS = "private/audit"
+WORKLOAD = "late-arrivals"
+AUDIT = "audit"
+MONDAY = "inbox/monday"
+TUESDAY = "inbox/tuesday"
+TEAM_SOURCE = "team/arrivals"
+ALERTS = "alerts"
+PENALTIES = "penalties"
+TEAM_PUBLISHED = "inbox/team_published"
+TEAM_WAITING = "inbox/team_waiting"
 
 FIRST_DAY = date(2027, 4, 26)
 ROWS_A_DAY = 12
 DAYS_LATE = (-2, -1, 0, 0, 0, 1, 1, 2, 3, 4, 5, 8)  # every day has each edge of every rule in the unit
-TEAM_DAYS_BEFORE, TEAM_NEXT_DAY = (10, 11), 12
-OLD_ALERT_DAYS, NEW_ALERT_DAYS = 5, 3
+TEAM_DAYS_BEFORE = (10, 11)
+TEAM_NEXT_DAY = 12
+OLD_ALERT_DAYS = 5
+NEW_ALERT_DAYS = 3
 USD_A_DAY = 200
 
 

@@ -1,35 +1,7 @@
 """Unit 8: a backbone from the learner's own files, with no script to follow."""
 
-from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
-from labkit.checks.datasets import is_table
-from labkit.checks.verdict import Verdict
-from labkit.client import Client
 from labkit.course.unit import Step, Unit
-from labkit.supply_chain.unit08_capstone import world
-from labkit.supply_chain.unit08_capstone.checks import Capstone, declared
-from labkit.supply_chain.unit08_capstone.upkeep import (
-    batches_equal_full_build,
-    feed_in_batches,
-    schedule_keeps_it_fresh,
-)
-
-
-def design_is_written(client: Client, attempt: Attempt) -> Verdict:
-    if not attempt.key:
-        return UNDECLARED
-    facts = {"grain": attempt.grain, "grain's key": ", ".join(attempt.key)} | declared(attempt)
-    if is_table(client, facts["output"]):
-        facts["output"] += f" ({', '.join(client.schema(facts['output']))})"
-    return written_answer(attempt, "8.1", {f"declared {name}": fact for name, fact in facts.items()})
-
-
-def grain_holds(client: Client, attempt: Attempt) -> Verdict:
-    return Capstone.read(client, attempt).grain(attempt.key) if attempt.key else UNDECLARED
-
-
-def rows_and_money_are_conserved(client: Client, attempt: Attempt) -> Verdict:
-    return Capstone.read(client, attempt).conserved()
-
+from labkit.supply_chain.unit08_capstone import checks, drills, world
 
 UNIT = Unit(
     number=8,
@@ -44,7 +16,7 @@ UNIT = Unit(
             "8.1",
             "Declare the grain and the design",
             4,
-            design_is_written,
+            checks.design_is_written,
             hints=(
                 "The driving table is the one whose rows you must account for. It usually holds the money.",
                 "Test a key before you declare it: `rows.select(columns).is_duplicated().any()` should be false.",
@@ -60,7 +32,7 @@ UNIT = Unit(
             "8.2",
             "The declared grain holds",
             4,
-            grain_holds,
+            checks.grain_holds,
             hints=(
                 "Look at the frame's `.height` after each join. It should never change.",
                 "A feed with several rows a key needs a rule first: add them up, or choose one, such as the newest.",
@@ -72,7 +44,7 @@ UNIT = Unit(
             "8.3",
             "Rows and money are conserved",
             4,
-            rows_and_money_are_conserved,
+            checks.rows_and_money_are_conserved,
             hints=(
                 "Find one row from the card in the driving table. What does it lack in the other feeds?",
                 'Start from the driving table, join with `how="left"`, and filter nothing out, not even credits.',
@@ -83,8 +55,8 @@ UNIT = Unit(
             "8.4",
             "Batches equal one full build",
             5,
-            batches_equal_full_build,
-            drill=feed_in_batches,
+            checks.batches_equal_full_build,
+            drill=drills.feed_in_batches,
             hints=(
                 "The transform can call the function that you already have. What does each input give on a second run?",
                 "The driving table should give only its new rows. Every other feed must be read whole, every time.",
@@ -95,7 +67,7 @@ UNIT = Unit(
             "8.5",
             "A schedule keeps it fresh",
             3,
-            schedule_keeps_it_fresh,
+            checks.schedule_keeps_it_fresh,
             hints=(
                 "Which of your datasets gains rows? The trigger has to notice that one, whatever the others do.",
                 "Use `trigger=updated(...)` with the driving table's name, and the backbone as the target.",

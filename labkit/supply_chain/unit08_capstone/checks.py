@@ -1,36 +1,34 @@
-"""Judging a backbone of unknown columns, from what the learner declares about it."""
+"""The capstone's checks. They judge a backbone of unknown columns, from what the learner declares about it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from itertools import chain, combinations
 
 import polars as pl
 
 from labkit.checks import datasets
-from labkit.checks.attempt import Attempt
+from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
+from labkit.checks.datasets import is_table
 from labkit.checks.grain import grain_holds
 from labkit.checks.rows import as_text, same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
-from labkit.client import Client
+from labkit.client import Client, Json
+from labkit.course.drill import drill_log
+from labkit.supply_chain.unit08_capstone.world import BATCHES, FEWEST_ROWS, declared
+from labkit.triggers import cron
 
-FACTS = ("driving", "key", "money", "output")
-FEWEST_ROWS = 20
 MOST_PAIRED_COLUMNS = 8
 CAUSES = {
     "missing rows": 'An inner join or a filter dropped them, or their key was changed. Join with how="left".',
     "extra rows": 'A full or right join brought in rows of the other feed. Join with how="left".',
 }
+LONGEST_WAIT = timedelta(hours=25)  # a day, even the one on which clocks go back
 
 
 def require(verdict: Verdict) -> None:
     if verdict.status is not Status.PASSED:
         raise Halt(verdict)
-
-
-def declared(attempt: Attempt) -> dict[str, str]:
-    if missing := [fact for fact in FACTS if not attempt.declared.get(fact)]:
-        raise Halt(not_started(f"Not declared yet: {', '.join(missing)}.", f'Use lab.declare({missing[0]}="…").'))
-    return {fact: attempt.declared[fact] for fact in FACTS}
 
 
 def _is_landed(client: Client, name: str) -> bool:
@@ -189,3 +187,121 @@ def _require_sound(driving: pl.DataFrame, name: str, key: list[str], money: str)
             f"It has amounts in: {', '.join(amounts) or 'no column'}. If yours landed as text, list its gaps in nulls=."
         )
         raise Halt(failed(f"{money} is not a column of amounts in {name}.", cause, mistake="not a money column"))
+
+
+def design_is_written(client: Client, attempt: Attempt) -> Verdict:
+    if not attempt.key:
+        return UNDECLARED
+    facts = {"grain": attempt.grain, "grain's key": ", ".join(attempt.key)} | declared(attempt)
+    if is_table(client, facts["output"]):
+        facts["output"] += f" ({', '.join(client.schema(facts['output']))})"
+    return written_answer(attempt, "8.1", {f"declared {name}": fact for name, fact in facts.items()})
+
+
+def grain_holds(client: Client, attempt: Attempt) -> Verdict:
+    return Capstone.read(client, attempt).grain(attempt.key) if attempt.key else UNDECLARED
+
+
+def rows_and_money_are_conserved(client: Client, attempt: Attempt) -> Verdict:
+    return Capstone.read(client, attempt).conserved()
+
+
+def _path(client: Client, name: str, driving: str) -> dict[str, list[str]]:
+    """The datasets that are built on the way from the driving table to `name`, each with its inputs on that way."""
+    path: dict[str, list[str]] = {}
+    for source in (client.transform(name) or {}).get("inputs", {}).values():
+        if not client.dataset(source):
+            cause = "Land it again, or publish the transform without it."
+            raise Halt(failed(f"{name} is built from {source}, which is gone.", cause, mistake="an input is gone"))
+        before = _path(client, source, driving)
+        if before or client.rid(source) == client.rid(driving):
+            path |= before | {name: [*path.get(name, []), source]}
+    return path
+
+
+def _require_incremental(client: Client, capstone: Capstone) -> None:
+    for name, sources in _path(client, capstone.output_name, capstone.driving_name).items():
+        job = client.jobs(name)[0]
+        if not job["incremental"]:
+            seen, cause = f"{name} was built whole after the last batch.", f"That is because {job['snapshotReason']}."
+            raise Halt(failed(seen, cause, mistake="not incremental"))
+        for source in sources:
+            if (count := job["rowsRead"].get(source, 0)) >= client.table(source).height:
+                cause = "Read it in the default mode, which gives the new rows, and keep it out of snapshot_inputs."
+                seen = f"For the last batch, the job read all {plural(count, 'row')} of {source}."
+                raise Halt(failed(seen, cause, mistake="everything is recomputed"))
+        if next(client.commits(name))["transactionType"] == "SNAPSHOT":
+            cause = "The old rows have not changed. Write only the new ones, in the default mode."
+            raise Halt(failed(f"The last batch rewrote all of {name}.", cause, mistake="the output is replaced"))
+
+
+def batches_equal_full_build(client: Client, attempt: Attempt) -> Verdict:
+    (builds,), batched = drill_log(client), Capstone.read(client, attempt)
+    _require_incremental(client, batched)
+    whole = replace(batched, output=client.table(batched.output_name, end=builds["whole"]))
+    require(whole.conserved())
+    if builds["alone"]:
+        alone = client.table(batched.output_name, end=builds["alone"])
+        if same_rows(alone, whole.output, whole.key).status is Status.PASSED:
+            cause = "Read each feed through an Input of the transform, and join it there."
+            return failed("The output is the same with the other feeds empty.", cause, mistake="nothing was joined")
+    verdict = same_rows(batched.output, whole.output, whole.key)
+    if verdict.status is Status.PASSED:
+        rows = plural(whole.output.height, "row")
+        return passed(f"After {BATCHES} batches, all {rows} equal one full build, and the last job read only new rows.")
+    inputs = (client.transform(batched.output_name) or {})["inputs"]
+    read = client.jobs(batched.output_name)[0]["rowsRead"]
+    mistake = "a row depends on its batch"
+    cause = "A row must follow from its own driving row and the other feeds: no total, rank, watermark or time of day."
+    if unseen := [argument for argument, source in inputs.items() if not read.get(source)]:
+        mistake = "a still feed is not a snapshot input"
+        cause = f"An input gives only its new rows, and a still feed has none. Add {unseen} to snapshot_inputs."
+    return replace(
+        verdict, seen=f"The output differs from one full build. {verdict.seen}", cause=cause, mistake=mistake
+    )
+
+
+def _follows(trigger: Json, driving: str) -> bool:
+    """Whether it fires within a day of new rows in the driving table, when nothing else changes."""
+    match trigger["type"]:
+        case "and":
+            times = [part for part in trigger["triggers"] if part["type"] == "time"]  # these must hold at one instant
+            return all(_follows(part, driving) for part in trigger["triggers"]) and all(
+                one == times[0] for one in times
+            )
+        case "or":
+            return any(_follows(part, driving) for part in trigger["triggers"])
+        case "time":
+            clock = cron(trigger["cronExpression"], trigger["timeZone"])
+            year = (datetime(2027, 1, 1, tzinfo=UTC) + timedelta(days=day) for day in range(365))
+            return all((due := clock.next_time(day)) and due - day <= LONGEST_WAIT for day in year)
+    return bool(trigger["type"] == "datasetUpdated" and trigger["datasetRid"] == driving)
+
+
+def _keeps_fresh(client: Client, schedule: Json, driving: str, path: list[str]) -> Verdict:
+    name, target = schedule["displayName"], schedule["action"]["target"]
+    if schedule["paused"]:
+        return failed(f"The schedule {name!r} is paused.", "Resume it.", mistake="paused")
+    if not _follows(schedule["trigger"], client.rid(driving)):
+        cause = f'Use updated("{driving}"), or a cron that fires every day. After &, both sides have to happen.'
+        return failed(
+            f"New rows in {driving} can wait over a day for {name!r}.", cause, mistake="the trigger misses new rows"
+        )
+    follows_path = target["type"] == "upstream" or client.rid(driving) in target.get("inputRids", [])
+    built = {*map(client.rid, path)} - {*target.get("ignoredRids", [])} if follows_path else target["targetRids"]
+    if left := [one for one in path if client.rid(one) not in built]:
+        cause = f"New rows reach the backbone through {left[0]}. Pass upstream=True."
+        return failed(f"The schedule {name!r} does not build {left[0]}.", cause, mistake="a step is left out")
+    return passed(f"The schedule {name!r} is active, and builds the backbone within a day of new rows in {driving}.")
+
+
+def schedule_keeps_it_fresh(client: Client, attempt: Attempt) -> Verdict:
+    output = declared(attempt)["output"]
+    if not (client.dataset(output) and (schedules := client.schedules_of(output))):
+        return not_started(f"No schedule builds {output} yet.", "Make one with lab.create_schedule.")
+    driving = Capstone.read(client, attempt).driving_name
+    if not (path := list(_path(client, output, driving))):
+        cause = f"No published transform leads from {driving} to {output}. Make it an Input."
+        return failed("The schedule has nothing to keep fresh.", cause, mistake="the driving table is no input")
+    verdicts = [_keeps_fresh(client, schedule, driving, path) for schedule in schedules]
+    return max(verdicts, key=lambda verdict: verdict.share)

@@ -1,12 +1,15 @@
-"""The capstone's sample: a freight forwarder's exports, as three different systems write them."""
+"""The capstone's world: what learners declare about their feeds, and a freight forwarder's exports as a sample."""
 
 import polars as pl
 
+from labkit.checks.attempt import Attempt
+from labkit.checks.verdict import Halt, not_started
 from labkit.course.scenario import ROW, Scenario, among, label, numbered_rows
 from labkit.supply_chain.feeds import day_number
 
 LINES_AT_SCALE_ONE = 1200
-CARRIERS, UNLISTED_CARRIERS = 24, 2
+CARRIERS = 24
+UNLISTED_CARRIERS = 2
 PORTS = ("ANR", "DUR", "HAM", "MAA", "SSZ", "VLC")
 FAR_PORTS = ("HPH", "MEL", "PUS", "SAV", "YVR")
 LANES = len(PORTS) * len(FAR_PORTS)
@@ -79,3 +82,16 @@ def files(scenario: Scenario) -> dict[str, pl.DataFrame | bytes]:
         "carriers.jsonl": carriers(scenario).write_ndjson().encode(),
         "lane_legs.tsv": lane_legs(scenario).write_csv(separator="\t").encode(),
     }
+
+
+FACTS = ("driving", "key", "money", "output")
+FEWEST_ROWS = 20
+
+
+def declared(attempt: Attempt) -> dict[str, str]:
+    if missing := [fact for fact in FACTS if not attempt.declared.get(fact)]:
+        raise Halt(not_started(f"Not declared yet: {', '.join(missing)}.", f'Use lab.declare({missing[0]}="…").'))
+    return {fact: attempt.declared[fact] for fact in FACTS}
+
+
+BATCHES = 3

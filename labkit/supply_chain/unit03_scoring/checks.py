@@ -1,49 +1,49 @@
-"""The drill that proves an expectation: a batch that repeats a key with other values, then the batch corrected."""
+"""Unit 3's checks: the published transform, its scores, and what its expectations did with a bad batch."""
 
 import polars as pl
 
 from labkit.checks import datasets
-from labkit.checks.attempt import Attempt
-from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed
+from labkit.checks.attempt import Attempt, written_answer
+from labkit.checks.verdict import Status, Verdict, failed, of_parts, passed
 from labkit.client import Client, Json
-from labkit.course.drill import Drill, drill_log
+from labkit.course.drill import drill_log
 from labkit.course.scenario import Scenario
-from labkit.supply_chain import feeds
-from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT
+from labkit.course.scenario import Scenario as Scenario
+from labkit.supply_chain.backbone import BACKBONE, FEEDS, SCORED_CONTRACT, SCORED_FEEDS, read_feeds
 from labkit.supply_chain.backbone.grain import Backbone, check_grain
-from labkit.supply_chain.feeds import ORDERS, SHIPMENTS
+from labkit.supply_chain.backbone.scores import check_scored, line_grain_declared
 
 
-def _with_batch(scenario: Scenario, *extra_shipments: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    tables, batch = feeds.with_old_ids(scenario), feeds.batch(scenario, 0)
-    shipments = pl.concat([tables[SHIPMENTS], batch.shipments, *extra_shipments])
-    return tables | {ORDERS: pl.concat([tables[ORDERS], batch.orders]), SHIPMENTS: shipments}
+def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
+    if (built := datasets.built_with_rows(client, BACKBONE)).status is not Status.PASSED:
+        return built
+    job = next(job for job in client.jobs(BACKBONE) if job["rowsWritten"])
+    if not job["published"]:
+        cause = "A deployed frame cannot be built again without you. Publish a transform, then build it."
+        return failed(f"{BACKBONE} was deployed from the notebook.", cause, mistake="deployed, not published")
+    if (type := next(client.commits(BACKBONE))["transactionType"]) != "SNAPSHOT":
+        cause = "This transform recomputes every row, so it must replace the old ones. Leave the write mode alone."
+        return failed(f"The last build wrote an {type} transaction.", cause, mistake="not a snapshot")
+    if unread := [feed for feed in FEEDS if feed not in datasets.upstream_of(client, BACKBONE)]:
+        cause = "What is not an Input is missing from the lineage, and never makes the output stale."
+        return failed(f"The transform does not read {unread[0]}.", cause, mistake="a feed is not an input")
+    if fault := line_grain_declared(attempt):
+        return fault
+    table = datasets.require_table(client, BACKBONE, SCORED_CONTRACT)
+    grain = check_grain(Backbone(table, read_feeds(client), by_order=False))
+    return (
+        passed(f"{job['name']} built {BACKBONE} as a SNAPSHOT. {grain.seen}")
+        if grain.status is Status.PASSED
+        else grain
+    )
 
 
-def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
-    drill.adopt_transforms(BACKBONE)
-    if not any(spec.checks for spec in drill.stage.specs.all()):
-        raise Halt(not_started("The published transform has no expectations yet.", "Give its Output some checks=."))
-    scenario = drill.scenario
-    drill.land(feeds.with_old_ids(scenario))
-    if error := drill.build(BACKBONE):
-        raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="clean data refused"))
-    good = drill.head(BACKBONE)
-    repeat = feeds.batch(scenario, 0).shipments.slice(scenario.number("conflict", 20), 1)
-    # Each value is plausible by itself, so that no check on a range stops the batch by luck.
-    a_day_earlier = pl.col("ship_date", "arrival_date").str.to_date().dt.offset_by("-1d").cast(pl.String)
-    conflict = repeat.with_columns(a_day_earlier, pl.col("shipped_qty") - 1)
-    for tables in (_with_batch(scenario, conflict), _with_batch(scenario)):
-        drill.land({name: tables[name] for name in (ORDERS, SHIPMENTS)})
-        error = drill.build(BACKBONE)
-        outputs = (name for spec in drill.stage.specs.all() for name in spec.outputs.values())
-        stopped_by = [job.report.failed_check for name in outputs for job in drill.stage.jobs(name)[:1]]
-        drill.note(
-            error=error,
-            by_check=any(stopped_by),
-            kept=drill.head(BACKBONE) == good,
-            shipment=repeat["shipment_id"].item(),
-        )
+def scores_are_right(client: Client, attempt: Attempt) -> Verdict:
+    return check_scored(datasets.require_table(client, BACKBONE, SCORED_CONTRACT), read_feeds(client, SCORED_FEEDS))
+
+
+def costs_are_explained(client: Client, attempt: Attempt) -> Verdict:
+    return written_answer(attempt, "3.4")
 
 
 def _conflict_was_stopped(client: Client, entry: Json) -> Verdict:

@@ -1,108 +1,63 @@
-"""The drill that proves a transform incremental: five things that feeds do, each from the same clean start."""
+"""Unit 4's checks: the learner's builds and schedule, and what the five events and the busy week left behind."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from datetime import datetime
 
 import polars as pl
 
-from labkit.checks.attempt import Attempt
-from labkit.checks.datasets import require_table
-from labkit.checks.verdict import Halt, Status, Verdict, failed, of_parts, passed, plural
+from labkit.checks import history
+from labkit.checks.attempt import Attempt, written_answer
+from labkit.checks.datasets import require_table, upstream_of
+from labkit.checks.verdict import Status, Verdict, failed, of_parts, passed, plural
 from labkit.client import Client, Json
-from labkit.course.drill import Drill, drill_log
+from labkit.course.drill import drill_log
 from labkit.course.scenario import Scenario
+from labkit.course.scenario import Scenario as Scenario
 from labkit.supply_chain import feeds
-from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT
+from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT, SCORED_FEEDS, read_feeds
 from labkit.supply_chain.backbone.scores import check_scored
 from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
-from labkit.supply_chain.unit04_incremental.busy_week import MOST_TRANSACTIONS
-
-FURTHER_PART = "-B"  # ends the id of a shipment for an order that already has one
-
-
-@dataclass(frozen=True)
-class Write:
-    dataset: str
-    rows: pl.DataFrame
-    type: str = "APPEND"
-
-
-Rounds = list[list[Write]]  # the backbone is built after each
-
-
-def _batch(scenario: Scenario, number: int, generation: int = 0) -> list[Write]:
-    batch = feeds.batch(scenario, number, generation=generation)
-    return [Write(ORDERS, batch.orders), Write(SHIPMENTS, batch.shipments)]
-
-
-def _for_earlier_orders(scenario: Scenario) -> Rounds:
-    """Some of the orders had no shipment yet, and others now get a further part."""
-    further = feeds.shipments(scenario).head(3).with_columns(pl.col("shipment_id") + FURTHER_PART)
-    return [[Write(SHIPMENTS, pl.concat([feeds.stragglers(scenario, 0), further]))]]
-
-
-def _sent_twice(scenario: Scenario) -> Rounds:
-    """One batch comes again after it was built, and another before."""
-    first, second = _batch(scenario, 1), _batch(scenario, 2)
-    return [first, [first[1], *second, second[1]]]
-
-
-def _corrected(scenario: Scenario) -> Rounds:
-    """The feed as a whole, so it holds the rows that were sent twice as well."""
-    delayed = pl.col("arrival_date").str.to_date().dt.offset_by("9d").cast(pl.String)
-    arrival = pl.when(pl.int_range(pl.len()) % 50 == 0).then(delayed).otherwise("arrival_date")
-    corrected = feeds.shipments(scenario).slice(3).with_columns(arrival_date=arrival)
-    return [[Write(SHIPMENTS, pl.concat([corrected, corrected.tail(5)]), "SNAPSHOT")]]
-
-
-STRAGGLERS, RESENT, CORRECTION = (
-    "A shipment for an earlier order",
-    "A batch sent twice",
-    "The shipments corrected by a SNAPSHOT",
+from labkit.supply_chain.unit04_incremental.world import (
+    BACKLOG,
+    BACKLOG_AFTER,
+    CORRECTION,
+    EVENTS,
+    FURTHER_PART,
+    MOST_TRANSACTIONS,
+    RESENT,
+    RUN_BUDGET,
+    STALEST,
+    STRAGGLERS,
 )
-EVENTS: dict[str, Callable[[Scenario], Rounds]] = {
-    "New shipments": lambda scenario: [_batch(scenario, 0)],
-    STRAGGLERS: _for_earlier_orders,
-    RESENT: _sent_twice,
-    "The mapping table replaced": lambda scenario: [
-        [Write(SUPPLIER_MAP, feeds.supplier_map(scenario, 1), "SNAPSHOT"), *_batch(scenario, 3, generation=1)]
-    ],
-    CORRECTION: _corrected,
-}
 
 
-def replay_five_events(drill: Drill) -> None:
-    drill.adopt_transforms(BACKBONE)
-    stage, tables = drill.stage, feeds.with_old_ids(drill.scenario)
-    outputs = [name for spec in stage.specs.all() for name in spec.outputs.values()]
-    changed = set(tables)
-    for event, story in EVENTS.items():
-        # One event's damage must not cost the next its points.
-        drill.land({name: rows for name, rows in tables.items() if name in changed})
-        drill.forget_progress()
-        if error := drill.build(BACKBONE):
-            raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
-        before, start = {job.rid for name in outputs for job in stage.jobs(name)}, drill.head(BACKBONE)
-        changed = set()
-        for writes in story(drill.scenario):
-            for write in writes:
-                stage.write(write.dataset, write.rows, write.type)
-                changed.add(write.dataset)
-            error = error or drill.build(BACKBONE)
-        jobs = [job.rid for name in outputs for job in stage.jobs(name) if job.rid not in before]
-        end = drill.head(BACKBONE)
-        idle_error = _fill_a_job_with_repeats(drill) if event == RESENT and not error else None
-        has_failed = any(job.report.error for name in outputs for job in stage.jobs(name)[:1])
-        stalled = bool(error or idle_error) and not has_failed
-        drill.note(start=start, end=end, jobs=jobs, error=error, idle_error=idle_error, stalled=stalled)
+def parameters_are_explained(client: Client, attempt: Attempt) -> Verdict:
+    published = (client.dataset(BACKBONE) and client.transform(BACKBONE)) or {}
+    settings = published.get("incremental") or {}
+    shown = ", ".join(f"{name}={value}" for name, value in settings.items()) or "none to be seen"
+    limits = ", ".join(f"{name}: {limit}" for name, limit in published.get("transactionLimits", {}).items())
+    return written_answer(attempt, "4.1", {"published @incremental": shown, "transaction limits": limits or "none"})
 
 
-def _fill_a_job_with_repeats(drill: Drill) -> str | None:
-    """Sends a built batch as often as a job may take, then a new one. Returns the error if the builds end in one."""
-    resent = _batch(drill.scenario, 1)[1]
-    for write in [*[resent] * MOST_TRANSACTIONS, *_batch(drill.scenario, 4)]:
-        drill.stage.write(write.dataset, write.rows, write.type)
-    return drill.build(BACKBONE)
+def a_build_appended(client: Client, attempt: Attempt) -> Verdict:
+    next_step = 'Let a batch land that has not yet, such as lab.play("batch 2"), then build again.'
+    return history.was_appended_to(client, BACKBONE, "shipment_id", next_step)
+
+
+def a_schedule_is_attached(client: Client, attempt: Attempt) -> Verdict:
+    return history.has_own_schedule(client, BACKBONE)
+
+
+def trigger_is_explained(client: Client, attempt: Attempt) -> Verdict:
+    facts = {}
+    for schedule in client.schedules_of(BACKBONE) if client.dataset(BACKBONE) else ():
+        name = schedule.get("displayName", schedule["rid"])
+        facts[f"trigger of {name}"] = history.trigger_in_words(client, schedule.get("trigger"))
+        if client.lab_routes:
+            facts[f"re-trigger of {name}"] = (
+                "on" if client.get(f"/lab/schedules/{schedule['rid']}")["retrigger"] else "off"
+            )
+    return written_answer(attempt, "4.4", facts or {"trigger": "no schedule targets the backbone"})
 
 
 def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
@@ -221,3 +176,84 @@ class Aftermath:
 def _not_a_snapshot_input(feed: str, seen: str) -> tuple[str, str]:
     name = "mapping table" if feed == SUPPLIER_MAP else "lookup table"
     return f"{name} not a snapshot input", f"{seen} Name its argument in snapshot_inputs."
+
+
+def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
+    schedules = list(client.pages("/lab/schedules"))
+    runs = sum(len(client.runs(schedule["rid"])) for schedule in schedules)
+    if runs > RUN_BUDGET:
+        seen = f"By {drill_log(client)[0]['until']} it had made {runs:,} runs; the week's budget is {RUN_BUDGET}."
+        cause = (
+            "It runs whether or not there is news. Let it wait for updated('raw/shipments'), alone or with & a cron."
+        )
+        return failed(seen, cause, mistake="too many runs")
+    table = require_table(client, BACKBONE, SCORED_CONTRACT)
+    waits = _waits(client, _arrivals(Scenario(attempt.seed, attempt.scale)))
+    stale = waits.filter(pl.col("built").is_null() | (pl.col("built") - pl.col("landed") > STALEST))
+    published = client.transform(BACKBONE) or {}
+    if stale.height:
+        mistake, cause = _why_stale(client, schedules, runs, stale)
+        shown = stale.select(pl.col("landed", "built").dt.strftime("%a %H:%M").fill_null("never"))
+        return failed(
+            f"{stale.height} of {waits.height} batches waited more than two hours.", cause, shown, mistake=mistake
+        )
+    if (most := waits["built"].value_counts()["count"].max()) > MOST_TRANSACTIONS:  # type: ignore[operator]
+        seen = f"One build took in {most!r} transactions of shipments; the cap is {MOST_TRANSACTIONS}."
+        cause = f"Give the shipments Input transaction_limit={MOST_TRANSACTIONS}; it needs v2_semantics=True."
+        if not published.get("transactionLimits") and any(schedule["retrigger"] for schedule in schedules):
+            return failed(seen, f"Re-trigger does nothing without a limit. {cause}", mistake="re-trigger with no limit")
+        return failed(seen, cause, mistake="no transaction limit")
+    if (rows := check_scored(table, read_feeds(client, SCORED_FEEDS))).status is not Status.PASSED:
+        return replace(rows, seen=f"The schedule kept up, but the week's table is wrong. {rows.seen}")
+    longest = waits.select((pl.col("built") - pl.col("landed")).max().dt.total_minutes()).item()
+    return passed(f"The longest wait was {longest} minutes. It took {plural(runs, 'run')}, none over the cap.")
+
+
+def _waits(client: Client, arrivals: list[tuple[datetime, pl.DataFrame]]) -> pl.DataFrame:
+    """When each batch landed, and when the last of its shipments reached the backbone."""
+    landed = pl.concat(
+        rows.lazy().select("shipment_id", batch=number, landed=time) for number, (time, rows) in enumerate(arrivals)
+    ).collect()
+    written = pl.concat(
+        client.table(BACKBONE, "shipment_id", start=commit["rid"], end=commit["rid"])
+        .lazy()
+        .with_columns(built=datetime.fromisoformat(commit["closedTime"]))
+        for commit in client.commits(BACKBONE)
+    ).collect()
+    kept = written.join(client.table(BACKBONE), on="shipment_id", how="semi").group_by("shipment_id").min()
+    last = pl.when(~pl.col("built").has_nulls()).then(pl.col("built").max())
+    return (
+        landed.join(kept, on="shipment_id", how="left")
+        .group_by("batch")
+        .agg(pl.col("landed").first(), last)
+        .sort("batch")
+    )
+
+
+def _why_stale(client: Client, schedules: list[Json], runs: int, stale: pl.DataFrame) -> tuple[str, str]:
+    if all(schedule["paused"] for schedule in schedules):
+        return "paused", "The schedule is paused. Resume it."
+    if not runs:
+        return "manual trigger", "The schedule never ran: nobody presses build this week. Give it a trigger that fires."
+    if error := next((job["error"] for job in client.jobs(BACKBONE) if job.get("error")), None):
+        return "the build failed", error
+    transforms = {name: client.transform(name) or {} for name in upstream_of(client, BACKBONE)}
+    if stale["built"].has_nulls() and not any(one.get("staleness") for one in transforms.values()):
+        return "rows lost", "The schedule kept up, but the transform left shipments out. Pass step 4.5 first."
+    from_backlog = stale["batch"].is_between(BACKLOG_AFTER, BACKLOG_AFTER + BACKLOG - 1).first()
+    limited = [name for name, one in transforms.items() if one.get("transactionLimits")]
+    retriggering = [schedule for schedule in schedules if schedule["retrigger"]]
+    if from_backlog and limited and not retriggering:
+        return (
+            "no re-trigger",
+            "With a limit, one run takes only part of a backlog, and nothing triggers the next. Set retrigger=True.",
+        )
+    if from_backlog and limited and not any(set(limited) & set(schedule["targets"]) for schedule in retriggering):
+        return "the limit is not on a target", (
+            f"Re-trigger acts only when a target of the schedule has a transaction limit. Yours is on {limited[0]}, "
+            f"which is no such target. Give the Input of {BACKBONE} a limit as well."
+        )
+    cause = "The trigger did not fire soon enough after shipments landed."
+    if not any(SHIPMENTS in schedule["trigger"] for schedule in schedules):
+        cause += f" It does not watch {SHIPMENTS}."
+    return "trigger too slow", cause

@@ -1,0 +1,1 @@
+"""Unit 2 has no drill: its checks read the backbone that the learner deployed."""

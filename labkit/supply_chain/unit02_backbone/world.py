@@ -1,0 +1,1 @@
+"""Unit 2 starts with the four feeds, and nothing happens to them."""

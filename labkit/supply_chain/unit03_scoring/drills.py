@@ -1,0 +1,35 @@
+"""The drill that proves an expectation: a batch that repeats a key with other values, then the batch corrected."""
+
+import polars as pl
+
+from labkit.checks.verdict import Halt, failed, not_started
+from labkit.course.drill import Drill
+from labkit.supply_chain import feeds
+from labkit.supply_chain.backbone import BACKBONE
+from labkit.supply_chain.feeds import ORDERS, SHIPMENTS
+
+
+def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
+    drill.adopt_transforms(BACKBONE)
+    if not any(spec.checks for spec in drill.stage.specs.all()):
+        raise Halt(not_started("The published transform has no expectations yet.", "Give its Output some checks=."))
+    scenario = drill.scenario
+    drill.land(feeds.with_old_ids(scenario))
+    if error := drill.build(BACKBONE):
+        raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="clean data refused"))
+    good = drill.head(BACKBONE)
+    repeat = feeds.batch(scenario, 0).shipments.slice(scenario.number("conflict", 20), 1)
+    # Each value is plausible by itself, so that no check on a range stops the batch by luck.
+    a_day_earlier = pl.col("ship_date", "arrival_date").str.to_date().dt.offset_by("-1d").cast(pl.String)
+    conflict = repeat.with_columns(a_day_earlier, pl.col("shipped_qty") - 1)
+    for tables in (_with_batch(scenario, conflict), _with_batch(scenario)):
+        drill.land({name: tables[name] for name in (ORDERS, SHIPMENTS)})
+        error = drill.build(BACKBONE)
+        outputs = (name for spec in drill.stage.specs.all() for name in spec.outputs.values())
+        stopped_by = [job.report.failed_check for name in outputs for job in drill.stage.jobs(name)[:1]]
+        drill.note(
+            error=error,
+            by_check=any(stopped_by),
+            kept=drill.head(BACKBONE) == good,
+            shipment=repeat["shipment_id"].item(),
+        )
