@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from labkit.checks.verdict import Halt, Verdict, failed, not_started, passed, plural
+from labkit.checks.rows import Mismatch
+from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client, Json, Missing
 
 KINDS = {
@@ -19,6 +20,8 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Column:
+    """What a contract asks of one column."""
+
     kind: str  # one of KINDS
     source: str  # completes "It comes from …"
 
@@ -29,15 +32,21 @@ def _near(name: str, candidates: Collection[str]) -> str | None:
     return by_spelling[close[0]] if close else None
 
 
-def exists(client: Client, name: str, expected: Collection[str] = ()) -> Verdict:
-    """`expected` are the other datasets of the unit, which are no near miss."""
+def exists(client: Client, name: str, expected: Collection[str] = (), *, made: str = "built") -> Verdict:
+    """Passes if the dataset is there, and fails if it seems to be there under another name.
+
+    `expected` are the other datasets of the unit, which are no near miss. `made` words how it comes to be.
+    """
     if client.dataset(name):
         return passed(f"Get Dataset finds {name}.")
     others = [other for other in client.dataset_names() if other not in expected and not other.startswith("scratch/")]
-    if near := _near(name, others) or (others[0] if expected and len(others) == 1 and client.lab_routes else None):
-        cause = f"There is one called {near}. Was it built under that name? Readers will ask for exactly {name}."
+    near = _near(name, others)
+    if not near and expected and len(others) == 1 and client.lab_routes:
+        near = others[0]
+    if near:
+        cause = f"There is one called {near}. Was it {made} under that name? Readers will ask for exactly {name}."
         return failed(f"There is no dataset {name}.", cause, mistake="built under another name")
-    return not_started(f"There is no dataset {name} yet.", "It has never been built.")
+    return not_started(f"There is no dataset {name} yet.", f"It has never been {made}.")
 
 
 def is_table(client: Client, name: str) -> bool:
@@ -66,12 +75,14 @@ def require_commit(client: Client, name: str) -> Json:
 
 
 def require_last_build_sound(client: Client, name: str) -> None:
+    """Halts with the error if the last job that ended on the dataset failed."""
     job = next((job for job in client.jobs(name) if job["status"] in ("SUCCEEDED", "FAILED")), None)
     if job and job["status"] == "FAILED":
         raise Halt(failed(f"The last build of {name} failed.", job["error"], mistake="the build failed"))
 
 
 def built_with_rows(client: Client, name: str) -> Verdict:
+    """Passes if a build made the newest commit, and the dataset has rows. Halts if it is no table or its build failed."""
     commit = require_commit(client, name)
     require_last_build_sound(client, name)
     if client.build_of(name, commit["rid"]) is None:
@@ -93,6 +104,7 @@ def upstream_of(client: Client, name: str) -> list[str]:
 
 
 def has_columns(client: Client, name: str, contract: Mapping[str, Column]) -> Verdict:
+    """Passes if the schema has each column of the contract, in a type of its kind. Halts if there is no table."""
     require_commit(client, name)
     schema = client.schema(name)
     faults = []
@@ -110,12 +122,13 @@ def has_columns(client: Client, name: str, contract: Mapping[str, Column]) -> Ve
         f"The schema breaks the contract in {plural(len(faults), 'column')}.",
         f"{fault}. It comes from {source}.",
         pl.DataFrame(faults, ["column", "found", "should be", "comes from"], orient="row"),
-        mistake="missing column" if column not in schema else "wrong column type",
+        mistake=Mismatch.WRONG_TYPE if column in schema else Mismatch.MISSING_COLUMN,
     )
 
 
 def require_table(client: Client, name: str, contract: Mapping[str, Column]) -> pl.DataFrame:
-    """The contract's columns; or halts if they are not all there."""
-    if (verdict := has_columns(client, name, contract)).rows:
+    """The dataset's rows, with just the contract's columns. Halts if the schema breaks the contract."""
+    verdict = has_columns(client, name, contract)
+    if verdict.status is not Status.PASSED:
         raise Halt(failed(f"The rows of {name} cannot be judged until its columns are right.", verdict.cause))
     return client.table(name).select(*contract)

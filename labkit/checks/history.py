@@ -19,7 +19,8 @@ def was_appended_to(client: Client, name: str, key: str, next_step: str) -> Verd
     `next_step` says how to get the build that would settle it.
     """
     require_table(client, name, {key: Column("text", "the feed that drives the table")})
-    commits, by_hand = list(client.commits(name)), False
+    commits = list(client.commits(name))
+    by_hand = False
     for commit, before in pairwise(commits):
         if commit["transactionType"] not in ("APPEND", "UPDATE"):
             continue
@@ -73,6 +74,7 @@ def _read_whole(client: Client, name: str, build: Json) -> Verdict | None:
 
 
 def has_own_schedule(client: Client, name: str) -> Verdict:
+    """Passes if a schedule targets this dataset and no other."""
     if not client.dataset(name) or not (schedules := client.schedules_of(name)):
         return not_started(f"No schedule targets {name} yet.", "On Foundry this list can lag an edit by up to an hour.")
     for schedule in schedules:
@@ -86,8 +88,15 @@ def has_own_schedule(client: Client, name: str) -> Verdict:
     )
 
 
+def watched_datasets(trigger: Json) -> set[str]:
+    """The RIDs of the datasets that a trigger of Foundry's Get Schedule names."""
+    if "triggers" in trigger:
+        return {rid for part in trigger["triggers"] for rid in watched_datasets(part)}
+    return {trigger["datasetRid"]} if "datasetRid" in trigger else set()
+
+
 def trigger_in_words(client: Client, trigger: Json | None) -> str:
-    """As Get Schedule gives it, with datasets by name."""
+    """Spells out a trigger of Foundry's Get Schedule for a reviewer, with its datasets by name."""
     if trigger is None:
         return "not visible to this token"
     if "triggers" in trigger:

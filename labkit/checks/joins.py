@@ -13,6 +13,8 @@ MATCHES = "rows it meets"
 
 @dataclass(frozen=True)
 class JoinPreview:
+    """How many rows a join would give, and how many of the left table it would match, miss and multiply."""
+
     left_key: str
     right_key: str
     how: str
@@ -30,6 +32,7 @@ class JoinPreview:
         return self.unmatched if self.how == "inner" else 0
 
     def code(self, left: str, right: str) -> str:
+        """The join in polars, between two variables of these names."""
         keys = [json.dumps(key, ensure_ascii=False) for key in (self.left_key, self.right_key)]
         if self.clean:
             keys = [f"pl.col({key}).str.strip_chars().str.to_uppercase()" for key in keys]
@@ -40,19 +43,40 @@ class JoinPreview:
 def preview_join(
     left: pl.DataFrame, right: pl.DataFrame, left_key: str, right_key: str, how: str, *, clean: bool = False
 ) -> JoinPreview:
-    ours, theirs = left[left_key], right[right_key]
+    """Counts what a join would do. With `clean`, text keys are trimmed and put in upper case first.
+
+    Raises LabkitError if the keys differ in type.
+    """
+    ours = left[left_key]
+    theirs = right[right_key]
     if ours.dtype != theirs.dtype and not (ours.dtype.is_integer() and theirs.dtype.is_integer()):
         raise LabkitError(
             f"{left_key} is {ours.dtype} and {right_key} is {theirs.dtype}. Keys must have the same type."
         )
-    if clean := clean and ours.dtype == pl.String:
+    clean = clean and ours.dtype == pl.String
+    if clean:
         ours, theirs = (key.str.strip_chars().str.to_uppercase() for key in (ours, theirs))
     counts = theirs.to_frame("key").group_by("key").agg(pl.len().cast(pl.Int64).alias(MATCHES))
     matches = ours.to_frame("key").join(counts, on="key", how="left", maintain_order="left")[MATCHES].fill_null(0)
     right_unmatched = theirs.to_frame("key").join(ours.to_frame("key"), on="key", how="anti").height
     unmatched = int((matches == 0).sum())
-    rows = int(matches.sum()) + unmatched * (how != "inner") + right_unmatched * (how == "full")
+    rows = int(matches.sum())
+    if how != "inner":
+        rows += unmatched
+    if how == "full":
+        rows += right_unmatched
     shown = left.select(*dict.fromkeys([left_key, *left.columns[:3]]), matches)
     examples = {"No match": shown.filter(matches == 0), "Multiplied": shown.filter(matches > 1)}
-    counted = left.height, rows, left.height - unmatched, unmatched, int((matches > 1).sum()), right_unmatched
-    return JoinPreview(left_key, right_key, how, clean, *counted, examples)
+    return JoinPreview(
+        left_key=left_key,
+        right_key=right_key,
+        how=how,
+        clean=clean,
+        left_rows=left.height,
+        rows=rows,
+        matched=left.height - unmatched,
+        unmatched=unmatched,
+        multiplied=int((matches > 1).sum()),
+        right_unmatched=right_unmatched,
+        examples=examples,
+    )

@@ -1,6 +1,7 @@
 """How a table differs from the right one. Order, extra columns and the width of a type never matter."""
 
 from collections.abc import Collection, Sequence
+from enum import StrEnum
 
 import polars as pl
 
@@ -9,7 +10,23 @@ from labkit.checks.verdict import Verdict, failed, passed, plural
 
 CENT = 0.00501  # what rounding to the cent can move a value by
 # What arithmetic in another order, or a narrower type, can move a value by, as a share of it.
-NOISE, NOISE_IN_32_BITS = 1e-12, 1e-6
+NOISE = 1e-12
+NOISE_IN_32_BITS = 1e-6
+
+
+class Mismatch(StrEnum):
+    """The ways in which a table has other columns or rows than it should. Each serves as a verdict's `mistake`."""
+
+    MISSING_COLUMN = "missing column"
+    WRONG_TYPE = "wrong column type"
+    REPEATED_ROWS = "repeated rows"
+    MISSING_ROWS = "missing rows"
+    EXTRA_ROWS = "extra rows"
+
+
+def wrong_column(column: str) -> str:
+    """The `mistake` of a table that has the right rows, but other values in this column."""
+    return f"wrong {column}"
 
 
 def comparable(table: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
@@ -43,7 +60,8 @@ def differs(found: pl.Series, right: pl.Series, *, is_money: bool = False) -> pl
 
 
 def _numbers_differ(found: pl.Series, right: pl.Series, rounding: float) -> pl.Series:
-    ours, theirs = found.cast(pl.Float64), right.cast(pl.Float64)
+    ours = found.cast(pl.Float64)
+    theirs = right.cast(pl.Float64)
     noise = NOISE_IN_32_BITS if pl.Float32 in (found.dtype, right.dtype) else NOISE
     # A sum that should cancel to 0 keeps the noise of its terms, which the column's usual size stands for.
     usual = theirs.filter(theirs.is_finite()).abs().mean() or 0
@@ -55,7 +73,8 @@ def _numbers_differ(found: pl.Series, right: pl.Series, rounding: float) -> pl.S
 def side_by_side(table: pl.DataFrame, right: pl.DataFrame, key: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows that the two share, in the same order. The key must be unique in `right`."""
     found = comparable(table, right)
-    ours, theirs = (one[list(key)].with_row_index(place) for one, place in ((found, " found"), (right, " right")))
+    ours = found[list(key)].with_row_index(" found")
+    theirs = right[list(key)].with_row_index(" right")
     pairs = ours.join(theirs, on=key, nulls_equal=True).sort(key)
     return found[pairs[" found"]], right[pairs[" right"]]
 
@@ -79,23 +98,27 @@ def same_rows(
     """Passes if the table has just the keys of `right`, once each, with its values.
 
     The columns in `money` may have been rounded to the cent.
-    A failure has no cause: its `mistake` says which kind it is, and the caller knows what that means in its unit.
+    A failure has no cause: its `mistake` is a `Mismatch` or a `wrong_column` for the caller to explain.
     """
     if absent := [column for column in right.columns if column not in table.columns]:
-        return failed(f"The column {absent[0]} is missing.", mistake="missing column")
+        return failed(f"The column {absent[0]} is missing.", mistake=Mismatch.MISSING_COLUMN)
     table = comparable(table[right.columns], right)
     if odd := [column for column in key if table.schema[column] != right.schema[column]]:
-        return failed(f"{odd[0]} is {table.schema[odd[0]]}, not {right.schema[odd[0]]}.", mistake="wrong column type")
+        return failed(f"{odd[0]} is {table.schema[odd[0]]}, not {right.schema[odd[0]]}.", mistake=Mismatch.WRONG_TYPE)
     if (repeats := repeated_keys(table, key)).height:
-        return failed(f"It repeats {plural(repeats.height, noun)}.", "", repeats, mistake="repeated rows")
+        return failed(f"It repeats {plural(repeats.height, noun)}.", rows=repeats, mistake=Mismatch.REPEATED_ROWS)
     if (lost := absent_from(table, right, key)).height:
         seen = f"It lacks {lost.height:,} of {plural(right.height, noun)}."
-        return failed(seen, "", lost.select(key), mistake="missing rows")
+        return failed(seen, rows=lost.select(key), mistake=Mismatch.MISSING_ROWS)
     if table.height > right.height:
         extra = absent_from(right, table, key)
-        return failed(f"It has {plural(extra.height, noun)} too many.", "", extra.select(key), mistake="extra rows")
+        return failed(
+            f"It has {plural(extra.height, noun)} too many.", rows=extra.select(key), mistake=Mismatch.EXTRA_ROWS
+        )
     found, right = side_by_side(table, right, key)
     for column in (column for column in right.columns if column not in key):
         if (wrong := wrong_values(found, right, key, column, money=money)).height:
-            return failed(f"{column} is wrong in {plural(wrong.height, noun)}.", "", wrong, mistake=f"wrong {column}")
+            return failed(
+                f"{column} is wrong in {plural(wrong.height, noun)}.", rows=wrong, mistake=wrong_column(column)
+            )
     return passed(f"Every value is right, in {plural(right.height, noun)}.")

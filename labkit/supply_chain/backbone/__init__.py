@@ -26,7 +26,9 @@ CONTRACT = {
 }
 SCORED_CONTRACT = CONTRACT | {"risk_score": Column("number", "an expression on risk_tier, late_flag and units_on_hand")}
 TIER_POINTS = {"high": 50, "medium": 25, "low": 0}
-UNKNOWN_TIER_POINTS, LATE_POINTS, SHORT_STOCK_POINTS = 40, 30, 20
+UNKNOWN_TIER_POINTS = 40
+LATE_POINTS = 30
+SHORT_STOCK_POINTS = 20
 
 Feeds = Mapping[str, pl.DataFrame]
 

@@ -10,6 +10,7 @@ from labkit.checks.rows import absent_from
 from labkit.checks.verdict import Verdict, dollars, failed, passed, plural
 from labkit.supply_chain.backbone import LINE_KEY, Feeds, order_facts, shipment_lines
 
+ROWS_REPEATED = "rows repeated"
 PADDED = pl.col("po_number") != pl.col("po_number").str.strip_chars()
 MISCASED = pl.col("po_number") != pl.col("po_number").str.to_uppercase()
 UNCLEAN = "Some values of po_number have stray spaces or lower case, and match no po_id. Clean both before the join."
@@ -59,8 +60,18 @@ class Backbone:
     def shipped_rows(self) -> pl.DataFrame:
         return self.table.filter(pl.col("shipment_id").is_not_null())
 
+    @cached_property
+    def lost_lines(self) -> pl.DataFrame:
+        return absent_from(self.shipped_rows, self.lines, self.key)
+
+
+def lacks_rows(backbone: Backbone) -> bool:
+    """Whether the fault that `check_grain` reports is that shipped rows are missing."""
+    return not (backbone.table.is_empty() or _multiplied(backbone) or backbone.lost_lines.is_empty())
+
 
 def check_grain(backbone: Backbone) -> Verdict:
+    """Passes if no row was repeated, dropped or invented."""
     if backbone.table.is_empty():
         return failed("The table has no rows.", "A filter removed them all, or an inner join matched none.")
     kept = f"{plural(backbone.table.height, 'row')}, one for each {backbone.noun}"
@@ -71,7 +82,8 @@ def check_grain(backbone: Backbone) -> Verdict:
 
 
 def _multiplied(backbone: Backbone) -> Verdict | None:
-    table, lines = backbone.table.filter(pl.col("po_id").is_not_null()), backbone.lines
+    table = backbone.table.filter(pl.col("po_id").is_not_null())
+    lines = backbone.lines
     if repeated_keys(table, backbone.key).is_empty():
         return None
     repeats = repeated_keys(table, LINE_KEY)
@@ -86,7 +98,7 @@ def _multiplied(backbone: Backbone) -> Verdict | None:
     if shipped.is_empty() or (shipped[TIMES] != shipped["warehouses"]).any():
         cause = "A join met several rows for one key, or rows were added twice. Compare heights after each step."
         return failed(
-            f"The table repeats {plural(repeats.height, backbone.noun)}.", cause, repeats, mistake="rows repeated"
+            f"The table repeats {plural(repeats.height, backbone.noun)}.", cause, repeats, mistake=ROWS_REPEATED
         )
     exposure = pl.col("exposure_usd").cast(pl.Float64).sum()
     overstated = table.select(exposure).item() - table.unique(LINE_KEY).select(exposure).item()
@@ -100,12 +112,14 @@ def _multiplied(backbone: Backbone) -> Verdict | None:
 
 
 def _dropped(backbone: Backbone) -> Verdict | None:
-    key, lines = backbone.key, backbone.lines
-    lost = absent_from(backbone.shipped_rows, lines, key)
+    key = backbone.key
+    lines = backbone.lines
+    lost = backbone.lost_lines
     if lost.is_empty():
         return None
     seen = f"The table lacks {plural(lost.n_unique(key), backbone.noun)}"
-    seen += f", and with them {dollars(total)} of exposure." if (total := float(lost["exposure_usd"].sum())) else "."
+    exposure = float(lost["exposure_usd"].sum())
+    seen += f", and with them {dollars(exposure)} of exposure." if exposure else "."
     rows = lost.select(*LINE_KEY, "po_number", "supplier_id", "sku")
     if (
         not backbone.by_order

@@ -11,7 +11,8 @@ from labkit.supply_chain.backbone import LINE_KEY, Feeds, risk_score
 from labkit.supply_chain.backbone.grain import Backbone, check_grain
 from labkit.supply_chain.backbone.values import check_values
 
-TIER, STOCK = pl.col("risk_tier"), pl.col("units_on_hand")
+TIER = pl.col("risk_tier")
+STOCK = pl.col("units_on_hand")
 # Columns as a common slip would see them, a name for the slip, and its cause.
 SLIPS = (
     ({"risk_tier": TIER.fill_null("low")}, "unknown supplier scored as safe", "A null tier earns 40 points, not 0."),
@@ -33,7 +34,7 @@ def line_grain_declared(attempt: Attempt) -> Verdict | None:
 
 
 def check_scored(table: pl.DataFrame, feeds: Feeds) -> Verdict:
-    """The grain, then the old supplier ids, the contract's values and the score."""
+    """Checks the grain, then the old supplier ids, the contract's values and the score."""
     backbone = Backbone(table, feeds, by_order=False)
     if (grain := check_grain(backbone)).status is not Status.PASSED:
         return grain

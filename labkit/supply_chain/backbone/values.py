@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from labkit.checks.rows import differs, side_by_side, wrong_values
+from labkit.checks.rows import differs, side_by_side, wrong_column, wrong_values
 from labkit.checks.verdict import Verdict, failed, passed, plural
 from labkit.supply_chain.backbone import CONTRACT, MONEY
 from labkit.supply_chain.backbone.grain import MISCASED, PADDED, UNCLEAN, Backbone
 from labkit.supply_chain.feeds import INVENTORY
 
-LATE, PRICE = pl.col("late_flag"), pl.col("unit_price_usd").cast(pl.Float64)
+LATE = pl.col("late_flag")
+PRICE = pl.col("unit_price_usd").cast(pl.Float64)
 VALUES = [column for column in CONTRACT if column not in ("po_id", "shipment_id")]
 # What a column would hold after a common slip, a name for the slip, and its cause.
 SLIPS = (
@@ -52,7 +53,7 @@ def _right_rows(backbone: Backbone, slip: pl.Expr | None = None) -> pl.DataFrame
 
 
 def check_values(backbone: Backbone) -> Verdict:
-    """The grain must hold already."""
+    """Passes if the contract's columns hold the right values. The grain must hold already."""
     found, right = side_by_side(backbone.table, _right_rows(backbone), backbone.key)
     wrong = {column: wrong_values(found, right, backbone.key, column, money=MONEY) for column in VALUES}
     faults = {column: rows for column, rows in wrong.items() if rows.height}
@@ -92,5 +93,7 @@ def _explain(backbone: Backbone, found: pl.DataFrame, right: pl.DataFrame, colum
         slipped = side_by_side(backbone.table, _right_rows(backbone, slip), backbone.key)[1]
         if not differs(found[column], slipped[column], is_money=column in MONEY).any():
             return mistake, cause
-    rolled_up = " At one row per order: late if any shipment is, and exposure summed." * backbone.by_order
-    return f"wrong {column}", f"It comes from {source}.{rolled_up}"
+    cause = f"It comes from {source}."
+    if backbone.by_order:
+        cause += " At one row per order: late if any shipment is, and exposure summed."
+    return wrong_column(column), cause

@@ -9,7 +9,7 @@ UNIT = Unit(
     summary="Turn four exported files into typed datasets, and keep one right as more files arrive.",
     minutes=40,
     version=2,
-    handout=lambda _: {},
+    handout=world.handout,
     files=world.files,
     steps=(
         Step(

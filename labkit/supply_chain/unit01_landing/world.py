@@ -41,7 +41,13 @@ def first_shipments(scenario: Scenario) -> pl.DataFrame:
     return _dated(feeds.shipments(scenario))
 
 
+def handout(scenario: Scenario) -> dict[str, pl.DataFrame]:
+    """No dataset is there at the start: the learner lands them all."""
+    return {}
+
+
 def feeds_as_meant(scenario: Scenario) -> dict[str, pl.DataFrame]:
+    """The rows that the four exported files stand for, by dataset."""
     shelf = pl.int_range(pl.len())
     inventory = feeds.inventory(scenario).with_columns(
         units_on_hand=pl.when((shelf + scenario.number("uncounted", 6)) % 6 > 0).then("units_on_hand"),
@@ -56,13 +62,15 @@ def feeds_as_meant(scenario: Scenario) -> dict[str, pl.DataFrame]:
 
 
 def files(scenario: Scenario) -> dict[str, pl.DataFrame | bytes]:
-    tables, week = feeds_as_meant(scenario), days(scenario)
+    tables = feeds_as_meant(scenario)
+    week = days(scenario)
     suppliers = "Supplier list © Purchasing\r\n\r\n" + tables[SUPPLIERS].write_csv(
         separator=";", line_terminator="\r\n"
     )
     shelves = tables[INVENTORY].write_csv(date_format="%d/%m/%Y", null_value=NOT_COUNTED)
     inventory = f"Stocktake of 1 and 2 May 2027\n\n{shelves}Total,,{tables[INVENTORY]['units_on_hand'].sum()},\n"
-    morning, evening = week.wednesday.head(10), week.wednesday.tail(10)
+    morning = week.wednesday.head(10)
+    evening = week.wednesday.tail(10)
     return {
         "orders.csv": tables[ORDERS],
         "shipments.csv": tables[SHIPMENTS],

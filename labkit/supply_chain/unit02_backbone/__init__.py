@@ -1,9 +1,9 @@
 """Unit 2: grain, and how a join silently changes it."""
 
 from labkit.course.unit import Step, Unit
-from labkit.supply_chain import feeds
+from labkit.supply_chain import feeds as feeds
 from labkit.supply_chain.backbone import rows_from_elsewhere
-from labkit.supply_chain.unit02_backbone import checks
+from labkit.supply_chain.unit02_backbone import checks, world
 
 UNIT = Unit(
     number=2,
@@ -11,7 +11,7 @@ UNIT = Unit(
     summary="Join four feeds into one trusted table, and prove that its grain holds.",
     minutes=50,
     version=1,
-    handout=feeds.initial,
+    handout=world.handout,
     guard=rows_from_elsewhere,
     steps=(
         Step(

@@ -1,10 +1,10 @@
 """Unit 3: the backbone as published code, with expectations, builds and lineage."""
 
 from labkit.course.unit import Step, Unit
-from labkit.supply_chain import feeds
+from labkit.supply_chain import feeds as feeds
 from labkit.supply_chain.backbone import rows_from_elsewhere
-from labkit.supply_chain.feeds import land_batch
-from labkit.supply_chain.unit03_scoring import checks, drills
+from labkit.supply_chain.feeds import land_batch as land_batch
+from labkit.supply_chain.unit03_scoring import checks, drills, world
 
 UNIT = Unit(
     number=3,
@@ -12,8 +12,8 @@ UNIT = Unit(
     summary="Publish the backbone as a transform, score each line's risk, and guard it with expectations.",
     minutes=50,
     version=1,
-    handout=feeds.with_old_ids,
-    stories={"a new batch lands": land_batch},
+    handout=world.handout,
+    stories=world.STORIES,
     guard=rows_from_elsewhere,
     steps=(
         Step(

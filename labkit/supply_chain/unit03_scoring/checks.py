@@ -8,10 +8,10 @@ from labkit.checks.verdict import Status, Verdict, failed, of_parts, passed
 from labkit.client import Client, Json
 from labkit.course.drill import drill_log
 from labkit.course.scenario import Scenario
-from labkit.course.scenario import Scenario as Scenario
 from labkit.supply_chain.backbone import BACKBONE, FEEDS, SCORED_CONTRACT, SCORED_FEEDS, read_feeds
 from labkit.supply_chain.backbone.grain import Backbone, check_grain
 from labkit.supply_chain.backbone.scores import check_scored, line_grain_declared
+from labkit.supply_chain.unit03_scoring.world import with_batch
 
 
 def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
@@ -21,9 +21,10 @@ def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
     if not job["published"]:
         cause = "A deployed frame cannot be built again without you. Publish a transform, then build it."
         return failed(f"{BACKBONE} was deployed from the notebook.", cause, mistake="deployed, not published")
-    if (type := next(client.commits(BACKBONE))["transactionType"]) != "SNAPSHOT":
+    written = next(client.commits(BACKBONE))["transactionType"]
+    if written != "SNAPSHOT":
         cause = "This transform recomputes every row, so it must replace the old ones. Leave the write mode alone."
-        return failed(f"The last build wrote an {type} transaction.", cause, mistake="not a snapshot")
+        return failed(f"The last build wrote an {written} transaction.", cause, mistake="not a snapshot")
     if unread := [feed for feed in FEEDS if feed not in datasets.upstream_of(client, BACKBONE)]:
         cause = "What is not an Input is missing from the lineage, and never makes the output stale."
         return failed(f"The transform does not read {unread[0]}.", cause, mistake="a feed is not an input")
@@ -31,11 +32,9 @@ def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
         return fault
     table = datasets.require_table(client, BACKBONE, SCORED_CONTRACT)
     grain = check_grain(Backbone(table, read_feeds(client), by_order=False))
-    return (
-        passed(f"{job['name']} built {BACKBONE} as a SNAPSHOT. {grain.seen}")
-        if grain.status is Status.PASSED
-        else grain
-    )
+    if grain.status is not Status.PASSED:
+        return grain
+    return passed(f"{job['name']} built {BACKBONE} as a SNAPSHOT. {grain.seen}")
 
 
 def scores_are_right(client: Client, attempt: Attempt) -> Verdict:
@@ -78,10 +77,8 @@ def expectations_guard_the_output(client: Client, attempt: Attempt) -> Verdict:
     if clean["error"]:
         cause = f"{clean['error']}\nAn expectation must hold of all good data, not only today's."
         return failed("The conflict was stopped, but so was the corrected batch.", cause, mistake="clean data refused")
-    tables = _with_batch(Scenario(attempt.seed, attempt.scale))
+    tables = with_batch(Scenario(attempt.seed, attempt.scale))
     rows = check_grain(Backbone(table, tables, by_order=False))
-    return (
-        of_parts({"A key repeated with other values": stopped, "The corrected batch": rows}, "events")
-        if rows.share
-        else rows
-    )
+    if rows.status is not Status.PASSED:
+        return rows
+    return of_parts({"A key repeated with other values": stopped, "The corrected batch": rows}, "events")

@@ -7,6 +7,7 @@ from labkit.course.drill import Drill
 from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE
 from labkit.supply_chain.feeds import ORDERS, SHIPMENTS
+from labkit.supply_chain.unit03_scoring.world import with_batch
 
 
 def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
@@ -22,7 +23,7 @@ def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
     # Each value is plausible by itself, so that no check on a range stops the batch by luck.
     a_day_earlier = pl.col("ship_date", "arrival_date").str.to_date().dt.offset_by("-1d").cast(pl.String)
     conflict = repeat.with_columns(a_day_earlier, pl.col("shipped_qty") - 1)
-    for tables in (_with_batch(scenario, conflict), _with_batch(scenario)):
+    for tables in (with_batch(scenario, conflict), with_batch(scenario)):
         drill.land({name: tables[name] for name in (ORDERS, SHIPMENTS)})
         error = drill.build(BACKBONE)
         outputs = (name for spec in drill.stage.specs.all() for name in spec.outputs.values())

@@ -1,7 +1,7 @@
 """Unit 4: builds whose cost follows the new data, and a schedule that starts them."""
 
 from labkit.course.unit import Step, Unit
-from labkit.supply_chain import feeds
+from labkit.supply_chain import feeds as feeds
 from labkit.supply_chain.backbone import rows_from_elsewhere
 from labkit.supply_chain.unit04_incremental import checks, drills, world
 
@@ -11,7 +11,7 @@ UNIT = Unit(
     summary="Read only what is new, survive what feeds really do, and stay fresh with nobody pressing build.",
     minutes=60,
     version=2,
-    handout=feeds.with_old_ids,
+    handout=world.handout,
     stories=world.BATCHES,
     guard=rows_from_elsewhere,
     steps=(

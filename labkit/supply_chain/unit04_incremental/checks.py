@@ -1,7 +1,8 @@
 """Unit 4's checks: the learner's builds and schedule, and what the five events and the busy week left behind."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 
 import polars as pl
 
@@ -12,9 +13,9 @@ from labkit.checks.verdict import Status, Verdict, failed, of_parts, passed, plu
 from labkit.client import Client, Json
 from labkit.course.drill import drill_log
 from labkit.course.scenario import Scenario
-from labkit.course.scenario import Scenario as Scenario
 from labkit.supply_chain import feeds
-from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT, SCORED_FEEDS, read_feeds
+from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT, SCORED_FEEDS, Feeds, read_feeds
+from labkit.supply_chain.backbone.grain import ROWS_REPEATED, Backbone, lacks_rows
 from labkit.supply_chain.backbone.scores import check_scored
 from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 from labkit.supply_chain.unit04_incremental.world import (
@@ -28,6 +29,8 @@ from labkit.supply_chain.unit04_incremental.world import (
     RUN_BUDGET,
     STALEST,
     STRAGGLERS,
+    Write,
+    arrivals,
 )
 
 
@@ -54,35 +57,59 @@ def trigger_is_explained(client: Client, attempt: Attempt) -> Verdict:
         name = schedule.get("displayName", schedule["rid"])
         facts[f"trigger of {name}"] = history.trigger_in_words(client, schedule.get("trigger"))
         if client.lab_routes:
-            facts[f"re-trigger of {name}"] = (
-                "on" if client.get(f"/lab/schedules/{schedule['rid']}")["retrigger"] else "off"
-            )
+            retriggers = client.get(f"/lab/schedules/{schedule['rid']}")["retrigger"]
+            facts[f"re-trigger of {name}"] = "on" if retriggers else "off"
     return written_answer(attempt, "4.4", facts or {"trigger": "no schedule targets the backbone"})
 
 
 def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
     scenario = Scenario(attempt.seed, attempt.scale)
     require_table(client, BACKBONE, SCORED_CONTRACT)
-    tables, parts = feeds.with_old_ids(scenario), {}
+    initial = feeds.with_old_ids(scenario)
+    parts = {}
     for (event, story), entry in zip(EVENTS.items(), drill_log(client), strict=True):
-        after, new = dict(tables), 0
-        for write in (write for writes in story(scenario) for write in writes):
-            after[write.dataset] = (
-                pl.concat([after[write.dataset], write.rows]) if write.type == "APPEND" else write.rows
-            )
-            new += write.rows.height * (write.dataset == SHIPMENTS)
-        parts[event] = Aftermath(client, event, entry, after, new).verdict()
+        writes = [write for writes in story(scenario) for write in writes]
+        aftermath = Aftermath(
+            client=client,
+            event=event,
+            entry=entry,
+            jobs=[client.get(f"/lab/jobs/{rid}") for rid in entry["jobs"]],
+            feeds=_after(writes, initial),
+            new=sum(write.rows.height for write in writes if write.dataset == SHIPMENTS),
+        )
+        parts[event] = aftermath.verdict()
     return of_parts(parts, "events")
 
 
+def _after(writes: list[Write], before: Feeds) -> Feeds:
+    tables = dict(before)
+    for write in writes:
+        if write.type == "APPEND":
+            tables[write.dataset] = pl.concat([tables[write.dataset], write.rows])
+        else:
+            tables[write.dataset] = write.rows
+    return tables
+
+
+@dataclass(frozen=True)
 class Aftermath:
     """What one event left behind."""
 
-    def __init__(self, client: Client, event: str, entry: Json, tables: dict[str, pl.DataFrame], new: int) -> None:
-        self.client, self.event, self.entry, self.feeds, self.new = client, event, entry, tables, new
-        self.jobs: list[Json] = [client.get(f"/lab/jobs/{rid}") for rid in entry["jobs"]]
-        reads = (job["rowsRead"].get(SHIPMENTS, 0) for job in self.jobs)
-        self.shipments_read = max(reads, default=0)
+    client: Client
+    event: str
+    entry: Json  # the drill's note of it
+    jobs: list[Json]
+    feeds: Feeds  # as they stood after it
+    new: int  # how many rows of shipments it wrote
+
+    @property
+    def shipments_read(self) -> int:
+        """The most rows of shipments that one job read."""
+        return max((job["rowsRead"].get(SHIPMENTS, 0) for job in self.jobs), default=0)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return self.client.table(BACKBONE, end=self.entry["end"])
 
     def verdict(self) -> Verdict:
         if self.entry["stalled"] and self.event == RESENT:
@@ -91,18 +118,19 @@ class Aftermath:
                 "A job that aborts, or writes nothing, is given the same transactions again. Write the empty frame.",
                 mistake="a job with nothing to add commits nothing",
             )
-        if self.entry["error"]:
-            rows = failed("The build failed.", self.entry["error"], mistake="the build failed")
-        else:
-            rows = self._rows()
-        if rows.status is not Status.PASSED:
+        if error := self.entry["error"]:
+            rows = failed("The build failed.", error, mistake="the build failed")
             mistake, cause = self._why_wrong(rows) or (rows.mistake, "")
-            cause = f"{self.entry['error']}\n{cause}".strip() if self.entry["error"] else cause or rows.cause
+            return replace(rows, cause=f"{error}\n{cause}".strip(), mistake=mistake)
+        rows = self._changed_column() or check_scored(self.table.select(*SCORED_CONTRACT), self.feeds)
+        if rows.status is not Status.PASSED:
+            mistake, cause = self._why_wrong(rows) or (rows.mistake, rows.cause)
             return replace(rows, cause=cause, mistake=mistake)
         if self.event == CORRECTION:
             return passed("The job started again from the corrected feed, and the output is right.")
         if waste := self._why_costly():
-            return failed("The output is right, but its cost did not follow the new data.", waste[1], mistake=waste[0])
+            mistake, cause = waste
+            return failed("The output is right, but its cost did not follow the new data.", cause, mistake=mistake)
         seen = f"The output is right, and no job read more than the {plural(self.new, 'new shipment')}."
         # Code that is right on pandas 2 raises there on pandas 3, so an error, which is seen at once, costs nothing.
         if error := self.entry["idle_error"]:
@@ -110,22 +138,29 @@ class Aftermath:
             return passed(seen, f"But a job whose rows had all been sent before failed. {cure}\n{error}")
         return passed(seen)
 
-    def _rows(self) -> Verdict:
-        table = self.client.table(BACKBONE, end=self.entry["end"])
+    def _changed_column(self) -> Verdict | None:
         # The last event ends in a snapshot run, and an incremental one may have written other columns.
         for column, dtype in require_table(self.client, BACKBONE, SCORED_CONTRACT).schema.items():
-            found = table.schema.get(column, pl.Null())
+            found = self.table.schema.get(column, pl.Null())
             if found != dtype and not (found.is_numeric() and dtype.is_numeric()):
                 cause = "Write the same columns in an incremental run as in a snapshot run."
                 return failed(f"{column} is missing, or is not {dtype}.", cause, mistake="the columns change")
-        return check_scored(table.select(*SCORED_CONTRACT), self.feeds)
+        return None
+
+    def _lost_shipments(self) -> list[str]:
+        """The ids of the shipments that the output lacks, unless it has a fault that comes before that."""
+        if self._changed_column():
+            return []
+        backbone = Backbone(self.table.select(*SCORED_CONTRACT), self.feeds, by_order=False)
+        return backbone.lost_lines["shipment_id"].to_list() if lacks_rows(backbone) else []
 
     def _read_in_part(self, feed: str) -> bool:
         reads = [job["rowsRead"][feed] for job in self.jobs if job["incremental"] and feed in job["rowsRead"]]
         return bool(reads) and max(reads) < self.feeds[feed].height
 
     def _why_wrong(self, rows: Verdict) -> tuple[str, str] | None:
-        repeats = rows.mistake == "rows repeated" or any(job.get("failedCheck") for job in self.jobs)
+        """The name and the cause of the mistake behind a failed verdict, if the jobs show it."""
+        repeats = rows.mistake == ROWS_REPEATED or any(job.get("failedCheck") for job in self.jobs)
         if "require_incremental" in (self.entry["error"] or "") and self.event == CORRECTION:
             return "require_incremental blocks a correction", "This feed may be corrected, so let the job fall back."
         if repeats and self.event == CORRECTION:
@@ -138,13 +173,13 @@ class Aftermath:
             return "re-sent rows counted twice", cause
         if self.entry["error"]:
             return self._why_costly() if "require_incremental" in self.entry["error"] else None
-        if self._read_in_part(ORDERS) and rows.mistake != "rows repeated" and self.event == STRAGGLERS:
+        if self._read_in_part(ORDERS) and rows.mistake != ROWS_REPEATED and self.event == STRAGGLERS:
             cause = "The job saw only new orders, but these shipments are for old ones. Make orders a snapshot input."
             return "new orders joined only to new shipments", cause
-        for feed in filter(self._read_in_part, (SUPPLIER_MAP, SUPPLIERS, INVENTORY)):
+        if feed := next(filter(self._read_in_part, (SUPPLIER_MAP, SUPPLIERS, INVENTORY)), None):
             return _not_a_snapshot_input(feed, f"The job saw only what was new in {feed}, but a lookup needs it all.")
-        if self.event == STRAGGLERS and rows.seen.startswith("The table lacks"):
-            if all(row["shipment_id"].endswith(FURTHER_PART) for row in rows.rows):
+        if self.event == STRAGGLERS and (lost := self._lost_shipments()):
+            if all(shipment.endswith(FURTHER_PART) for shipment in lost):
                 cause = "These are further parts of orders that the output already has. Anti-join on shipment_id."
                 return "repeats matched by order", cause
             cause = "These were reported late, so a filter on dates or ids skips them. Mode 'added' needs no watermark."
@@ -152,6 +187,7 @@ class Aftermath:
         return None
 
     def _why_costly(self) -> tuple[str, str] | None:
+        """The name and the cause of the mistake, if the jobs did more work than the new data called for."""
         reasons = [job.get("snapshotReason") or job.get("error") or "" for job in self.jobs]
         if any(f"{SUPPLIER_MAP} was replaced" in reason for reason in reasons):
             return _not_a_snapshot_input(SUPPLIER_MAP, f"Replacing {SUPPLIER_MAP} forced a full rebuild.")
@@ -188,7 +224,7 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
         )
         return failed(seen, cause, mistake="too many runs")
     table = require_table(client, BACKBONE, SCORED_CONTRACT)
-    waits = _waits(client, _arrivals(Scenario(attempt.seed, attempt.scale)))
+    waits = _waits(client, arrivals(Scenario(attempt.seed, attempt.scale)))
     stale = waits.filter(pl.col("built").is_null() | (pl.col("built") - pl.col("landed") > STALEST))
     published = client.transform(BACKBONE) or {}
     if stale.height:
@@ -197,8 +233,9 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
         return failed(
             f"{stale.height} of {waits.height} batches waited more than two hours.", cause, shown, mistake=mistake
         )
-    if (most := waits["built"].value_counts()["count"].max()) > MOST_TRANSACTIONS:  # type: ignore[operator]
-        seen = f"One build took in {most!r} transactions of shipments; the cap is {MOST_TRANSACTIONS}."
+    most = max(waits["built"].value_counts()["count"])
+    if most > MOST_TRANSACTIONS:
+        seen = f"One build took in {most} transactions of shipments; the cap is {MOST_TRANSACTIONS}."
         cause = f"Give the shipments Input transaction_limit={MOST_TRANSACTIONS}; it needs v2_semantics=True."
         if not published.get("transactionLimits") and any(schedule["retrigger"] for schedule in schedules):
             return failed(seen, f"Re-trigger does nothing without a limit. {cause}", mistake="re-trigger with no limit")
@@ -209,10 +246,10 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
     return passed(f"The longest wait was {longest} minutes. It took {plural(runs, 'run')}, none over the cap.")
 
 
-def _waits(client: Client, arrivals: list[tuple[datetime, pl.DataFrame]]) -> pl.DataFrame:
+def _waits(client: Client, batches: list[tuple[datetime, pl.DataFrame]]) -> pl.DataFrame:
     """When each batch landed, and when the last of its shipments reached the backbone."""
     landed = pl.concat(
-        rows.lazy().select("shipment_id", batch=number, landed=time) for number, (time, rows) in enumerate(arrivals)
+        rows.lazy().select("shipment_id", batch=number, landed=time) for number, (time, rows) in enumerate(batches)
     ).collect()
     written = pl.concat(
         client.table(BACKBONE, "shipment_id", start=commit["rid"], end=commit["rid"])
@@ -231,6 +268,7 @@ def _waits(client: Client, arrivals: list[tuple[datetime, pl.DataFrame]]) -> pl.
 
 
 def _why_stale(client: Client, schedules: list[Json], runs: int, stale: pl.DataFrame) -> tuple[str, str]:
+    """The name and the cause of the mistake that kept batches waiting."""
     if all(schedule["paused"] for schedule in schedules):
         return "paused", "The schedule is paused. Resume it."
     if not runs:
@@ -254,6 +292,7 @@ def _why_stale(client: Client, schedules: list[Json], runs: int, stale: pl.DataF
             f"which is no such target. Give the Input of {BACKBONE} a limit as well."
         )
     cause = "The trigger did not fire soon enough after shipments landed."
-    if not any(SHIPMENTS in schedule["trigger"] for schedule in schedules):
+    triggers = [client.schedule(schedule["rid"])["trigger"] for schedule in schedules]
+    if not any(client.rid(SHIPMENTS) in history.watched_datasets(trigger) for trigger in triggers):
         cause += f" It does not watch {SHIPMENTS}."
     return "trigger too slow", cause

@@ -15,12 +15,15 @@ from labkit.supply_chain.unit04_incremental.world import (
     MOST_TRANSACTIONS,
     RESENT,
     RUN_BUDGET,
+    arrivals,
+    batch_writes,
 )
 
 
 def replay_five_events(drill: Drill) -> None:
     drill.adopt_transforms(BACKBONE)
-    stage, tables = drill.stage, feeds.with_old_ids(drill.scenario)
+    stage = drill.stage
+    tables = feeds.with_old_ids(drill.scenario)
     outputs = [name for spec in stage.specs.all() for name in spec.outputs.values()]
     changed = set(tables)
     for event, story in EVENTS.items():
@@ -29,7 +32,8 @@ def replay_five_events(drill: Drill) -> None:
         drill.forget_progress()
         if error := drill.build(BACKBONE):
             raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
-        before, start = {job.rid for name in outputs for job in stage.jobs(name)}, drill.head(BACKBONE)
+        before = {job.rid for name in outputs for job in stage.jobs(name)}
+        start = drill.head(BACKBONE)
         changed = set()
         for writes in story(drill.scenario):
             for write in writes:
@@ -38,7 +42,9 @@ def replay_five_events(drill: Drill) -> None:
             error = error or drill.build(BACKBONE)
         jobs = [job.rid for name in outputs for job in stage.jobs(name) if job.rid not in before]
         end = drill.head(BACKBONE)
-        idle_error = _fill_a_job_with_repeats(drill) if event == RESENT and not error else None
+        idle_error = None
+        if event == RESENT and not error:
+            idle_error = _fill_a_job_with_repeats(drill)
         has_failed = any(job.report.error for name in outputs for job in stage.jobs(name)[:1])
         stalled = bool(error or idle_error) and not has_failed
         drill.note(start=start, end=end, jobs=jobs, error=error, idle_error=idle_error, stalled=stalled)
@@ -46,8 +52,8 @@ def replay_five_events(drill: Drill) -> None:
 
 def _fill_a_job_with_repeats(drill: Drill) -> str | None:
     """Sends a built batch as often as a job may take, then a new one. Returns the error if the builds end in one."""
-    resent = _batch(drill.scenario, 1)[1]
-    for write in [*[resent] * MOST_TRANSACTIONS, *_batch(drill.scenario, 4)]:
+    resent = batch_writes(drill.scenario, 1)[1]
+    for write in [*[resent] * MOST_TRANSACTIONS, *batch_writes(drill.scenario, 4)]:
         drill.stage.write(write.dataset, write.rows, write.type)
     return drill.build(BACKBONE)
 
@@ -58,9 +64,11 @@ END = FIRST_MONDAY + timedelta(days=7)
 
 def live_a_busy_week(drill: Drill) -> None:
     drill.adopt_transforms(BACKBONE, takes=JOB_TIME)
-    stage, scenario = drill.stage, drill.scenario
+    stage = drill.stage
+    scenario = drill.scenario
     built = {name for spec in stage.specs.all() for name in spec.outputs.values()}
-    if not (own := [one for one in drill.learner.schedules() if built & set(one.definition.request.targets)]):
+    own = [one for one in drill.learner.schedules() if built & set(one.definition.request.targets)]
+    if not own:
         raise Halt(not_started(f"No schedule builds {BACKBONE} yet."))
     drill.land(feeds.with_old_ids(scenario))
     if error := drill.build(BACKBONE):
@@ -68,7 +76,7 @@ def live_a_busy_week(drill: Drill) -> None:
     schedules = [drill.adopt_schedule(schedule) for schedule in own]
     orders = feeds.orders(scenario, feeds.order_count(scenario), (ARRIVALS + BACKLOG) * BATCH_ORDERS, generation=0)
     stage.write(ORDERS, orders, "APPEND")
-    for time, shipments in [*_arrivals(scenario), (END, None)]:
+    for time, shipments in [*arrivals(scenario), (END, None)]:
         if time > stage.clock.now:  # a backlog lands before anything can react to it
             stage.clock.advance_to(time)
         if shipments is None or sum(len(schedule.runs()) for schedule in schedules) > RUN_BUDGET:

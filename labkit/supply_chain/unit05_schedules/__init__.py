@@ -1,7 +1,7 @@
 """Unit 5: reading run histories, and what schedules do when things overlap, pause or change hands."""
 
 from labkit.course.unit import Step, Unit
-from labkit.supply_chain import feeds
+from labkit.supply_chain import feeds as feeds
 from labkit.supply_chain.unit05_schedules import checks, drills, world
 
 UNIT = Unit(
@@ -10,7 +10,7 @@ UNIT = Unit(
     summary="Read a week of runs, write a compound trigger, and keep schedules going through pauses and departures.",
     minutes=55,
     version=1,
-    handout=feeds.with_old_ids,
+    handout=world.handout,
     prepare=world.prepare,
     starts=world.WEEK_STARTS,
     steps=(

@@ -9,7 +9,7 @@ import polars as pl
 from labkit.checks.attempt import Attempt
 from labkit.checks.datasets import Column, require_table
 from labkit.checks.rows import same_rows
-from labkit.checks.verdict import Halt, Verdict, failed, not_started, of_parts, passed, plural, unknown
+from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed, plural, unknown
 from labkit.client import Client, Json
 from labkit.course.drill import drill_log
 from labkit.errors import LabkitError
@@ -24,7 +24,8 @@ from labkit.supply_chain.unit05_schedules.world import (
     SUPPLIER_SPEND,
     TOP_SUPPLIERS,
     WEEK_ENDS,
-    Story,
+    Timeline,
+    in_rotterdam,
     unshipped,
 )
 from labkit.triggers import Trigger, from_code
@@ -94,7 +95,8 @@ def findings_are_right(client: Client, attempt: Attempt) -> Verdict:
 
 
 def caught_up(client: Client, attempt: Attempt) -> Verdict:
-    schedule, stale = _named(client, "open-orders"), (client.transform(OPEN_ORDERS) or {}).get("staleness")
+    schedule = _named(client, "open-orders")
+    stale = (client.transform(OPEN_ORDERS) or {}).get("staleness")
     if schedule["paused"] and stale:
         return not_started(f"open-orders is still paused, and {OPEN_ORDERS} is stale.")
     if schedule["paused"]:
@@ -109,7 +111,8 @@ def caught_up(client: Client, attempt: Attempt) -> Verdict:
         cause = "The pause forgot the orders and ignored the shipments, and resuming replays neither. Run it once."
         return failed(f"It is resumed, but {OPEN_ORDERS} is stale: {stale}.", cause, mistake="resumed, not caught up")
     right = unshipped(client.table(ORDERS), client.table(SHIPMENTS)).unique("po_id")
-    if (verdict := same_rows(client.table(OPEN_ORDERS), right, ["po_id"], "open order")).mistake:
+    verdict = same_rows(client.table(OPEN_ORDERS), right, ["po_id"], "open order")
+    if verdict.status is not Status.PASSED:
         return failed(verdict.seen, f"Its transform was replaced. {GET_IT_BACK}", mistake="replaced the transform")
     return passed(f"open-orders is running again, and {OPEN_ORDERS} holds the {right.height:,} orders not yet shipped.")
 
@@ -122,7 +125,8 @@ def _answers(client: Client, wanted: Search, queries: list[str | None]) -> Verdi
     if len(queries) != 1 or queries[0] is None:
         return failed(f"It has {len([*filter(None, queries)])} queries.", "Give it one.", mistake="not one query each")
     try:
-        found = _names(client, search := Search.of(queries[0]))
+        search = Search.of(queries[0])
+        found = _names(client, search)
     except LabkitError as error:
         return failed("The query cannot be used.", str(error), mistake="not a query")
     if not (right := _names(client, wanted)):
@@ -130,7 +134,12 @@ def _answers(client: Client, wanted: Search, queries: list[str | None]) -> Verdi
     if faults := sorted({*found} ^ {*right}):
         rows = pl.DataFrame({"schedule": faults, "is": ["extra" if name in found else "missing" for name in faults]})
         key = next(key for key in vars(wanted) if getattr(search, key) != getattr(wanted, key))
-        need = "needs no" if key not in wanted.filters else "needs another" if key in search.filters else "needs the"
+        if key not in wanted.filters:
+            need = "needs no"
+        elif key in search.filters:
+            need = "needs another"
+        else:
+            need = "needs the"
         seen = f"It finds {plural(len(found), 'schedule')}, and {len(right):,} answer the question."
         return failed(seen, f"The search {need} filter {key}.", rows, mistake=f"wrong {key} filter")
     if search.sort != wanted.sort:
@@ -154,7 +163,7 @@ def _said(time: datetime) -> str:
 
 
 def _run_times(client: Client) -> list[datetime]:
-    """Of the runs that started; or halts at one that could not."""
+    """When each run of the schedule started. Halts at a run that could start no build."""
     runs = [run for run in client.runs(drill_log(client)[0]["schedule"]) if "result" in run]
     if error := next((run["result"] for run in runs if run["result"]["type"] == "error"), None):
         cause = f"{error['description']} Give the schedule just the one target, and a scope that covers it."
@@ -162,20 +171,23 @@ def _run_times(client: Client) -> list[datetime]:
     return [datetime.fromisoformat(run["createdTime"]) for run in runs]
 
 
-def _first_slip(story: Story, times: Sequence[datetime]) -> datetime | None:
-    return min((time for time in {*times, *story.due} if times.count(time) != (time in story.due)), default=None)
+def _first_slip(timeline: Timeline, times: Sequence[datetime]) -> datetime | None:
+    """The first moment at which the schedule ran but was not due, or was due but did not run once."""
+    return min((time for time in {*times, *timeline.due} if times.count(time) != (time in timeline.due)), default=None)
 
 
-def _slipped(story: Story, times: Sequence[datetime], slip: datetime, mistake: str, cause: str) -> Verdict:
-    """With what happened up to the slip."""
-    happened = [(time, f"{feed} got a commit") for time, feed in story.arrivals.items()]
+def _slipped(timeline: Timeline, times: Sequence[datetime], slip: datetime, mistake: str, cause: str) -> Verdict:
+    """The failed verdict for a slip, with the last things that happened up to it."""
+    happened = [(time, f"{feed} got a commit") for time, feed in timeline.arrivals.items()]
     happened += [(time, "it ran") for time in times]
-    happened += [(time, "it should have run") for time in story.due if time not in times]
+    happened += [(time, "it should have run") for time in timeline.due if time not in times]
     recent = sorted((one for one in happened if one[0] <= slip), key=lambda one: one[0])[-5:]
     rows = pl.DataFrame([(_said(time), what) for time, what in recent], ["in Rotterdam", "what happened"], orient="row")
     if slip in times:
-        return failed(f"{story.schedule} ran on {_said(slip)}, when it should not have.", cause, rows, mistake=mistake)
-    seen = f"{story.schedule} did not run on {_said(slip)}, although {story.due[slip]}."
+        return failed(
+            f"{timeline.schedule} ran on {_said(slip)}, when it should not have.", cause, rows, mistake=mistake
+        )
+    seen = f"{timeline.schedule} did not run on {_said(slip)}, although {timeline.due[slip]}."
     return failed(seen, cause, rows, mistake=mistake)
 
 
@@ -184,10 +196,11 @@ def fires_on_time(client: Client, attempt: Attempt) -> Verdict:
     if (slip := _first_slip(MORNINGS, times)) is None:
         return passed(f"Over ten days and a clock change, it ran at the {len(times)} stated moments and at no other.")
     trigger = from_code(drill_log(client)[0]["trigger"])
-    return _slipped(MORNINGS, times, slip, *_morning_mistake(trigger, slip, slip in times))
+    mistake, cause = _morning_mistake(trigger, slip, ran=slip in times)
+    return _slipped(MORNINGS, times, slip, mistake, cause)
 
 
-def _morning_mistake(trigger: Trigger, slip: datetime, ran: bool) -> tuple[str, str]:
+def _morning_mistake(trigger: Trigger, slip: datetime, *, ran: bool) -> tuple[str, str]:
     if feed := MORNINGS.arrivals.get(slip):
         if not ran:
             return (
@@ -205,7 +218,7 @@ def _morning_mistake(trigger: Trigger, slip: datetime, ran: bool) -> tuple[str, 
     hours_out = [abs(time - midnight.replace(hour=6, minute=30)) / timedelta(hours=1) for time in that_day]
     if not that_day:
         return "a weekday is missing", "No cron of its trigger matches on that day. One should, Monday to Friday."
-    if hours_out in ([1], [2]) and slip > _at("10-31 03:00"):
+    if hours_out in ([1], [2]) and slip > in_rotterdam("10-31 03:00"):
         cause = "It was right until the clocks went back. Give cron the local time and the zone's name."
         return "a fixed offset from UTC", cause
     if hours_out in ([1], [2]):
@@ -241,12 +254,12 @@ def follows_the_backbone(client: Client, attempt: Attempt) -> Verdict:
 
 def outlives_its_editor(client: Client, attempt: Attempt) -> Verdict:
     rid = drill_log(client)[0]["schedule"]
-    schedule, results = client.get(f"/lab/schedules/{rid}"), [run.get("result", {}) for run in client.runs(rid)]
+    schedule = client.get(f"/lab/schedules/{rid}")
+    results = [run.get("result", {}) for run in client.runs(rid)]
     error = next((result["description"] for result in results if result.get("type") == "error"), None)
     if "projects" not in schedule:
-        seen = (
-            f"Once {schedule['editor']} had lost access, {f'its run Failed: {error}' if error else 'it did not run.'}"
-        )
+        outcome = f"its run Failed: {error}" if error else "it did not run."
+        seen = f"Once {schedule['editor']} had lost access, {outcome}"
         cause = "It is still user-scoped. Editing it only changes whom it depends on. Give it projects=[...]."
         return failed(seen, cause, mistake="still user-scoped")
     if error:

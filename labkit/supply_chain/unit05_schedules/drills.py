@@ -12,7 +12,7 @@ from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, FEEDS
 from labkit.supply_chain.feeds import ORDERS, SUPPLIER_MAP
 from labkit.supply_chain.unit05_schedules import world
-from labkit.supply_chain.unit05_schedules.world import FORECAST, MORNINGS, OVERLAP, TOP_SUPPLIERS, Story
+from labkit.supply_chain.unit05_schedules.world import FORECAST, MORNINGS, OVERLAP, TOP_SUPPLIERS, Timeline
 from labkit.transforms import Input, Output, transform_polars
 from labkit.triggers import Event
 from labkit.workspace.schedules.handle import Schedule
@@ -20,14 +20,15 @@ from labkit.workspace.schedules.handle import Schedule
 BACKBONE_TAKES = timedelta(minutes=5)
 
 
-def _learners(drill: Drill, name: str, target: str) -> Schedule:
+def _learners_schedule(drill: Drill, name: str, target: str) -> Schedule:
     try:
         schedule = drill.learner.schedule(name)
     except NotFound:
         raise Halt(
             not_started(f"There is no schedule {name!r} yet.", "The card looks for exactly that name.")
         ) from None
-    if target not in (targets := schedule.definition.request.targets):
+    targets = schedule.definition.request.targets
+    if target not in targets:
         seen = f"{name} builds {', '.join(targets)}."
         raise Halt(failed(seen, f"Its target should be {target}.", mistake="the wrong target"))
     if schedule.paused:
@@ -37,7 +38,7 @@ def _learners(drill: Drill, name: str, target: str) -> Schedule:
 
 
 def _adopt(drill: Drill, schedule: Schedule) -> Schedule:
-    """Other schedules that it watches exist on the stage, but never run."""
+    """Copies a schedule to the drill's workspace. Other schedules that it watches exist there, but never run."""
     events = (leaf for leaf in schedule.trigger.leaves() if isinstance(leaf, Event) and leaf.watches_schedule)
     target = schedule.definition.request.targets[0]
     drill.stage.resources.ensure_dataset(target, drill.stage.user)
@@ -50,25 +51,27 @@ def _adopt(drill: Drill, schedule: Schedule) -> Schedule:
     return copy
 
 
-def _replay(drill: Drill, story: Story, after_arrival: Callable[[], object] = lambda: None) -> None:
-    schedule, stage = _learners(drill, story.schedule, story.target), drill.stage
-    row, tables = pl.DataFrame({"late_flag": [False]}), (*FEEDS, SUPPLIER_MAP)
-    drill.land(dict.fromkeys(tables, row))
-    inputs = {feed.rpartition("/")[2]: Input(feed) for feed in tables}
+def _replay(drill: Drill, timeline: Timeline, after_arrival: Callable[[], object] = lambda: None) -> None:
+    schedule = _learners_schedule(drill, timeline.schedule, timeline.target)
+    stage = drill.stage
+    row = pl.DataFrame({"late_flag": [False]})
+    names = (*FEEDS, SUPPLIER_MAP)
+    drill.land(dict.fromkeys(names, row))
+    inputs = {feed.rpartition("/")[2]: Input(feed) for feed in names}
     stand_in = transform_polars(Output(BACKBONE), **inputs)
     stage.publish(stand_in(lambda orders, shipments, suppliers, inventory, supplier_map: orders), takes=BACKBONE_TAKES)
     world.publish_forecast(stage)
     stage.build(FORECAST)
-    stage.clock.advance_to(min(story.arrivals) - timedelta(minutes=20))
+    stage.clock.advance_to(min(timeline.arrivals) - timedelta(minutes=20))
     copy = _adopt(drill, schedule)
-    for time in sorted({*story.arrivals, *story.due, story.ends}):
+    for time in sorted({*timeline.arrivals, *timeline.due, timeline.ends}):
         stage.clock.advance_to(time)
-        if time in story.arrivals:
-            stage.write(story.arrivals[time], row)
+        if time in timeline.arrivals:
+            stage.write(timeline.arrivals[time], row)
             after_arrival()
             stage.clock.advance(timedelta())
         # Only the first slip is explained, and a trigger that fires every minute would take long to play out.
-        if {run.time for run in copy.runs()} != {due for due in story.due if due <= time}:
+        if {run.time for run in copy.runs()} != {due for due in timeline.due if due <= time}:
             return
 
 
@@ -81,7 +84,8 @@ def play_overlap(drill: Drill) -> None:
 
 
 def play_departure(drill: Drill) -> None:
-    schedule, stage = _learners(drill, "top-suppliers", TOP_SUPPLIERS), drill.stage
+    schedule = _learners_schedule(drill, "top-suppliers", TOP_SUPPLIERS)
+    stage = drill.stage
     if len(schedule.versions()) == 1 and schedule.version.editor == "finance-ops":
         raise Halt(not_started("top-suppliers has not been edited yet."))
     drill.land({ORDERS: feeds.orders(drill.scenario, count=20)})

@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from labkit.course.scenario import Scenario
-from labkit.course.scenario import Scenario as Scenario
 from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE
 from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
@@ -50,6 +49,10 @@ PURPOSES = {
 }
 
 Happenings = Iterator[tuple[float, Callable[[], object]]]  # each with its hour of the week
+
+
+def handout(scenario: Scenario) -> dict[str, pl.DataFrame]:
+    return feeds.with_old_ids(scenario)
 
 
 def unshipped(orders: pl.DataFrame, shipments: pl.DataFrame) -> pl.DataFrame:
@@ -99,7 +102,7 @@ def prepare(workspace: Workspace, scenario: Scenario) -> None:
 
 
 def _ports(workspace: Workspace, scenario: Scenario) -> Happenings:
-    """Runs every six hours. Its owner loses access for a while, and one delivery of its feed is bad."""
+    """The week of a schedule that runs every six hours. Its owner loses access for a while, and one delivery is bad."""
 
     def deliver(*vessels: int) -> None:
         calls = {"vessel": [f"V{number:03}" for number in vessels], "port": ["Rotterdam", "Singapore", "Rotterdam"]}
@@ -119,7 +122,7 @@ def _ports(workspace: Workspace, scenario: Scenario) -> Happenings:
 
 
 def _open_orders(workspace: Workspace, scenario: Scenario) -> Happenings:
-    """Waits for both feeds. One lands before it is paused, and the other during the pause."""
+    """The week of a schedule that waits for both feeds. One lands before it is paused, and the other after."""
     inputs = {"orders": Input(ORDERS), "shipments": Input(SHIPMENTS)}
     workspace.publish(transform_polars(Output(OPEN_ORDERS), **inputs)(unshipped))
     schedule = workspace.as_user("procurement").create_schedule("open-orders", OPEN_ORDERS, BOTH_FEEDS)
@@ -131,12 +134,15 @@ def _open_orders(workspace: Workspace, scenario: Scenario) -> Happenings:
 
 
 def _directory(workspace: Workspace, scenario: Scenario) -> Happenings:
-    """Three dozen schedules. Each is made by one team and last edited by another."""
+    """The week of three dozen schedules. Each is made by one team and last edited by another."""
 
     def create(name: str, target: str, purpose: str, turn: int) -> None:
-        upstream, expression = target == TOP_SUPPLIERS, PURPOSES[purpose]
-        scope = {project_of(name) for name in [target, *[SUPPLIER_SPEND] * upstream]} if turn % 3 else None
-        trigger, creator = cron(expression) if expression else manual(), workspace.as_user(TEAMS[(turn + 1) % 4])
+        upstream = target == TOP_SUPPLIERS
+        expression = PURPOSES[purpose]
+        built = [target, SUPPLIER_SPEND] if upstream else [target]
+        scope = set(map(project_of, built)) if turn % 3 else None
+        trigger = cron(expression) if expression else manual()
+        creator = workspace.as_user(TEAMS[(turn + 1) % 4])
         schedule = creator.create_schedule(name, target, trigger, upstream=upstream, projects=scope)
         if purpose == "hourly-trial":
             schedule.pause()
@@ -162,13 +168,15 @@ def _directory(workspace: Workspace, scenario: Scenario) -> Happenings:
 ROTTERDAM = ZoneInfo("Europe/Amsterdam")
 
 
-def _at(day_and_time: str) -> datetime:
-    """From 'MM-DD hh:mm' on Rotterdam's wall clock."""
+def in_rotterdam(day_and_time: str) -> datetime:
+    """The moment in 2027 at which Rotterdam's wall clock shows 'MM-DD hh:mm'."""
     return datetime.fromisoformat(f"2027-{day_and_time}").replace(tzinfo=ROTTERDAM).astimezone(UTC)
 
 
 @dataclass(frozen=True)
-class Story:
+class Timeline:
+    """Days that a drill plays to one schedule, and the runs that they should cause."""
+
     schedule: str
     target: str
     arrivals: Mapping[datetime, str]  # the feed that gets a commit
@@ -176,43 +184,43 @@ class Story:
     ends: datetime
 
 
-MORNINGS = Story(
+MORNINGS = Timeline(
     "morning",
     BACKBONE,
     arrivals={
-        _at("10-25 03:00"): SHIPMENTS,
-        _at("10-25 06:40"): ORDERS,
-        _at("10-26 14:00"): INVENTORY,
-        _at("10-26 14:10"): SUPPLIERS,
-        _at("10-27 11:15"): SUPPLIER_MAP,
-        _at("10-27 20:00"): SHIPMENTS,
-        _at("10-27 21:00"): ORDERS,
-        _at("10-28 18:00"): SHIPMENTS,
-        _at("10-29 22:00"): ORDERS,
-        _at("10-30 12:00"): SUPPLIER_MAP,
-        _at("10-30 15:00"): SHIPMENTS,
-        _at("11-02 19:00"): ORDERS,
+        in_rotterdam("10-25 03:00"): SHIPMENTS,
+        in_rotterdam("10-25 06:40"): ORDERS,
+        in_rotterdam("10-26 14:00"): INVENTORY,
+        in_rotterdam("10-26 14:10"): SUPPLIERS,
+        in_rotterdam("10-27 11:15"): SUPPLIER_MAP,
+        in_rotterdam("10-27 20:00"): SHIPMENTS,
+        in_rotterdam("10-27 21:00"): ORDERS,
+        in_rotterdam("10-28 18:00"): SHIPMENTS,
+        in_rotterdam("10-29 22:00"): ORDERS,
+        in_rotterdam("10-30 12:00"): SUPPLIER_MAP,
+        in_rotterdam("10-30 15:00"): SHIPMENTS,
+        in_rotterdam("11-02 19:00"): ORDERS,
     },
     due={
-        _at("10-25 06:30"): "shipments had landed, and no orders",
-        _at("10-26 06:30"): "orders had landed, and no shipments",
-        _at("10-27 11:15"): "the supplier map was replaced",
-        _at("10-28 06:30"): "both feeds had landed",
-        _at("10-29 06:30"): "shipments had landed",
-        _at("10-30 12:00"): "the supplier map was replaced",
-        _at("11-01 06:30"): "shipments had landed at the weekend",
-        _at("11-03 06:30"): "orders had landed",
+        in_rotterdam("10-25 06:30"): "shipments had landed, and no orders",
+        in_rotterdam("10-26 06:30"): "orders had landed, and no shipments",
+        in_rotterdam("10-27 11:15"): "the supplier map was replaced",
+        in_rotterdam("10-28 06:30"): "both feeds had landed",
+        in_rotterdam("10-29 06:30"): "shipments had landed",
+        in_rotterdam("10-30 12:00"): "the supplier map was replaced",
+        in_rotterdam("11-01 06:30"): "shipments had landed at the weekend",
+        in_rotterdam("11-03 06:30"): "orders had landed",
     },
-    ends=_at("11-04 12:00"),
+    ends=in_rotterdam("11-04 12:00"),
 )
-OVERLAP = Story(
+OVERLAP = Timeline(
     "forecast",
     FORECAST,
-    arrivals=dict.fromkeys(map(_at, ("10-25 08:55", "10-25 09:05", "10-25 09:20", "10-25 12:58")), SHIPMENTS),
+    arrivals=dict.fromkeys(map(in_rotterdam, ("10-25 08:55", "10-25 09:05", "10-25 09:20", "10-25 12:58")), SHIPMENTS),
     due={
-        _at("10-25 09:00"): "the backbone was rebuilt",
-        _at("10-25 09:45"): "the backbone was rebuilt at 09:10 and 09:25, during the first run",
-        _at("10-25 13:03"): "the backbone was rebuilt",
+        in_rotterdam("10-25 09:00"): "the backbone was rebuilt",
+        in_rotterdam("10-25 09:45"): "the backbone was rebuilt at 09:10 and 09:25, during the first run",
+        in_rotterdam("10-25 13:03"): "the backbone was rebuilt",
     },
-    ends=_at("11-01 12:00"),
+    ends=in_rotterdam("11-01 12:00"),
 )

@@ -1,7 +1,7 @@
 """Unit 6: objects, and an action that lets a buyer start a build."""
 
 from labkit.course.unit import Step, Unit
-from labkit.supply_chain import feeds
+from labkit.supply_chain import feeds as feeds
 from labkit.supply_chain.backbone import rows_from_elsewhere
 from labkit.supply_chain.unit06_actions import checks, drills, world
 
@@ -11,8 +11,8 @@ UNIT = Unit(
     summary="Give buyers one button that escalates an order and rebuilds its region's watchlist.",
     minutes=55,
     version=1,
-    handout=feeds.with_old_ids,
-    prepare=world.add_users,
+    handout=world.handout,
+    prepare=world.prepare,
     guard=rows_from_elsewhere,
     steps=(
         Step(

@@ -8,7 +8,7 @@ import polars as pl
 
 from labkit.checks import datasets
 from labkit.checks.attempt import Attempt
-from labkit.checks.rows import same_rows
+from labkit.checks.rows import Mismatch, same_rows, wrong_column
 from labkit.checks.verdict import Halt, Status, Verdict, dollars, failed, not_started, passed, plural
 from labkit.client import Client, Json, Missing
 from labkit.course.drill import drill_log
@@ -31,13 +31,14 @@ from labkit.supply_chain.unit06_actions.world import (
 from labkit.workspace.builds.specs import setup_dataset
 
 ONTOLOGY = "/v2/ontologies/lab"
+ROUTES = {"object type": "objectTypes", "action type": "actionTypes"}
 ORDER_CAUSES = {
-    "repeated rows": "Group the backbone by po_id, so that an order is one row.",
-    "missing rows": "Every order of the backbone is an object, late or not. Leave out any filter.",
-    "extra rows": "The objects are the orders of the backbone; those that have not shipped are not in it.",
-    "wrong region": "Every line of an order has the same region, so take the first.",
-    "wrong exposure_usd": "An order's exposure is the sum over its lines. Keeping one line loses the others.",
-    "wrong risk_score": "An order's score is the highest of its lines: use max().",
+    Mismatch.REPEATED_ROWS: "Group the backbone by po_id, so that an order is one row.",
+    Mismatch.MISSING_ROWS: "Every order of the backbone is an object, late or not. Leave out any filter.",
+    Mismatch.EXTRA_ROWS: "The objects are the orders of the backbone; those that have not shipped are not in it.",
+    wrong_column("region"): "Every line of an order has the same region, so take the first.",
+    wrong_column("exposure_usd"): "An order's exposure is the sum over its lines. Keeping one line loses the others.",
+    wrong_column("risk_score"): "An order's score is the highest of its lines: use max().",
 }
 FROM_THE_FORM = {'param("order", "region")': ("order", "region"), 'param("min_score")': ("min_score", None)}
 
@@ -46,10 +47,9 @@ def _lines(client: Client) -> pl.DataFrame:
     return shipment_lines(read_feeds(client, ALL_FEEDS))
 
 
-def _named(client: Client, kind: str, name: str, next_step: str) -> Json:
-    """An object type or action type; or halts, naming a near miss."""
-    noun = kind.replace("Types", " type")
-    found = {one["apiName"]: one for one in client.pages(f"{ONTOLOGY}/{kind}", includeDatasources="true")}
+def _named(client: Client, noun: str, name: str, next_step: str) -> Json:
+    """The object type or action type of this name. Halts if there is none, naming a near miss."""
+    found = {one["apiName"]: one for one in client.pages(f"{ONTOLOGY}/{ROUTES[noun]}", includeDatasources="true")}
     if name in found:
         return dict(found[name])
     if near := next((other for other in found if name[:5].lower() in other.lower()), None):
@@ -64,7 +64,7 @@ def _descends_from_backbone(client: Client, dataset: str) -> bool:
 
 
 def orders_are_objects(client: Client, attempt: Attempt) -> Verdict:
-    order = _named(client, "objectTypes", ORDER, "Build its dataset, then call create_object_type.")
+    order = _named(client, "object type", ORDER, "Build its dataset, then call create_object_type.")
     if order["primaryKey"] != "po_id":
         cause = "An object here is a purchase order, so back it with one row per po_id, and make that the key."
         return failed(f"The primary key of {ORDER} is {order['primaryKey']}.", cause, mistake="wrong key")
@@ -93,7 +93,7 @@ def orders_are_objects(client: Client, attempt: Attempt) -> Verdict:
 
 
 def _applied(client: Client) -> list[Json]:
-    """Newest first."""
+    """The action's applications, newest first."""
     return list(client.pages(f"/lab/actionTypes/{ACTION}/applied"))
 
 
@@ -136,7 +136,8 @@ def _require_project_scope(schedule: Json) -> None:
 
 
 def _require_right_watchlist(client: Client, lines: pl.DataFrame, applied: Json) -> None:
-    link, (region, score) = _link(client, applied), _asked(client, applied)
+    link = _link(client, applied)
+    (region, score) = _asked(client, applied)
     if link["status"] != "Succeeded":
         seen = f"The run for {region} and a score of {score} ended as {link['status']}."
         raise Halt(failed(seen, link.get("reason", ""), mistake="the build failed"))
@@ -150,14 +151,16 @@ def _require_right_watchlist(client: Client, lines: pl.DataFrame, applied: Json)
     verdict = same_rows(table, watchlist(lines, region, score), LINE_KEY, "line", money=MONEY)
     if verdict.status is Status.PASSED:
         return
-    cause, mistake = "Keep the backbone's lines as they are, each once, and only filter them.", verdict.mistake
-    if mistake in ("missing rows", "extra rows"):
+    cause = "Keep the backbone's lines as they are, each once, and only filter them."
+    mistake = verdict.mistake
+    if mistake in (Mismatch.MISSING_ROWS, Mismatch.EXTRA_ROWS):
         received = next(job for job in client.jobs(dataset) if job["buildRid"] == link["buildRid"])["parameters"]
         if lost := [name for name in link["parameters"] if name not in received]:
             cause = f"The transform has no parameter {lost[0]}. A value reaches it only under the very same name."
             mistake = "a value does not reach the transform"
         elif same_rows(table, watchlist(lines, region, score + 1), LINE_KEY, money=MONEY).status is Status.PASSED:
-            cause, mistake = f"Lines that score exactly {score} belong on the list: use >=.", "> for at least"
+            cause = f"Lines that score exactly {score} belong on the list: use >=."
+            mistake = "> for at least"
         else:
             cause = (
                 f"The transform was given {received}. Filter by each parameter's .value, then apply the action again."
@@ -171,7 +174,7 @@ def action_runs_the_schedule(client: Client, attempt: Attempt) -> Verdict:
     candidates = [one for one in client.pages("/lab/schedules") if WATCHLIST in one["targets"]]
     if candidates and not any("projects" in one for one in candidates):
         _require_project_scope(candidates[0])
-    _named(client, "actionTypes", ACTION, "If create_action_type refused it, its message says what is missing.")
+    _named(client, "action type", ACTION, "If create_action_type refused it, its message says what is missing.")
     schedule, values = _schedule(client)
     _require_project_scope(schedule)
     if WATCHLIST not in schedule["targets"]:
@@ -185,7 +188,8 @@ def action_runs_the_schedule(client: Client, attempt: Attempt) -> Verdict:
         cause = "Each parameter of the schedule needs one. Create the action type again."
         return failed(f"The rule gives no value for {min(unset)}.", cause, mistake="a parameter has no value")
     # Two builds that differ in both values show that neither is written into the code.
-    lines, shown = _lines(client), dict[str, int]()
+    lines = _lines(client)
+    shown = dict[str, int]()
     for applied in _applied(client):
         if "runRid" not in applied or _link(client, applied)["status"] in ("Running", "Ignored"):
             continue
@@ -205,7 +209,8 @@ def _object(client: Client, type: str, key: object) -> Json:
 
 
 def _require_marked(client: Client, applied: Json) -> None:
-    key, edits = applied["parameters"]["order"], applied["edits"]
+    key = applied["parameters"]["order"]
+    edits = applied["edits"]
     own = [edit for edit in edits if edit["objectType"] == ORDER]
     if [(edit["kind"], edit["primaryKey"]) for edit in own] != [("modify", key)]:
         cause = 'Use modify("order", ...), which edits just the object that was given for that parameter.'
@@ -246,8 +251,9 @@ def criteria_decide(client: Client, attempt: Attempt) -> Verdict:
     for (user, exposure, allowed), note in zip(TRIALS, drill_log(client), strict=True):
         tried = f"The {user} tried an order with {dollars(exposure)} of exposure"
         if allowed and note["order"] not in applied:
-            at_limit = exposure == LEAST_EXPOSURE
-            cause = "Every member of the group buyers may apply it" + ", and the limit itself is enough" * at_limit
+            cause = "Every member of the group buyers may apply it"
+            if exposure == LEAST_EXPOSURE:
+                cause += ", and the limit itself is enough"
             return failed(f"{tried}, and was told: “{note['told']}”", f"{cause}.", mistake="a buyer is refused")
         marked = _object(client, ORDER, note["order"]).get("status") == ESCALATED
         if not allowed and (marked or note["order"] in applied):
@@ -270,7 +276,8 @@ def regions_build_apart(client: Client, attempt: Attempt) -> Verdict:
         seen = f"After four actions in three regions, the run setups are: {', '.join(schedule['setups'])}."
         cause = "parallel_by names the parameter that is given the order's region. Each of its values is one setup."
         return failed(seen, cause, mistake="setups not keyed by region")
-    lines, applications = _lines(client), _applied(client)[::-1]
+    lines = _lines(client)
+    applications = _applied(client)[::-1]
     for applied in applications:
         _require_right_watchlist(client, lines, applied)
     latest = dict(_asked(client, applied) for applied in applications)

@@ -13,6 +13,7 @@ from labkit.supply_chain.feeds import REGIONS
 from labkit.supply_chain.unit06_actions.world import ACTION, BUYERS, GROUPS, ORDER, TRIALS, UNION, WATCHLIST, order_risk
 from labkit.workspace.core.resources import HOME_PROJECT
 from labkit.workspace.ontology.action_types import ActionType
+from labkit.workspace.ontology.object_types import ObjectType
 from labkit.workspace.ontology.request import ActionRefused
 from labkit.workspace.schedules.handle import Schedule
 
@@ -29,9 +30,14 @@ def _action(drill: Drill) -> ActionType:
 
 
 def _adopt(drill: Drill, action: ActionType, orders: pl.DataFrame) -> Schedule:
-    """The orders are the course's own, so that a slip in step 6.1 costs only that step."""
-    learner, stage = drill.learner, drill.stage
-    schedule, review = learner.schedule(str(action.schedule)), learner.ontology.review(action)
+    """Copies the action with all that it needs, and returns the copy of its schedule.
+
+    The orders are the course's own, so that a slip in step 6.1 costs only that step.
+    """
+    learner = drill.learner
+    stage = drill.stage
+    schedule = learner.schedule(str(action.schedule))
+    review = learner.ontology.review(action)
     for name, groups in (GROUPS | {"senior buyer": ["managers", BUYERS]}).items():
         stage.users.add(name, groups=groups)
     stage.users.add("engineer", groups=["engineers"], projects=[HOME_PROJECT])
@@ -40,28 +46,31 @@ def _adopt(drill: Drill, action: ActionType, orders: pl.DataFrame) -> Schedule:
     drill.land({name: learner.read(name) for name in sorted(read.difference(*(one.outputs.values() for one in specs)))})
     for target in schedule.definition.request.targets:
         drill.adopt_transforms(target)
-    for type in {
-        one.name: one for one in (review.object_type(ORDER), *map(review.edited_by, action.edit_rules))
-    }.values():
-        rows = learner.read(type.backed_by)
-        if type.name == ORDER:
-            if (type.primary_key, type.key_type) != ("po_id", "string"):
-                raise Halt(failed(f"The key of {ORDER} is not po_id.", "Pass step 6.1 first.", mistake="wrong key"))
-            rows = orders.join(rows.select(pl.exclude(orders.columns[1:])), on="po_id", how="left")
-        stage.write(type.backed_by, rows)
-        edit_only = {name: type.properties[name] for name in type.edit_only if name not in rows.columns}
-        stage.ontology.create_object_type(type.name, type.backed_by, type.primary_key, edit_only=edit_only)
+    object_types = [review.object_type(ORDER), *map(review.edited_by, action.edit_rules)]
+    for object_type in {one.name: one for one in object_types}.values():
+        _adopt_object_type(drill, object_type, orders)
     copy = drill.adopt_schedule(schedule)
     rules = [replace(rule, target=copy.name) if rule is action.schedule_rule else rule for rule in action.rules]
     stage.ontology.create_action_type(ACTION, parameters=action.parameters, rules=rules, criteria=action.criteria)
     return copy
 
 
+def _adopt_object_type(drill: Drill, theirs: ObjectType, orders: pl.DataFrame) -> None:
+    rows = drill.learner.read(theirs.backed_by)
+    if theirs.name == ORDER:
+        if (theirs.primary_key, theirs.key_type) != ("po_id", "string"):
+            raise Halt(failed(f"The key of {ORDER} is not po_id.", "Pass step 6.1 first.", mistake="wrong key"))
+        rows = orders.join(rows.select(pl.exclude(orders.columns[1:])), on="po_id", how="left")
+    drill.stage.write(theirs.backed_by, rows)
+    edit_only = {name: theirs.properties[name] for name in theirs.edit_only if name not in rows.columns}
+    drill.stage.ontology.create_object_type(theirs.name, theirs.backed_by, theirs.primary_key, edit_only=edit_only)
+
+
 def _orders(drill: Drill) -> pl.DataFrame:
     return order_risk(shipment_lines(feeds.with_old_ids(drill.scenario))).sort("po_id")
 
 
-def among(orders: pl.DataFrame, region: str) -> list[str]:
+def _two_orders_in(orders: pl.DataFrame, region: str) -> list[str]:
     return orders.filter(region=region)["po_id"].head(2).to_list()
 
 
@@ -70,40 +79,46 @@ def _escalate(drill: Drill, user: str, order: str, min_score: int) -> str | None
 
 
 def three_escalations(drill: Drill) -> None:
-    """One builds; one finds nothing stale; the last is left running, for the check to see."""
-    if not (action := _action(drill)).edit_rules:
+    """Escalates three orders: one builds, one finds nothing stale, and the last is left running for the check."""
+    action = _action(drill)
+    if not action.edit_rules:
         raise Halt(not_started(f"{ACTION} edits no object yet.", "Add a modify rule to it."))
-    _adopt(drill, replace(action, criteria=[]), orders := _orders(drill))
-    for user, order in zip(("buyer", "senior buyer"), among(orders, REGIONS[0]), strict=True):
+    orders = _orders(drill)
+    _adopt(drill, replace(action, criteria=[]), orders)
+    for user, order in zip(("buyer", "senior buyer"), _two_orders_in(orders, REGIONS[0]), strict=True):
         drill.stage.ontology.wait(_escalate(drill, user, order, 80))
-    _escalate(drill, "buyer", among(orders, REGIONS[1])[0], 50)
+    _escalate(drill, "buyer", _two_orders_in(orders, REGIONS[1])[0], 50)
 
 
 def five_applicants(drill: Drill) -> None:
-    if not (action := _action(drill)).criteria:
+    action = _action(drill)
+    if not action.criteria:
         cause = "So anyone can apply it. If you have written some, run that cell again: an earlier one replaced them."
         raise Halt(not_started(f"{ACTION} has no submission criteria yet.", cause))
-    orders = _orders(drill).head(len(TRIALS)).with_columns(exposure_usd=pl.Series([trial[1] for trial in TRIALS]))
+    orders = _orders(drill).head(len(TRIALS)).with_columns(exposure_usd=pl.Series([trial.exposure for trial in TRIALS]))
     _adopt(drill, action, orders)
-    for (user, _, _), order in zip(TRIALS, orders["po_id"], strict=True):
+    for trial, order in zip(TRIALS, orders["po_id"], strict=True):
         try:
-            drill.stage.ontology.wait(_escalate(drill, user, order, 50))
+            drill.stage.ontology.wait(_escalate(drill, trial.user, order, 50))
             drill.note(order=order, told="")
         except ActionRefused as refusal:
             drill.note(order=order, told=" ".join(refusal.validation.problems))
 
 
 def every_region_at_once(drill: Drill) -> None:
-    """Three regions in the same minute, then the first again with another score."""
+    """Escalates an order of each region in the same minute, then the first region again with another score."""
     action = _action(drill)
     if drill.learner.schedule(str(action.schedule)).definition.parallel_by is None:
         raise Halt(not_started(f"The schedule of {ACTION} is not parallelized yet.", "Create it with parallel_by."))
     drill.land(feeds.with_old_ids(drill.scenario))
-    schedule = _adopt(drill, replace(action, criteria=[]), orders := _orders(drill))
+    orders = _orders(drill)
+    schedule = _adopt(drill, replace(action, criteria=[]), orders)
     scores = dict(zip(REGIONS, (80, 50, 70), strict=True))
-    for run in [_escalate(drill, "buyer", among(orders, region)[0], score) for region, score in scores.items()]:
+    for run in [
+        _escalate(drill, "buyer", _two_orders_in(orders, region)[0], score) for region, score in scores.items()
+    ]:
         drill.stage.ontology.wait(run)
-    drill.stage.ontology.wait(_escalate(drill, "buyer", among(orders, REGIONS[0])[1], 55))
+    drill.stage.ontology.wait(_escalate(drill, "buyer", _two_orders_in(orders, REGIONS[0])[1], 55))
     try:
         drill.stage.write(UNION, schedule.union(WATCHLIST))
     except NotFound:

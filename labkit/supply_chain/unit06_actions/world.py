@@ -1,9 +1,12 @@
 """Unit 6's world: its users, the names that it asks for, and the course's own answers."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from labkit.checks.datasets import Column
 from labkit.course.scenario import Scenario
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import FEEDS, LINE_KEY
 from labkit.supply_chain.feeds import SUPPLIER_MAP
 from labkit.workspace import Workspace
@@ -23,6 +26,28 @@ ESCALATED = "Escalated"
 LEAST_EXPOSURE = 10_000
 BUYERS = "buyers"
 GROUPS = {"buyer": [BUYERS], "intern": ["interns"]}  # neither has rights on any project
+UNION = "drill/union"
+
+
+class Trial(NamedTuple):
+    """Someone tries to escalate an order with this much exposure."""
+
+    user: str
+    exposure: float
+    allowed: bool
+
+
+TRIALS = (
+    Trial("intern", 250_000.0, allowed=False),
+    Trial("engineer", 250_000.0, allowed=False),
+    Trial("buyer", LEAST_EXPOSURE - 0.01, allowed=False),
+    Trial("buyer", float(LEAST_EXPOSURE), allowed=True),
+    Trial("senior buyer", 250_000.0, allowed=True),
+)
+
+
+def handout(scenario: Scenario) -> dict[str, pl.DataFrame]:
+    return feeds.with_old_ids(scenario)
 
 
 def order_risk(lines: pl.DataFrame) -> pl.DataFrame:
@@ -33,17 +58,6 @@ def watchlist(lines: pl.DataFrame, region: str, min_score: int) -> pl.DataFrame:
     return lines.filter(pl.col("region") == region, pl.col("risk_score") >= min_score).select(*LINE_KEY, "risk_score")
 
 
-UNION = "drill/union"
-# Who tries to escalate an order with how much exposure, and whether they should be let through.
-TRIALS = (
-    ("intern", 250_000.0, False),
-    ("engineer", 250_000.0, False),
-    ("buyer", LEAST_EXPOSURE - 0.01, False),
-    ("buyer", float(LEAST_EXPOSURE), True),
-    ("senior buyer", 250_000.0, True),
-)
-
-
-def add_users(workspace: Workspace, scenario: Scenario) -> None:
+def prepare(workspace: Workspace, scenario: Scenario) -> None:
     for name, groups in GROUPS.items():
         workspace.users.add(name, groups=groups)

@@ -7,7 +7,7 @@ import polars as pl
 
 from labkit.checks.attempt import Attempt
 from labkit.checks.datasets import require_commit
-from labkit.checks.rows import absent_from, comparable, same_rows
+from labkit.checks.rows import Mismatch, absent_from, comparable, same_rows
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed, plural
 from labkit.client import Client, Json
 from labkit.course.drill import drill_log
@@ -29,6 +29,7 @@ from labkit.supply_chain.unit07_workloads.world import (
 
 CHOICES = "answers/models"
 KEY = ["shipment_id"]
+FRESH_WITHIN = 20  # minutes
 MODELS = ("batch", "windowed", "incremental", "streaming")
 # Each case's model, and the question that leads to it.
 CASES = {
@@ -49,7 +50,9 @@ def models_fit_cases(client: Client, attempt: Attempt) -> Verdict:
     table = client.table(CHOICES)
     if not {"case", "model"} <= set(table.columns):
         return failed(
-            f"{CHOICES} needs the columns case and model.", "Deploy it as the cell does.", mistake="missing column"
+            f"{CHOICES} needs the columns case and model.",
+            "Deploy it as the cell does.",
+            mistake=Mismatch.MISSING_COLUMN,
         )
     chosen: dict[str, set[str]] = {}
     for case, model in table.select("case", "model").rows():
@@ -66,7 +69,7 @@ def _choice(case: str, chosen: set[str]) -> Verdict:
     return passed(f"{right.capitalize()} fits.")
 
 
-def require_workload(client: Client, name: str) -> Json:
+def _require_workload(client: Client, name: str) -> Json:
     workloads = {workload["name"]: workload for workload in client.pages("/lab/workloads")}
     if name in workloads:
         return dict(workloads[name])
@@ -77,13 +80,13 @@ def require_workload(client: Client, name: str) -> Json:
     raise Halt(not_started(f"There is no workload {name} yet.", "Save it with workloads.save(name, config)."))
 
 
-def ledger(client: Client, name: str, part: str) -> list[Json]:
+def _ledger(client: Client, name: str, part: str) -> list[Json]:
     """A workload's runs, versions or commits, oldest first."""
     return [*client.pages(f"/lab/workloads/{name}/{part}")][::-1]
 
 
 def is_configured(client: Client, attempt: Attempt) -> Verdict:
-    workload = require_workload(client, WORKLOAD)
+    workload = _require_workload(client, WORKLOAD)
     if workload["model"] != "incremental":
         cause = "With no `incremental_source` there is no cursor, and every run reads the whole table."
         return failed(f"{WORKLOAD} is a {workload['model']} workload.", cause, mistake="no incremental source")
@@ -101,14 +104,14 @@ def is_configured(client: Client, attempt: Attempt) -> Verdict:
     return passed(f"{WORKLOAD} follows {SOURCE} on main, with one task and a fixed min_days.")
 
 
-def holds_late_arrivals(client: Client, read: pl.DataFrame, end: str | None = None) -> Verdict:
+def _holds_late_arrivals(client: Client, read: pl.DataFrame, end: str | None = None) -> Verdict:
     """Whether the destination has each late row of `read` once, and nothing else."""
     verdict = same_rows(client.table(DESTINATION, end=end), late(read).unique(), KEY, "late arrival")
     causes = {
-        "missing column": "Select shipment_id and days_late, under those names.",
-        "missing rows": "A shipment that is exactly min_days late is late: compare with >=. Filter on nothing else.",
-        "extra rows": "Keep only rows WHERE days_late >= $min_days.",
-        "repeated rows": "A batch was appended to the source twice, or a join in the SQL multiplies rows.",
+        Mismatch.MISSING_COLUMN: "Select shipment_id and days_late, under those names.",
+        Mismatch.MISSING_ROWS: "A shipment that is exactly min_days late is late: compare with >=. Filter on nothing else.",
+        Mismatch.EXTRA_ROWS: "Keep only rows WHERE days_late >= $min_days.",
+        Mismatch.REPEATED_ROWS: "A batch was appended to the source twice, or a join in the SQL multiplies rows.",
     }
     if verdict.status is Status.PASSED:
         return verdict
@@ -116,21 +119,28 @@ def holds_late_arrivals(client: Client, read: pl.DataFrame, end: str | None = No
     return replace(verdict, seen=f"{DESTINATION} is wrong. {verdict.seen}", cause=cause)
 
 
+def _failed_run(run: Json) -> Verdict:
+    seen = f"Run {run['number']} failed."
+    note = run.get("note", "")
+    if run.get("errorName") == "UnreadableChange":
+        cause = f"{note} Here, add the second batch with an APPEND and run the cell again."
+        return failed(seen, cause, mistake="the source was rewritten")
+    return failed(seen, note, mistake="the run failed")
+
+
 def second_run_read_only_its_batch(client: Client, attempt: Attempt) -> Verdict:
-    workload, runs = require_workload(client, WORKLOAD), ledger(client, WORKLOAD, "runs")
+    workload = _require_workload(client, WORKLOAD)
+    runs = _ledger(client, WORKLOAD, "runs")
     if not (ended := [run for run in runs if run["status"] in ("Succeeded", "Failed", "Uncertain")]):
         return not_started(f"{WORKLOAD} has not run yet.", "Write a batch to its source, then call run().")
     if workload.get("source") != SOURCE or workload["destinations"] != [DESTINATION]:
         return failed("The runs cannot be judged until the workload is configured.", "Pass step 7.2 first.")
     if ended[-1]["status"] == "Failed":
-        rewritten = "cursor cannot read" in (note := ended[-1].get("note", ""))
-        cause = f"{note} Here, add the second batch with an APPEND and run the cell again." if rewritten else note
-        mistake = "the source was rewritten" if rewritten else "the run failed"
-        return failed(f"Run {ended[-1]['number']} failed.", cause, mistake=mistake)
+        return _failed_run(ended[-1])
     if workload["pendingChanges"] or "cursor" not in workload:
         cause = "Its configuration changed, or its destination was written by hand. Run this step's cell again."
         return failed("No cursor accounts for the destination's rows.", cause, mistake="no cursor")
-    versions = {version["number"]: version["rid"] for version in ledger(client, WORKLOAD, "versions")}
+    versions = {version["number"]: version["rid"] for version in _ledger(client, WORKLOAD, "versions")}
     read = client.table(SOURCE, end=versions[workload["cursor"]])
     for name in (MONDAY, TUESDAY):
         batch = client.table(name)
@@ -138,12 +148,13 @@ def second_run_read_only_its_batch(client: Client, attempt: Attempt) -> Verdict:
         if not has_its_columns or absent_from(read, batch, batch.columns).height:
             cause = "Write the whole batch to the source as it is, then run."
             return failed(f"The cursor has not passed the rows of {name}.", cause, mistake="a batch was not read")
-    if (verdict := holds_late_arrivals(client, read)).status is not Status.PASSED:
+    if (verdict := _holds_late_arrivals(client, read)).status is not Status.PASSED:
         return verdict
     tuesday = client.table(TUESDAY)["shipment_id"].sort()
-    commits = {commit["rid"]: commit for commit in ledger(client, WORKLOAD, "commits")}
+    commits = {commit["rid"]: commit for commit in _ledger(client, WORKLOAD, "commits")}
     for run in (run for run in reversed(runs) if "sourceVersions" in run and commits.keys() & run["commitRids"]):
-        first, last = run["sourceVersions"]["first"], run["sourceVersions"]["last"]
+        first = run["sourceVersions"]["first"]
+        last = run["sourceVersions"]["last"]
         batch = client.table(SOURCE, start=versions[first], end=versions[last])
         if batch.schema.get("shipment_id") == pl.String and batch["shipment_id"].sort().equals(tuesday):
             commit = commits[run["commitRids"][0]]
@@ -158,7 +169,7 @@ def second_run_read_only_its_batch(client: Client, attempt: Attempt) -> Verdict:
 
 
 def migrations_fit(client: Client, attempt: Attempt) -> Verdict:
-    workloads = {name: require_workload(client, name) for name in (ALERTS, PENALTIES)}
+    workloads = {name: _require_workload(client, name) for name in (ALERTS, PENALTIES)}
     if not any(workload["migrations"] or workload["pendingChanges"] for workload in workloads.values()):
         return not_started("Neither of the team's workloads has been changed yet.")
     scenario = Scenario(attempt.seed)
@@ -191,7 +202,8 @@ def _is(table: pl.DataFrame, rows: pl.DataFrame) -> bool:
 
 
 def _alerts(table: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -> Verdict:
-    old, new = world.OLD_ALERT_DAYS, world.NEW_ALERT_DAYS
+    old = world.OLD_ALERT_DAYS
+    new = world.NEW_ALERT_DAYS
     verdict = same_rows(table, pl.concat([late(before, old), late(after, new)]), KEY, "alert")
     if verdict.status is Status.PASSED:
         return passed(f"The alerts already sent stand, and new arrivals alert from {new} days.")
@@ -215,14 +227,14 @@ def _penalties(table: pl.DataFrame, before: pl.DataFrame, after: pl.DataFrame) -
 
 
 def _waited(version: Json, commits: list[Json]) -> timedelta:
-    """From its landing to its publication."""
+    """The time from a source version's landing to its publication."""
     times = (commit["time"] for commit in commits if commit["cursor"] >= version["number"])
     published = next(times, None)
     return datetime.fromisoformat(published) - datetime.fromisoformat(version["time"]) if published else timedelta.max
 
 
 def no_batch_is_left_waiting(client: Client, attempt: Attempt) -> Verdict:
-    runs, versions, commits = (ledger(client, WORKLOAD, part) for part in ("runs", "versions", "commits"))
+    runs, versions, commits = (_ledger(client, WORKLOAD, part) for part in ("runs", "versions", "commits"))
     shown = pl.DataFrame(
         [{"run": one["number"], "at": one["createdTime"][11:16], "outcome": one["status"]} for one in runs]
     )
@@ -236,7 +248,7 @@ def no_batch_is_left_waiting(client: Client, attempt: Attempt) -> Verdict:
             return failed(seen, cause, shown, mistake="skip left batches unread")
         cause = f"Nothing asked for a run when they landed. Trigger on new data in {SOURCE}, and leave it unpaused."
         return failed(seen, cause, shown, mistake="not triggered by new data")
-    if (verdict := holds_late_arrivals(client, client.table(SOURCE))).status is not Status.PASSED:
+    if (verdict := _holds_late_arrivals(client, client.table(SOURCE))).status is not Status.PASSED:
         return verdict
     if idle := sum(run["status"] == "Up to date" for run in runs):
         cause = "A clock asks whether or not anything has landed. Let the source's new data be the trigger."
@@ -251,10 +263,10 @@ def no_batch_is_left_waiting(client: Client, attempt: Attempt) -> Verdict:
 def nothing_skipped_nothing_twice(client: Client, attempt: Attempt) -> Verdict:
     log = drill_log(client)
     for entry in (entry for entry in log if "recovered" in entry):
-        verdict = holds_late_arrivals(client, client.table(SOURCE, end=entry[SOURCE]), entry[DESTINATION])
+        verdict = _holds_late_arrivals(client, client.table(SOURCE, end=entry[SOURCE]), entry[DESTINATION])
         if verdict.status is not Status.PASSED:
             return replace(verdict, seen=f"After {entry['recovered']} and a run again: {verdict.seen}")
-    if require_workload(client, AUDIT)["model"] != "batch":
+    if _require_workload(client, AUDIT)["model"] != "batch":
         cause = "It must compare the whole of both tables every time. Make it a batch workload."
         return failed("The audit sees only part of the source.", cause, mistake="the audit is not a batch")
     for entry in (entry for entry in log if "after" in entry):
@@ -276,16 +288,17 @@ def nothing_skipped_nothing_twice(client: Client, attempt: Attempt) -> Verdict:
     )
 
 
-def _audit_fault(kind: str, right: pl.DataFrame) -> tuple[str, str]:
-    if kind == "missing rows" and right["copies"].max():
+def _audit_fault(mismatch: str, right: pl.DataFrame) -> tuple[str, str]:
+    """The cause and the name of the mistake, for an audit whose findings differ from `right` in this way."""
+    if mismatch == Mismatch.MISSING_ROWS and right["copies"].max():
         return "A row that is there twice is a finding too: keep every count that is not 1.", "blind to duplicates"
-    if kind == "missing rows":
+    if mismatch == Mismatch.MISSING_ROWS:
         cause = (
             "An unpublished row has no partner. An inner join drops it, and count(*) counts it as 1: "
             "use a LEFT JOIN from the source, and count a column of the destination."
         )
         return cause, "blind to missing rows"
-    if kind in ("extra rows", "repeated rows"):
+    if mismatch in (Mismatch.EXTRA_ROWS, Mismatch.REPEATED_ROWS):
         cause = 'List only late arrivals whose count is not 1, once each, and let every run "replace" the last.'
         return cause, "false findings"
-    return "Give shipment_id, and as copies the number of its rows in the destination.", kind
+    return "Give shipment_id, and as copies the number of its rows in the destination.", mismatch

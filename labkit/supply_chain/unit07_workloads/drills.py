@@ -1,6 +1,7 @@
 """Unit 7's drills: runs that overlap, and publications that go wrong."""
 
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from labkit.checks.verdict import Halt, failed, not_started
 from labkit.course.drill import Drill
@@ -9,15 +10,17 @@ from labkit.supply_chain.unit07_workloads import world
 from labkit.supply_chain.unit07_workloads.world import AUDIT, DESTINATION, FINDINGS, SOURCE, WORKLOAD, day
 from labkit.triggers import Event, manual
 
+if TYPE_CHECKING:
+    from labkit.workspace.workloads import Workload
+
 RUN_MINUTES = 10
-FRESH_WITHIN = 20
 # Minutes from the start. In each burst the later batches land during a run, and then the dock falls quiet.
 LANDINGS = (0, 3, 7, 95, 101)
 WATCHED_MINUTES = 150
 FAULTS = {"rejected": "a failed run", "lost request": "a lost request", "lost reply": "a lost reply"}
 
 
-def _learners(drill: Drill, name: str) -> "Workload":
+def _learners_workload(drill: Drill, name: str) -> "Workload":
     try:
         return drill.learner.workloads.get(name)
     except NotFound:
@@ -26,9 +29,9 @@ def _learners(drill: Drill, name: str) -> "Workload":
         ) from None
 
 
-def _stage(drill: Drill) -> "Workload":
-    """The learner's workload, to be saved on a stage that has its empty source."""
-    theirs = _learners(drill, WORKLOAD)
+def _set_up(drill: Drill) -> "Workload":
+    """Lands the handout and an empty source, and returns the learner's workload for the drill to copy."""
+    theirs = _learners_workload(drill, WORKLOAD)
     if (theirs.source, theirs.destinations) != (SOURCE, [DESTINATION]):
         raise Halt(failed("The drill needs the workload of step 7.2.", "Pass that step first."))
     drill.land(world.handout(drill.scenario) | {SOURCE: day(drill.scenario, 0).clear()})
@@ -36,8 +39,10 @@ def _stage(drill: Drill) -> "Workload":
 
 
 def batches_land_during_a_run(drill: Drill) -> None:
-    theirs, stage = _stage(drill), drill.stage
-    if (trigger := theirs.schedule.trigger) == manual():
+    theirs = _set_up(drill)
+    stage = drill.stage
+    trigger = theirs.schedule.trigger
+    if trigger == manual():
         raise Halt(not_started(f"{WORKLOAD} has no trigger yet.", "Save it again with trigger=…"))
     if strange := [one.subject for one in trigger.leaves() if isinstance(one, Event) and one.subject != SOURCE]:
         cause = f"The batches land in {SOURCE}. Trigger on new data there."
@@ -53,8 +58,9 @@ def batches_land_during_a_run(drill: Drill) -> None:
 
 
 def publications_go_wrong(drill: Drill) -> None:
-    their_audit, stage = _learners(drill, AUDIT), drill.stage
-    workload = stage.workloads.save(WORKLOAD, _stage(drill).config)
+    their_audit = _learners_workload(drill, AUDIT)
+    stage = drill.stage
+    workload = stage.workloads.save(WORKLOAD, _set_up(drill).config)
     if their_audit.destinations != [FINDINGS]:
         seen = f"The audit publishes to {their_audit.destinations[0]}."
         raise Halt(failed(seen, f"Its destination is {FINDINGS}.", mistake="wrong destination"))

@@ -9,7 +9,7 @@ UNIT = Unit(
     summary="Land your own exports, join them into a backbone, and keep it fresh.",
     minutes=60,
     version=2,
-    handout=lambda _: {},
+    handout=world.handout,
     files=world.files,
     steps=(
         Step(
@@ -32,7 +32,7 @@ UNIT = Unit(
             "8.2",
             "The declared grain holds",
             4,
-            checks.grain_holds,
+            checks.declared_grain_holds,
             hints=(
                 "Look at the frame's `.height` after each join. It should never change.",
                 "A feed with several rows a key needs a rule first: add them up, or choose one, such as the newest.",

@@ -10,8 +10,8 @@ import polars as pl
 from labkit.checks import datasets
 from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
 from labkit.checks.datasets import is_table
-from labkit.checks.grain import grain_holds
-from labkit.checks.rows import as_text, same_rows
+from labkit.checks.grain import KeyFault, grain_holds
+from labkit.checks.rows import Mismatch, as_text, same_rows, wrong_column
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client, Json
 from labkit.course.drill import drill_log
@@ -20,13 +20,13 @@ from labkit.triggers import cron
 
 MOST_PAIRED_COLUMNS = 8
 CAUSES = {
-    "missing rows": 'An inner join or a filter dropped them, or their key was changed. Join with how="left".',
-    "extra rows": 'A full or right join brought in rows of the other feed. Join with how="left".',
+    Mismatch.MISSING_ROWS: 'An inner join or a filter dropped them, or their key was changed. Join with how="left".',
+    Mismatch.EXTRA_ROWS: 'A full or right join brought in rows of the other feed. Join with how="left".',
 }
 LONGEST_WAIT = timedelta(hours=25)  # a day, even the one on which clocks go back
 
 
-def require(verdict: Verdict) -> None:
+def _require(verdict: Verdict) -> None:
     if verdict.status is not Status.PASSED:
         raise Halt(verdict)
 
@@ -60,6 +60,8 @@ def _could_give(feed: pl.DataFrame, values: pl.Series) -> bool:
 
 @dataclass(frozen=True)
 class Capstone:
+    """A learner's backbone beside the driving table and the other feeds that they landed."""
+
     driving_name: str
     key: list[str]
     money: str
@@ -83,7 +85,7 @@ class Capstone:
             )
             raise Halt(failed(f"{name} was made by a build.", cause, mistake="the driving table was built"))
         _require_sound(driving, name, columns, money)
-        require(datasets.built_with_rows(client, output))
+        _require(datasets.built_with_rows(client, output))
         taken = {client.rid(name), client.rid(output)}
         landed = [one for one in client.dataset_names() if client.rid(one) not in taken and _is_landed(client, one)]
         others = {one: client.table(one) for one in landed if not one.startswith(("scratch/", "drill/"))}
@@ -136,7 +138,7 @@ class Capstone:
         """Both the declared key and the driving table's must name one row."""
         for columns in (key, self.key):
             verdict = grain_holds(self.output, columns)
-            if verdict.mistake == "repeated key":
+            if verdict.mistake == KeyFault.REPEATED:
                 return replace(verdict, cause=self._why_repeated(columns))
             if verdict.status is not Status.PASSED:
                 return verdict
@@ -157,17 +159,20 @@ class Capstone:
 
         if absent := [column for column in (*self.key, self.money) if column not in self.output.columns]:
             cause = "Keep the driving table's key and money column under their own names."
-            return failed(f"{self.output_name} has no column {absent[0]}.", cause, mistake="missing column")
+            return failed(f"{self.output_name} has no column {absent[0]}.", cause, mistake=Mismatch.MISSING_COLUMN)
         if not self.output.schema[self.money].is_numeric():
-            return failed(f"{self.money} is no longer a number.", "Leave it as it is.", mistake="wrong column type")
-        found, right = amounts(self.output), amounts(self.driving)
+            return failed(f"{self.money} is no longer a number.", "Leave it as it is.", mistake=Mismatch.WRONG_TYPE)
+        found = amounts(self.output)
+        right = amounts(self.driving)
         ours, theirs = (f"{plural(one.height, 'row')} and {one[self.money].sum():,.2f}" for one in (found, right))
         if (verdict := same_rows(found, right, self.key, money=[self.money])).status is Status.PASSED:
             return passed(f"Both tables have {ours} in {self.money}, and they agree row by row.")
-        cause = CAUSES.get(verdict.mistake, "Leave the key and the money as they are, and derive new columns.")
-        cause = self._why_repeated(self.key) if verdict.mistake == "repeated rows" else cause
+        if verdict.mistake == Mismatch.REPEATED_ROWS:
+            cause = self._why_repeated(self.key)
+        else:
+            cause = CAUSES.get(verdict.mistake, "Leave the key and the money as they are, and derive new columns.")
         seen = f"{self.output_name} has {ours} in {self.money}, against {theirs} in {self.driving_name}. {verdict.seen}"
-        mistake = "the money changed" if verdict.mistake == f"wrong {self.money}" else verdict.mistake
+        mistake = "the money changed" if verdict.mistake == wrong_column(self.money) else verdict.mistake
         return replace(verdict, seen=seen, cause=cause, mistake=mistake)
 
 
@@ -177,7 +182,8 @@ def _require_sound(driving: pl.DataFrame, name: str, key: list[str], money: str)
         raise Halt(failed(f"{name} has {plural(driving.height, 'row')}.", cause, mistake="too few rows"))
     if (verdict := grain_holds(driving, key)).status is not Status.PASSED:
         cause = 'Declare columns that tell its rows apart, as in key="Order, Line". A row of totals has no key.'
-        cause = verdict.cause if verdict.mistake == "key column missing" else cause
+        if verdict.mistake == KeyFault.COLUMN_MISSING:
+            cause = verdict.cause
         raise Halt(
             replace(verdict, seen=f"In {name}: {verdict.seen}", cause=cause, mistake="not the driving table's key")
         )
@@ -198,7 +204,7 @@ def design_is_written(client: Client, attempt: Attempt) -> Verdict:
     return written_answer(attempt, "8.1", {f"declared {name}": fact for name, fact in facts.items()})
 
 
-def grain_holds(client: Client, attempt: Attempt) -> Verdict:
+def declared_grain_holds(client: Client, attempt: Attempt) -> Verdict:
     return Capstone.read(client, attempt).grain(attempt.key) if attempt.key else UNDECLARED
 
 
@@ -223,7 +229,8 @@ def _require_incremental(client: Client, capstone: Capstone) -> None:
     for name, sources in _path(client, capstone.output_name, capstone.driving_name).items():
         job = client.jobs(name)[0]
         if not job["incremental"]:
-            seen, cause = f"{name} was built whole after the last batch.", f"That is because {job['snapshotReason']}."
+            seen = f"{name} was built whole after the last batch."
+            cause = f"That is because {job['snapshotReason']}."
             raise Halt(failed(seen, cause, mistake="not incremental"))
         for source in sources:
             if (count := job["rowsRead"].get(source, 0)) >= client.table(source).height:
@@ -236,10 +243,11 @@ def _require_incremental(client: Client, capstone: Capstone) -> None:
 
 
 def batches_equal_full_build(client: Client, attempt: Attempt) -> Verdict:
-    (builds,), batched = drill_log(client), Capstone.read(client, attempt)
+    (builds,) = drill_log(client)
+    batched = Capstone.read(client, attempt)
     _require_incremental(client, batched)
     whole = replace(batched, output=client.table(batched.output_name, end=builds["whole"]))
-    require(whole.conserved())
+    _require(whole.conserved())
     if builds["alone"]:
         alone = client.table(batched.output_name, end=builds["alone"])
         if same_rows(alone, whole.output, whole.key).status is Status.PASSED:
@@ -279,7 +287,8 @@ def _follows(trigger: Json, driving: str) -> bool:
 
 
 def _keeps_fresh(client: Client, schedule: Json, driving: str, path: list[str]) -> Verdict:
-    name, target = schedule["displayName"], schedule["action"]["target"]
+    name = schedule["displayName"]
+    target = schedule["action"]["target"]
     if schedule["paused"]:
         return failed(f"The schedule {name!r} is paused.", "Resume it.", mistake="paused")
     if not _follows(schedule["trigger"], client.rid(driving)):

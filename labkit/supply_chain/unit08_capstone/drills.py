@@ -12,8 +12,12 @@ MOST_ROWS = 100_000
 
 
 def feed_in_batches(drill: Drill) -> None:
-    """Three builds from nothing: with the other feeds empty, with everything, and with a first batch. Then the rest."""
-    facts, learner = declared(drill.attempt), drill.learner
+    """Builds from nothing three times: with the other feeds empty, with everything, and with the first rows.
+
+    Then it appends the rest of the driving table in batches, and builds after each.
+    """
+    facts = declared(drill.attempt)
+    learner = drill.learner
     driving, output = (learner.resources.canonical(facts[fact]) for fact in ("driving", "output"))
     drill.adopt_transforms(output)
     read = {name for spec in learner.specs.resolve([output], upstream=True) for name in spec.inputs.values()}

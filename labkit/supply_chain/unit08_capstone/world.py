@@ -17,6 +17,11 @@ CARRIER_STEMS = ("Marrowby", "Ostrevan", "Pellucar", "Quarnby", "Sölvane", "Tes
 CARRIER_TRADES = ("Lines", "Freight", "Cargo", "Haulage")
 
 
+def handout(scenario: Scenario) -> dict[str, pl.DataFrame]:
+    """No dataset is there at the start: the learner lands their own."""
+    return {}
+
+
 def _lane(number: pl.Expr) -> pl.Expr:
     return among(PORTS, number) + "-" + among(FAR_PORTS, number // len(PORTS))
 
@@ -27,7 +32,8 @@ def _carrier(number: pl.Expr) -> pl.Expr:
 
 def invoice_lines(scenario: Scenario) -> pl.DataFrame:
     """One row for each charge on an invoice. Lanes are typed by hand, and a credit is negative."""
-    invoice, mess = ROW // 3, scenario.draw("mess", 15)
+    invoice = ROW // 3
+    mess = scenario.draw("mess", 15)
     lane = _lane(scenario.draw("lane", LANES, invoice))
     cents = scenario.draw("charge", 480_000) + 2500
     lines = numbered_rows(0, LINES_AT_SCALE_ONE * scenario.scale).select(
@@ -89,6 +95,7 @@ FEWEST_ROWS = 20
 
 
 def declared(attempt: Attempt) -> dict[str, str]:
+    """What the learner has declared about their backbone. Halts while a fact is missing."""
     if missing := [fact for fact in FACTS if not attempt.declared.get(fact)]:
         raise Halt(not_started(f"Not declared yet: {', '.join(missing)}.", f'Use lab.declare({missing[0]}="…").'))
     return {fact: attempt.declared[fact] for fact in FACTS}
