@@ -9,6 +9,7 @@ import polars as pl
 from labkit.checks.rows import Mismatch
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client, Json, Missing
+from labkit.graphs import Graph, walk
 
 KINDS = {
     "text": {"STRING"},
@@ -82,7 +83,7 @@ def require_last_build_sound(client: Client, name: str) -> None:
 
 
 def built_with_rows(client: Client, name: str) -> Verdict:
-    """Passes if a build made the newest commit, and the dataset has rows. Halts if it is no table or its build failed."""
+    """Passes if a build made the newest commit, and there are rows. Halts if it is no table or its build failed."""
     commit = require_commit(client, name)
     require_last_build_sound(client, name)
     if client.build_of(name, commit["rid"]) is None:
@@ -94,13 +95,9 @@ def built_with_rows(client: Client, name: str) -> Verdict:
     return passed(f"A build committed a {commit['transactionType']} transaction, and it has rows.")
 
 
-def upstream_of(client: Client, name: str) -> list[str]:
-    """The dataset, then all that published transforms make it from, nearest first."""
-    names = [name]
-    for one in names:
-        inputs = (client.transform(one) or {}).get("inputs", {}).values()
-        names += [source for source in dict.fromkeys(inputs) if source not in names]
-    return names
+def lineage_of(client: Client, name: str) -> Graph:
+    """The dataset, then all that published transforms make it from, nearest first, each with its inputs."""
+    return walk([name], lambda one: (client.transform(one) or {}).get("inputs", {}).values())
 
 
 def has_columns(client: Client, name: str, contract: Mapping[str, Column]) -> Verdict:

@@ -12,6 +12,8 @@ import polars as pl
 from labkit.course.scenario import ROW, Scenario, among, file_name, label, numbered_rows
 from labkit.workspace import Workspace
 
+PROJECT = "Supply Chain"  # the one that course.toml names
+
 ORDERS = "raw/orders"
 SHIPMENTS = "raw/shipments"
 SUPPLIERS = "raw/suppliers"

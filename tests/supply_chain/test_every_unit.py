@@ -4,12 +4,13 @@ import os
 
 import pytest
 
-from labkit.course import notebooks, units
+from labkit.course import load_course, notebooks
 from labkit.course.release import generated_files
 from tests import released
 from tests.course.taking import code_cells, solution_cells, take, unfinished
 
-every_unit = pytest.mark.parametrize("unit", units().values(), ids=lambda unit: f"unit{unit.number}")
+COURSE = load_course()
+every_unit = pytest.mark.parametrize("unit", COURSE.units.values(), ids=lambda unit: f"unit{unit.number}")
 MORE_SEEDS = int(os.environ.get("LABKIT_TEST_SEEDS", "0"))
 
 
@@ -21,19 +22,20 @@ def test_the_solution_earns_every_automatic_point_on_unseen_seeds(unit):
 
 @every_unit
 def test_the_untouched_copy_runs_and_every_step_is_not_started(unit):
-    verdicts = take(unit.number, cells=code_cells(notebooks.NOTEBOOKS / unit.notebook))
+    verdicts = take(unit.number, cells=code_cells(COURSE.notebooks / unit.notebook))
     assert {step: one.message for step, one in verdicts.items() if one.status != "not started"} == {}
 
 
 @pytest.mark.parametrize(
-    ("unit", "step"), [pytest.param(unit, step, id=step.number) for unit in units().values() for step in unit.steps]
+    ("unit", "step"),
+    [pytest.param(unit, step, id=step.number) for unit in COURSE.units.values() for step in unit.steps],
 )
 def test_a_step_whose_exercise_alone_is_blank_earns_nothing(unit, step):
     def written(exercise):
         is_left_blank = step.number in exercise["steps"].split()
         return (notebooks.blanked if is_left_blank else notebooks.solved)(exercise[0]) + "\n"
 
-    solution = code_cells(notebooks.SOLUTIONS / unit.notebook)
+    solution = code_cells(COURSE.solutions / unit.notebook)
     cells = [notebooks.EXERCISE.sub(written, cell) for cell in solution if "plt." not in cell]
     verdict = take(unit.number, cells=cells, steps=[step.number], errors_allowed=True)[step.number]
     assert (verdict.share, verdict.status == "attested") == (0, False), verdict.message
@@ -52,7 +54,7 @@ def test_each_cell_can_be_run_twice(unit):
 
 @every_unit
 def test_each_step_has_hints_a_solution_and_a_card(unit):
-    code = "\n".join(code_cells(notebooks.NOTEBOOKS / unit.notebook))
+    code = "\n".join(code_cells(COURSE.notebooks / unit.notebook))
     assert "# SOLUTION" not in code
     for step in unit.steps:
         assert 2 <= len(step.hints) <= 3
@@ -60,6 +62,16 @@ def test_each_step_has_hints_a_solution_and_a_card(unit):
         assert f'lab.step("{step.number}")' in code
 
 
+@every_unit
+def test_a_unit_has_the_four_files_and_each_step_is_made_of_them(unit):
+    [folder] = COURSE.folder.glob(f"unit{unit.number:02}_*")
+    assert {path.name for path in folder.glob("*.py")} == {"__init__.py", "world.py", "checks.py", "drills.py"}
+    package = f"{COURSE.package}.{folder.name}"
+    assert {step.check.__module__ for step in unit.steps} == {f"{package}.checks"}
+    assert {step.drill.__module__ for step in unit.steps if step.drill} <= {f"{package}.drills"}
+
+
 def test_the_learners_copies_and_the_data_are_up_to_date():
-    stale = [path.name for path, new in generated_files().items() if not path.exists() or path.read_bytes() != new]
+    generated = generated_files(COURSE)
+    stale = [path.name for path, new in generated.items() if not path.exists() or path.read_bytes() != new]
     assert stale == [], "run `labkit release`"

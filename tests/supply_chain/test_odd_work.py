@@ -11,11 +11,11 @@ import polars as pl
 import pytest
 
 from labkit import LabkitError
-from labkit.course import units
+from labkit.course import load_course
 from labkit.course.judging import Judge, local_client, rehearse
 from labkit.workspace.builds.ports import JobOutput
 from labkit.workspace.builds.trash import trash
-from labkit.workspace.core.resources import HOME, Kind
+from labkit.workspace.core.resources import Kind
 from labkit.workspace.datasets.frames import as_frame
 from tests.course.taking import run_cells, solution_cells, take
 
@@ -73,7 +73,7 @@ def trashed(ws, name, draw):
     """And perhaps replaced by a folder, or by a dataset that was never written."""
     trash(ws.builds, ws.resources.dataset(name))
     if kind := draw.choice([None, Kind.FOLDER, Kind.DATASET]):
-        ws.resources.ensure(name if name.startswith("/") else f"{HOME}/{name}", kind, ws.user)
+        ws.resources.ensure(name if name.startswith("/") else f"{ws.home}/{name}", kind, ws.user)
 
 
 def unscheduled(ws, name, draw):
@@ -132,7 +132,7 @@ def test_odd_work_is_named(step, then, mistake):
     assert take(int(step[0]), then=then, steps=[step])[step].mistake == mistake
 
 
-@pytest.mark.parametrize("unit", units().values(), ids=lambda unit: f"unit{unit.number}")
+@pytest.mark.parametrize("unit", load_course().units.values(), ids=lambda unit: f"unit{unit.number}")
 def test_every_step_has_a_verdict_on_odd_work(unit, tmp_path):
     lab = solved(unit)
     client = local_client(lab.workspace)

@@ -1,6 +1,6 @@
 import pytest
 
-from labkit.course import find_unit, notebooks
+from labkit.course import load_course
 from tests.course.taking import code_cells, solution_cells, take, unfinished
 
 LOOKUPS = '["orders", "suppliers", "inventory", "supplier_map"]'
@@ -185,7 +185,8 @@ def test_the_target_is_exactly_the_backbone(targets, status):
 
 
 def test_running_the_untouched_notebook_first_does_not_use_up_the_batch():
-    untouched = code_cells(notebooks.NOTEBOOKS / find_unit(4).notebook)
+    course = load_course()
+    untouched = code_cells(course.notebooks / course.unit(4).notebook)
     cells = untouched[:2] + [cell for cell in untouched if "lab.play" in cell]
     cells += [cell for cell in solution_cells(4) if "score_lines" in cell or "lab.play" in cell]
     assert take(4, cells=cells, steps=["4.2"])["4.2"].status == "passed"

@@ -59,7 +59,7 @@ def _landed(client: Client, name: str, sent: pl.DataFrame) -> Verdict:
 
 
 def feeds_are_landed(client: Client, attempt: Attempt) -> Verdict:
-    meant = world.feeds_as_meant(Scenario(attempt.seed, attempt.scale))
+    meant = world.feeds_as_meant(Scenario.of(attempt))
     return _each({name: partial(_landed, client, name, sent) for name, sent in meant.items()}, "feeds")
 
 
@@ -94,7 +94,7 @@ def _whole(client: Client, name: str, sent: pl.DataFrame, scenario: Scenario) ->
 
 
 def types_and_rows_are_right(client: Client, attempt: Attempt) -> Verdict:
-    scenario = Scenario(attempt.seed, attempt.scale)
+    scenario = Scenario.of(attempt)
     meant = world.feeds_as_meant(scenario)
     # The other feeds are right as step 1.1 left them, so they count only once this step's own task is done.
     if (gaps := _typed(client, INVENTORY, meant[INVENTORY].select("units_on_hand"))).status is not Status.PASSED:
@@ -206,7 +206,7 @@ class Week:
 def view_is_right_each_day(client: Client, attempt: Attempt) -> Verdict:
     if not client.dataset(SHIPMENTS):
         return not_started(f"There is no dataset {SHIPMENTS} yet.")
-    scenario = Scenario(attempt.seed, attempt.scale)
+    scenario = Scenario.of(attempt)
     history = islice(client.transactions(SHIPMENTS), MOST_TRANSACTIONS)
     week = Week(client, first_shipments(scenario), days(scenario), list(history))
     return _each({"Monday": week.monday, "Tuesday": week.tuesday, "Wednesday": week.wednesday}, "days")

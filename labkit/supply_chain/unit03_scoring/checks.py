@@ -25,7 +25,8 @@ def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
     if written != "SNAPSHOT":
         cause = "This transform recomputes every row, so it must replace the old ones. Leave the write mode alone."
         return failed(f"The last build wrote an {written} transaction.", cause, mistake="not a snapshot")
-    if unread := [feed for feed in FEEDS if feed not in datasets.upstream_of(client, BACKBONE)]:
+    lineage = datasets.lineage_of(client, BACKBONE)
+    if unread := [feed for feed in FEEDS if feed not in lineage]:
         cause = "What is not an Input is missing from the lineage, and never makes the output stale."
         return failed(f"The transform does not read {unread[0]}.", cause, mistake="a feed is not an input")
     if fault := line_grain_declared(attempt):
@@ -77,7 +78,7 @@ def expectations_guard_the_output(client: Client, attempt: Attempt) -> Verdict:
     if clean["error"]:
         cause = f"{clean['error']}\nAn expectation must hold of all good data, not only today's."
         return failed("The conflict was stopped, but so was the corrected batch.", cause, mistake="clean data refused")
-    tables = with_batch(Scenario(attempt.seed, attempt.scale))
+    tables = with_batch(Scenario.of(attempt))
     rows = check_grain(Backbone(table, tables, by_order=False))
     if rows.status is not Status.PASSED:
         return rows

@@ -4,7 +4,7 @@ import polars as pl
 
 from labkit.checks.verdict import Halt, failed, not_started
 from labkit.course.drill import Drill
-from labkit.supply_chain import feeds
+from labkit.supply_chain import feeds, pipelines
 from labkit.supply_chain.backbone import BACKBONE
 from labkit.supply_chain.feeds import ORDERS, SHIPMENTS
 from labkit.supply_chain.unit03_scoring.world import with_batch
@@ -12,7 +12,7 @@ from labkit.supply_chain.unit03_scoring.world import with_batch
 
 def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
     drill.adopt_transforms(BACKBONE)
-    if not any(spec.checks for spec in drill.stage.specs.all()):
+    if not any(spec.checks for spec in drill.workspace.all_published()):
         raise Halt(not_started("The published transform has no expectations yet.", "Give its Output some checks=."))
     scenario = drill.scenario
     drill.land(feeds.with_old_ids(scenario))
@@ -26,11 +26,9 @@ def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
     for tables in (with_batch(scenario, conflict), with_batch(scenario)):
         drill.land({name: tables[name] for name in (ORDERS, SHIPMENTS)})
         error = drill.build(BACKBONE)
-        outputs = (name for spec in drill.stage.specs.all() for name in spec.outputs.values())
-        stopped_by = [job.report.failed_check for name in outputs for job in drill.stage.jobs(name)[:1]]
         drill.note(
             error=error,
-            by_check=any(stopped_by),
+            by_check=any(job.report.failed_check for job in pipelines.newest_jobs(drill.workspace)),
             kept=drill.head(BACKBONE) == good,
             shipment=repeat["shipment_id"].item(),
         )

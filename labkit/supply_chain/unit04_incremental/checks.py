@@ -8,7 +8,7 @@ import polars as pl
 
 from labkit.checks import history
 from labkit.checks.attempt import Attempt, written_answer
-from labkit.checks.datasets import require_table, upstream_of
+from labkit.checks.datasets import lineage_of, require_table
 from labkit.checks.verdict import Status, Verdict, failed, of_parts, passed, plural
 from labkit.client import Client, Json
 from labkit.course.drill import drill_log
@@ -63,7 +63,7 @@ def trigger_is_explained(client: Client, attempt: Attempt) -> Verdict:
 
 
 def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
-    scenario = Scenario(attempt.seed, attempt.scale)
+    scenario = Scenario.of(attempt)
     require_table(client, BACKBONE, SCORED_CONTRACT)
     initial = feeds.with_old_ids(scenario)
     parts = {}
@@ -224,7 +224,7 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
         )
         return failed(seen, cause, mistake="too many runs")
     table = require_table(client, BACKBONE, SCORED_CONTRACT)
-    waits = _waits(client, arrivals(Scenario(attempt.seed, attempt.scale)))
+    waits = _waits(client, arrivals(Scenario.of(attempt)))
     stale = waits.filter(pl.col("built").is_null() | (pl.col("built") - pl.col("landed") > STALEST))
     published = client.transform(BACKBONE) or {}
     if stale.height:
@@ -275,7 +275,7 @@ def _why_stale(client: Client, schedules: list[Json], runs: int, stale: pl.DataF
         return "manual trigger", "The schedule never ran: nobody presses build this week. Give it a trigger that fires."
     if error := next((job["error"] for job in client.jobs(BACKBONE) if job.get("error")), None):
         return "the build failed", error
-    transforms = {name: client.transform(name) or {} for name in upstream_of(client, BACKBONE)}
+    transforms = {name: client.transform(name) or {} for name in lineage_of(client, BACKBONE)}
     if stale["built"].has_nulls() and not any(one.get("staleness") for one in transforms.values()):
         return "rows lost", "The schedule kept up, but the transform left shipments out. Pass step 4.5 first."
     from_backlog = stale["batch"].is_between(BACKLOG_AFTER, BACKLOG_AFTER + BACKLOG - 1).first()

@@ -14,13 +14,14 @@ from labkit.client import Client, Json
 from labkit.course.drill import drill_log
 from labkit.errors import LabkitError
 from labkit.supply_chain.backbone import BACKBONE
-from labkit.supply_chain.feeds import ORDERS, SHIPMENTS
+from labkit.supply_chain.feeds import ORDERS, PROJECT, SHIPMENTS
 from labkit.supply_chain.unit05_schedules.world import (
     BOTH_FEEDS,
     MORNINGS,
     OPEN_ORDERS,
     OVERLAP,
     ROTTERDAM,
+    SPEND_PROJECTS,
     SUPPLIER_SPEND,
     TOP_SUPPLIERS,
     WEEK_ENDS,
@@ -29,7 +30,6 @@ from labkit.supply_chain.unit05_schedules.world import (
     unshipped,
 )
 from labkit.triggers import Trigger, from_code
-from labkit.workspace.core.resources import HOME_PROJECT, project_of
 from labkit.workspace.schedules.search import Search
 
 FINDINGS = "ops/run_findings"
@@ -271,7 +271,7 @@ def outlives_its_editor(client: Client, attempt: Attempt) -> Verdict:
             f"A day after new orders, they had not reached {TOP_SUPPLIERS}.", cause, mistake="no longer builds"
         )
     # The project that it only reads from is not needed here, but is no mistake.
-    if spare := sorted({*schedule["projects"]} - {project_of(SUPPLIER_SPEND), project_of(TOP_SUPPLIERS), HOME_PROJECT}):
+    if spare := sorted({*schedule["projects"]} - {*SPEND_PROJECTS, PROJECT}):
         cause = "Whoever edits a schedule needs access to all of its scope. Keep it to the projects that it builds in."
         return failed(f"It went on, but it has nothing to do in {spare[0]}.", cause, mistake="scope too wide")
     return passed(f"{schedule['editor']} lost access to every project, and the next run still built both datasets.")

@@ -41,8 +41,8 @@ def _adopt(drill: Drill, schedule: Schedule) -> Schedule:
     """Copies a schedule to the drill's workspace. Other schedules that it watches exist there, but never run."""
     events = (leaf for leaf in schedule.trigger.leaves() if isinstance(leaf, Event) and leaf.watches_schedule)
     target = schedule.definition.request.targets[0]
-    drill.stage.resources.ensure_dataset(target, drill.stage.user)
-    idle = {event.subject: drill.stage.create_schedule(event.subject, target) for event in events}
+    drill.workspace.create_dataset(target)
+    idle = {event.subject: drill.workspace.create_schedule(event.subject, target) for event in events}
     copy = drill.adopt_schedule(schedule)
     if schedule.name in idle:  # it watches itself
         idle[schedule.name].delete()
@@ -53,23 +53,25 @@ def _adopt(drill: Drill, schedule: Schedule) -> Schedule:
 
 def _replay(drill: Drill, timeline: Timeline, after_arrival: Callable[[], object] = lambda: None) -> None:
     schedule = _learners_schedule(drill, timeline.schedule, timeline.target)
-    stage = drill.stage
+    workspace = drill.workspace
     row = pl.DataFrame({"late_flag": [False]})
     names = (*FEEDS, SUPPLIER_MAP)
     drill.land(dict.fromkeys(names, row))
     inputs = {feed.rpartition("/")[2]: Input(feed) for feed in names}
     stand_in = transform_polars(Output(BACKBONE), **inputs)
-    stage.publish(stand_in(lambda orders, shipments, suppliers, inventory, supplier_map: orders), takes=BACKBONE_TAKES)
-    world.publish_forecast(stage)
-    stage.build(FORECAST)
-    stage.clock.advance_to(min(timeline.arrivals) - timedelta(minutes=20))
+    workspace.publish(
+        stand_in(lambda orders, shipments, suppliers, inventory, supplier_map: orders), takes=BACKBONE_TAKES
+    )
+    world.publish_forecast(workspace)
+    workspace.build(FORECAST)
+    workspace.clock.advance_to(min(timeline.arrivals) - timedelta(minutes=20))
     copy = _adopt(drill, schedule)
     for time in sorted({*timeline.arrivals, *timeline.due, timeline.ends}):
-        stage.clock.advance_to(time)
+        workspace.clock.advance_to(time)
         if time in timeline.arrivals:
-            stage.write(timeline.arrivals[time], row)
+            workspace.write(timeline.arrivals[time], row)
             after_arrival()
-            stage.clock.advance(timedelta())
+            workspace.clock.advance(timedelta())
         # Only the first slip is explained, and a trigger that fires every minute would take long to play out.
         if {run.time for run in copy.runs()} != {due for due in timeline.due if due <= time}:
             return
@@ -80,19 +82,19 @@ def play_mornings(drill: Drill) -> None:
 
 
 def play_overlap(drill: Drill) -> None:
-    _replay(drill, OVERLAP, lambda: drill.stage.build(BACKBONE, wait=False))
+    _replay(drill, OVERLAP, lambda: drill.workspace.build(BACKBONE, wait=False))
 
 
 def play_departure(drill: Drill) -> None:
     schedule = _learners_schedule(drill, "top-suppliers", TOP_SUPPLIERS)
-    stage = drill.stage
+    workspace = drill.workspace
     if len(schedule.versions()) == 1 and schedule.version.editor == "finance-ops":
         raise Halt(not_started("top-suppliers has not been edited yet."))
     drill.land({ORDERS: feeds.orders(drill.scenario, count=20)})
-    world.publish_spend(stage)
-    stage.build(TOP_SUPPLIERS)
+    world.publish_spend(workspace)
+    workspace.build(TOP_SUPPLIERS)
     editor = _adopt(drill, schedule).version.editor
-    for project in stage.users.projects_of(editor):
-        stage.users.revoke(editor, project)
-    stage.write(ORDERS, feeds.orders(drill.scenario, 20, 20), "APPEND")
-    stage.clock.advance(timedelta(days=1))
+    for project in workspace.users.projects_of(editor):
+        workspace.users.revoke(editor, project)
+    workspace.write(ORDERS, feeds.orders(drill.scenario, 20, 20), "APPEND")
+    workspace.clock.advance(timedelta(days=1))

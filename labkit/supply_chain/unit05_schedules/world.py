@@ -12,22 +12,22 @@ import polars as pl
 from labkit.course.scenario import Scenario
 from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE
-from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
+from labkit.supply_chain.feeds import INVENTORY, ORDERS, PROJECT, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 from labkit.transforms import Check, Input, Output, Transform, transform_polars
 from labkit.transforms import expectations as E
 from labkit.triggers import cron, manual, updated
 from labkit.workspace import Workspace
-from labkit.workspace.core.resources import HOME_PROJECT, SPACE, Kind, project_of
 
 WEEK_STARTS = datetime(2027, 10, 18, tzinfo=UTC)  # a Monday; Europe's clocks go back 13 days later
 WEEK_ENDS = WEEK_STARTS + timedelta(days=7, minutes=30)
 TEAMS = ("finance-ops", "logistics", "planner", "procurement")
-PROJECTS = ("Finance", "Logistics", "Procurement", HOME_PROJECT)
+PROJECTS = ("Finance", "Logistics", "Procurement", PROJECT)
 
 PORT_CALLS = "/Lab/Logistics/port_calls"
 PORT_QUEUES = "/Lab/Logistics/port_queues"
 SUPPLIER_SPEND = "/Lab/Procurement/spend_by_supplier"
 TOP_SUPPLIERS = "/Lab/Finance/top_suppliers"
+SPEND_PROJECTS = {"Procurement", "Finance"}  # where those two lie
 FORECAST = "arrival_forecast"
 OPEN_ORDERS = "open_orders"
 FORECAST_TAKES = timedelta(minutes=45)
@@ -87,7 +87,7 @@ def publish_forecast(workspace: Workspace) -> None:
 
 def prepare(workspace: Workspace, scenario: Scenario) -> None:
     for project in PROJECTS:
-        workspace.resources.ensure(f"{SPACE}/{project}", Kind.FOLDER, workspace.user)
+        workspace.create_project(project)
     for team in TEAMS:
         workspace.users.add(team, projects=PROJECTS)
     publish_spend(workspace)
@@ -140,7 +140,7 @@ def _directory(workspace: Workspace, scenario: Scenario) -> Happenings:
         upstream = target == TOP_SUPPLIERS
         expression = PURPOSES[purpose]
         built = [target, SUPPLIER_SPEND] if upstream else [target]
-        scope = set(map(project_of, built)) if turn % 3 else None
+        scope = set(map(workspace.project_of, built)) if turn % 3 else None
         trigger = cron(expression) if expression else manual()
         creator = workspace.as_user(TEAMS[(turn + 1) % 4])
         schedule = creator.create_schedule(name, target, trigger, upstream=upstream, projects=scope)

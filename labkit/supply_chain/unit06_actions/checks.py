@@ -59,7 +59,7 @@ def _named(client: Client, noun: str, name: str, next_step: str) -> Json:
 
 
 def _descends_from_backbone(client: Client, dataset: str) -> bool:
-    names = datasets.upstream_of(client, dataset)
+    names = datasets.lineage_of(client, dataset)
     return BACKBONE in names or len(names) == 1  # a deployed frame shows no lineage, so only its rows can speak
 
 

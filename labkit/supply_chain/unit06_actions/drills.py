@@ -7,13 +7,12 @@ import polars as pl
 from labkit.checks.verdict import Halt, failed, not_started
 from labkit.course.drill import Drill
 from labkit.errors import NotFound
-from labkit.supply_chain import feeds
+from labkit.supply_chain import feeds, pipelines
 from labkit.supply_chain.backbone import shipment_lines
 from labkit.supply_chain.feeds import REGIONS
 from labkit.supply_chain.unit06_actions.world import ACTION, BUYERS, GROUPS, ORDER, TRIALS, UNION, WATCHLIST, order_risk
-from labkit.workspace.core.resources import HOME_PROJECT
 from labkit.workspace.ontology.action_types import ActionType
-from labkit.workspace.ontology.object_types import ObjectType
+from labkit.workspace.ontology.objects import ObjectType
 from labkit.workspace.ontology.request import ActionRefused
 from labkit.workspace.schedules.handle import Schedule
 
@@ -35,15 +34,14 @@ def _adopt(drill: Drill, action: ActionType, orders: pl.DataFrame) -> Schedule:
     The orders are the course's own, so that a slip in step 6.1 costs only that step.
     """
     learner = drill.learner
-    stage = drill.stage
+    workspace = drill.workspace
     schedule = learner.schedule(str(action.schedule))
     review = learner.ontology.review(action)
     for name, groups in (GROUPS | {"senior buyer": ["managers", BUYERS]}).items():
-        stage.users.add(name, groups=groups)
-    stage.users.add("engineer", groups=["engineers"], projects=[HOME_PROJECT])
-    specs = learner.builds.resolve(schedule.definition.request)
-    read = {name for spec in specs for name in spec.inputs.values()}
-    drill.land({name: learner.read(name) for name in sorted(read.difference(*(one.outputs.values() for one in specs)))})
+        workspace.users.add(name, groups=groups)
+    workspace.users.add("engineer", groups=["engineers"], projects=[workspace.project])
+    specs = [spec for spec in map(learner.published, schedule.builds()) if spec]
+    drill.land(pipelines.read_sources(learner, specs))
     for target in schedule.definition.request.targets:
         drill.adopt_transforms(target)
     object_types = [review.object_type(ORDER), *map(review.edited_by, action.edit_rules)]
@@ -51,7 +49,7 @@ def _adopt(drill: Drill, action: ActionType, orders: pl.DataFrame) -> Schedule:
         _adopt_object_type(drill, object_type, orders)
     copy = drill.adopt_schedule(schedule)
     rules = [replace(rule, target=copy.name) if rule is action.schedule_rule else rule for rule in action.rules]
-    stage.ontology.create_action_type(ACTION, parameters=action.parameters, rules=rules, criteria=action.criteria)
+    workspace.ontology.create_action_type(ACTION, parameters=action.parameters, rules=rules, criteria=action.criteria)
     return copy
 
 
@@ -61,9 +59,9 @@ def _adopt_object_type(drill: Drill, theirs: ObjectType, orders: pl.DataFrame) -
         if (theirs.primary_key, theirs.key_type) != ("po_id", "string"):
             raise Halt(failed(f"The key of {ORDER} is not po_id.", "Pass step 6.1 first.", mistake="wrong key"))
         rows = orders.join(rows.select(pl.exclude(orders.columns[1:])), on="po_id", how="left")
-    drill.stage.write(theirs.backed_by, rows)
+    drill.workspace.write(theirs.backed_by, rows)
     edit_only = {name: theirs.properties[name] for name in theirs.edit_only if name not in rows.columns}
-    drill.stage.ontology.create_object_type(theirs.name, theirs.backed_by, theirs.primary_key, edit_only=edit_only)
+    drill.workspace.ontology.create_object_type(theirs.name, theirs.backed_by, theirs.primary_key, edit_only=edit_only)
 
 
 def _orders(drill: Drill) -> pl.DataFrame:
@@ -75,7 +73,7 @@ def _two_orders_in(orders: pl.DataFrame, region: str) -> list[str]:
 
 
 def _escalate(drill: Drill, user: str, order: str, min_score: int) -> str | None:
-    return drill.stage.as_user(user).ontology.apply(ACTION, order=order, min_score=min_score).run_rid
+    return drill.workspace.as_user(user).ontology.apply(ACTION, order=order, min_score=min_score).run_rid
 
 
 def three_escalations(drill: Drill) -> None:
@@ -86,7 +84,7 @@ def three_escalations(drill: Drill) -> None:
     orders = _orders(drill)
     _adopt(drill, replace(action, criteria=[]), orders)
     for user, order in zip(("buyer", "senior buyer"), _two_orders_in(orders, REGIONS[0]), strict=True):
-        drill.stage.ontology.wait(_escalate(drill, user, order, 80))
+        drill.workspace.ontology.wait(_escalate(drill, user, order, 80))
     _escalate(drill, "buyer", _two_orders_in(orders, REGIONS[1])[0], 50)
 
 
@@ -99,7 +97,7 @@ def five_applicants(drill: Drill) -> None:
     _adopt(drill, action, orders)
     for trial, order in zip(TRIALS, orders["po_id"], strict=True):
         try:
-            drill.stage.ontology.wait(_escalate(drill, trial.user, order, 50))
+            drill.workspace.ontology.wait(_escalate(drill, trial.user, order, 50))
             drill.note(order=order, told="")
         except ActionRefused as refusal:
             drill.note(order=order, told=" ".join(refusal.validation.problems))
@@ -117,9 +115,9 @@ def every_region_at_once(drill: Drill) -> None:
     for run in [
         _escalate(drill, "buyer", _two_orders_in(orders, region)[0], score) for region, score in scores.items()
     ]:
-        drill.stage.ontology.wait(run)
-    drill.stage.ontology.wait(_escalate(drill, "buyer", _two_orders_in(orders, REGIONS[0])[1], 55))
+        drill.workspace.ontology.wait(run)
+    drill.workspace.ontology.wait(_escalate(drill, "buyer", _two_orders_in(orders, REGIONS[0])[1], 55))
     try:
-        drill.stage.write(UNION, schedule.union(WATCHLIST))
+        drill.workspace.write(UNION, schedule.union(WATCHLIST))
     except NotFound:
         return  # the check says why nothing was built

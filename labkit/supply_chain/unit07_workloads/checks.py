@@ -107,7 +107,7 @@ def is_configured(client: Client, attempt: Attempt) -> Verdict:
 def _holds_late_arrivals(client: Client, read: pl.DataFrame, end: str | None = None) -> Verdict:
     """Whether the destination has each late row of `read` once, and nothing else."""
     verdict = same_rows(client.table(DESTINATION, end=end), late(read).unique(), KEY, "late arrival")
-    causes = {
+    causes: dict[str, str] = {
         Mismatch.MISSING_COLUMN: "Select shipment_id and days_late, under those names.",
         Mismatch.MISSING_ROWS: "A shipment that is exactly min_days late is late: compare with >=. Filter on nothing else.",
         Mismatch.EXTRA_ROWS: "Keep only rows WHERE days_late >= $min_days.",

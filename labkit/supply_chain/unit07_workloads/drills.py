@@ -40,45 +40,45 @@ def _set_up(drill: Drill) -> "Workload":
 
 def batches_land_during_a_run(drill: Drill) -> None:
     theirs = _set_up(drill)
-    stage = drill.stage
+    workspace = drill.workspace
     trigger = theirs.schedule.trigger
     if trigger == manual():
         raise Halt(not_started(f"{WORKLOAD} has no trigger yet.", "Save it again with trigger=…"))
     if strange := [one.subject for one in trigger.leaves() if isinstance(one, Event) and one.subject != SOURCE]:
         cause = f"The batches land in {SOURCE}. Trigger on new data there."
         raise Halt(failed(f"Its trigger watches {strange[0]}.", cause, mistake="watches another dataset"))
-    ours = stage.workloads.save(WORKLOAD, theirs.config, trigger=trigger, takes=timedelta(minutes=RUN_MINUTES))
+    ours = workspace.workloads.save(WORKLOAD, theirs.config, trigger=trigger, takes=timedelta(minutes=RUN_MINUTES))
     if theirs.schedule.paused:
         ours.schedule.pause()
-    start = stage.clock.now
+    start = workspace.clock.now
     for number, minute in enumerate(LANDINGS):
-        stage.clock.advance_to(start + timedelta(minutes=minute))
-        stage.write(SOURCE, day(drill.scenario, 20 + number), "APPEND")
-    stage.clock.advance_to(start + timedelta(minutes=WATCHED_MINUTES))
+        workspace.clock.advance_to(start + timedelta(minutes=minute))
+        workspace.write(SOURCE, day(drill.scenario, 20 + number), "APPEND")
+    workspace.clock.advance_to(start + timedelta(minutes=WATCHED_MINUTES))
 
 
 def publications_go_wrong(drill: Drill) -> None:
     their_audit = _learners_workload(drill, AUDIT)
-    stage = drill.stage
-    workload = stage.workloads.save(WORKLOAD, _set_up(drill).config)
+    workspace = drill.workspace
+    workload = workspace.workloads.save(WORKLOAD, _set_up(drill).config)
     if their_audit.destinations != [FINDINGS]:
         seen = f"The audit publishes to {their_audit.destinations[0]}."
         raise Halt(failed(seen, f"Its destination is {FINDINGS}.", mistake="wrong destination"))
-    audit = stage.workloads.save(AUDIT, their_audit.config)
+    audit = workspace.workloads.save(AUDIT, their_audit.config)
 
     def look(after: str) -> None:
         if (run := audit.run()).status == "Failed":
             raise Halt(failed(f"The audit failed after {after}.", run.note or "", mistake="the audit failed"))
         drill.note(after=after, **{name: drill.head(name) for name in (SOURCE, DESTINATION, FINDINGS)})
 
-    stage.write(SOURCE, day(drill.scenario, 30), "APPEND")
+    workspace.write(SOURCE, day(drill.scenario, 30), "APPEND")
     if (run := workload.run()).status == "Failed":
         raise Halt(failed(f"{WORKLOAD} failed on a clean batch.", run.note or "", mistake="the run failed"))
     for number, (fault, story) in enumerate(FAULTS.items(), 31):
-        stage.write(SOURCE, day(drill.scenario, number), "APPEND")
+        workspace.write(SOURCE, day(drill.scenario, number), "APPEND")
         workload.run(fault=fault)
         look(story)
         workload.run()
         drill.note(recovered=story, **{name: drill.head(name) for name in (SOURCE, DESTINATION)})
-    stage.write(DESTINATION, stage.read(DESTINATION).tail(3), "APPEND")
+    workspace.write(DESTINATION, workspace.read(DESTINATION).tail(3), "APPEND")
     look("somebody sent three rows again by hand")

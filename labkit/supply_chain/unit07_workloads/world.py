@@ -7,8 +7,8 @@ import polars as pl
 
 from labkit.course.scenario import ROW, Scenario
 from labkit.errors import LabkitError
+from labkit.supply_chain.feeds import PROJECT
 from labkit.workspace import Workspace
-from labkit.workspace.core.resources import HOME_PROJECT
 
 SOURCE = "private/arrivals"
 DESTINATION = "private/late_arrivals"
@@ -61,7 +61,7 @@ def handout(scenario: Scenario) -> dict[str, pl.DataFrame]:
 
 
 def _team_config(name: str, sql: str, **parameters: int) -> dict[str, Any]:
-    table = {"catalog_id": HOME_PROJECT, "namespace": ["team"], "name": "arrivals"}
+    table = {"catalog_id": PROJECT, "namespace": ["team"], "name": "arrivals"}
     return {
         "tasks": [{"sql": sql, "destination": f"team/{name}"}],
         "parameters": parameters,

@@ -15,11 +15,12 @@ from labkit.checks.rows import Mismatch, as_text, same_rows, wrong_column
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client, Json
 from labkit.course.drill import drill_log
+from labkit.graphs import Graph, built_from
 from labkit.supply_chain.unit08_capstone.world import BATCHES, FEWEST_ROWS, declared
 from labkit.triggers import cron
 
 MOST_PAIRED_COLUMNS = 8
-CAUSES = {
+CAUSES: dict[str, str] = {
     Mismatch.MISSING_ROWS: 'An inner join or a filter dropped them, or their key was changed. Join with how="left".',
     Mismatch.EXTRA_ROWS: 'A full or right join brought in rows of the other feed. Join with how="left".',
 }
@@ -212,17 +213,14 @@ def rows_and_money_are_conserved(client: Client, attempt: Attempt) -> Verdict:
     return Capstone.read(client, attempt).conserved()
 
 
-def _path(client: Client, name: str, driving: str) -> dict[str, list[str]]:
-    """The datasets that are built on the way from the driving table to `name`, each with its inputs on that way."""
-    path: dict[str, list[str]] = {}
-    for source in (client.transform(name) or {}).get("inputs", {}).values():
-        if not client.dataset(source):
+def _path(client: Client, output: str, driving: str) -> Graph:
+    """The datasets that are built on the way from the driving table to the output, each with its inputs on that way."""
+    lineage = datasets.lineage_of(client, output)
+    for name, sources in lineage.items():
+        if gone := next((source for source in sources if not client.dataset(source)), None):
             cause = "Land it again, or publish the transform without it."
-            raise Halt(failed(f"{name} is built from {source}, which is gone.", cause, mistake="an input is gone"))
-        before = _path(client, source, driving)
-        if before or client.rid(source) == client.rid(driving):
-            path |= before | {name: [*path.get(name, []), source]}
-    return path
+            raise Halt(failed(f"{name} is built from {gone}, which is gone.", cause, mistake="an input is gone"))
+    return built_from(lineage, [name for name in lineage if client.rid(name) == client.rid(driving)])
 
 
 def _require_incremental(client: Client, capstone: Capstone) -> None:

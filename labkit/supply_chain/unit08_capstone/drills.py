@@ -1,11 +1,10 @@
 """The capstone's drill feeds the learner's own driving table to their transform in batches."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from labkit.checks.verdict import Halt, failed
 from labkit.course.drill import Drill
+from labkit.supply_chain import pipelines
 from labkit.supply_chain.unit08_capstone.world import BATCHES, FEWEST_ROWS, declared
 
 MOST_ROWS = 100_000
@@ -18,10 +17,9 @@ def feed_in_batches(drill: Drill) -> None:
     """
     facts = declared(drill.attempt)
     learner = drill.learner
-    driving, output = (learner.resources.canonical(facts[fact]) for fact in ("driving", "output"))
+    driving, output = (learner.name_of(facts[fact]) for fact in ("driving", "output"))
     drill.adopt_transforms(output)
-    read = {name for spec in learner.specs.resolve([output], upstream=True) for name in spec.inputs.values()}
-    feeds = {name: learner.read(name) for name in sorted(read) if not learner.specs.producer(name)}
+    feeds = pipelines.read_sources(learner, learner.published_upstream(output))
     if driving not in feeds:
         cause = f"It starts from {', '.join(feeds) or 'no landed feed'}. Make {driving} an Input."
         raise Halt(failed(f"The transform does not read {driving}.", cause, mistake="the driving table is no input"))
@@ -37,18 +35,13 @@ def feed_in_batches(drill: Drill) -> None:
     drill.land({driving: rows.head(-BATCHES * size)})
     _stop_on(_rebuild(drill, output), "The build of the first rows failed.")
     for batch in rows.tail(BATCHES * size).iter_slices(size):
-        drill.stage.write(driving, batch, "APPEND")
+        drill.workspace.write(driving, batch, "APPEND")
         _stop_on(drill.build(output), "The build after a new batch failed.")
 
 
 def _rebuild(drill: Drill, output: str) -> str | None:
-    """A new semantic version is the one way to a full build that `require_incremental` allows."""
-    specs = drill.stage.specs
-    for spec in specs.resolve([output], upstream=True):
-        if settings := spec.incremental:
-            settings = replace(settings, semantic_version=settings.semantic_version + 1)
-        renewed = replace(spec, incremental=settings, fingerprint=f"{spec.fingerprint}+")
-        specs.save(renewed, specs.code(spec), drill.stage.user)
+    """Builds the output whole, even under `require_incremental`. Returns the error if the build fails."""
+    drill.workspace.force_snapshots()
     return drill.build(output)
 
 
