@@ -12,6 +12,14 @@ REGION, SCORE = 'region=param("order", "region")', 'min_score=param("min_score")
 MARK = 'modify("order", status="Escalated", escalated_by=current_user, watchlist_run=run_rid)'
 GROUP, AMOUNT = 'user_groups.includes("buyers")', 'param("order", "exposure_usd").at_least(10_000)'
 PARALLEL = 'parallel_by="region",'
+FORM, REFRESH = 'form = {"order": ', "refresh = run_schedule("
+
+
+def declaring(output, score):
+    """Code that publishes a transform with these parameters, since a schedule can have no others."""
+    ports = f'output=Output("{output}"), region=StringParam(""), {score}=IntegerParam(0)'
+    return f"lab.publish(transform.using({ports})(lambda output, region, {score}: None))\n"
+
 
 RIGHT = {
     "other names, extra columns and other operators": {
@@ -75,12 +83,23 @@ WRONG = [
     ("6.2", "no schedule rule", "run_schedule", {"rules=[refresh]": 'rules=[modify("order", status="x")]'}),
     ("6.2", "a value is not passed on", '"order", "region"', {REGION: 'region="EMEA"'}),
     ("6.2", "a value is not passed on", "min_score", {f", {SCORE}": "", ', "min_score": 100': ""}),
-    ("6.2", "wrong target", "order_risk", {'"watchlist", parameters': '"order_risk", parameters'}),
+    (
+        "6.2",
+        "wrong target",
+        "order_risk",
+        {FORM: declaring("order_risk", "min_score") + FORM, '"watchlist", parameters': '"order_risk", parameters'},
+    ),
     (
         "6.2",
         "a value does not reach the transform",
         "no parameter score",
-        {SCORE: 'score=param("min_score")', '"min_score": 100': '"score": 100', "IntegerParam(100)": "IntegerParam(0)"},
+        {
+            SCORE: 'score=param("min_score")',
+            '"min_score": 100': '"score": 100',
+            "IntegerParam(100)": "IntegerParam(0)",
+            FORM: declaring("watchlist", "score") + FORM,
+            REFRESH: "lab.publish(watchlist)\n" + REFRESH,
+        },
     ),
     ("6.2", "the transform ignores a parameter", ".value", {"== region.value": '== "EMEA"'}),
     ("6.2", "the transform ignores a parameter", ".value", {">= min_score.value": ">= 50"}),

@@ -109,7 +109,9 @@ def _holds_late_arrivals(client: Client, read: pl.DataFrame, end: str | None = N
     verdict = same_rows(client.table(DESTINATION, end=end), late(read).unique(), KEY, "late arrival")
     causes: dict[str, str] = {
         Mismatch.MISSING_COLUMN: "Select shipment_id and days_late, under those names.",
-        Mismatch.MISSING_ROWS: "A shipment that is exactly min_days late is late: compare with >=. Filter on nothing else.",
+        Mismatch.MISSING_ROWS: (
+            "A shipment that is exactly min_days late is late: compare with >=. Filter on nothing else."
+        ),
         Mismatch.EXTRA_ROWS: "Keep only rows WHERE days_late >= $min_days.",
         Mismatch.REPEATED_ROWS: "A batch was appended to the source twice, or a join in the SQL multiplies rows.",
     }
