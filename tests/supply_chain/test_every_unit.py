@@ -58,7 +58,7 @@ def test_each_step_has_hints_a_solution_and_a_card(unit):
     assert "# SOLUTION" not in code
     for step in unit.steps:
         assert 2 <= len(step.hints) <= 3
-        assert notebooks.solution_of(unit, step), step.number
+        assert notebooks.solution_of(COURSE, unit, step), step.number
         assert f'lab.step("{step.number}")' in code
 
 

@@ -67,7 +67,7 @@ def live_a_busy_week(drill: Drill) -> None:
     workspace = drill.workspace
     scenario = drill.scenario
     built = set(pipelines.outputs(workspace))
-    own = [one for one in drill.learner.schedules() if built & set(one.definition.request.targets)]
+    own = [one for one in drill.learner.schedules() if built & set(one.targets)]
     if not own:
         raise Halt(not_started(f"No schedule builds {BACKBONE} yet."))
     drill.land(feeds.with_old_ids(scenario))

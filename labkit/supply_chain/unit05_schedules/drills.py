@@ -27,7 +27,7 @@ def _learners_schedule(drill: Drill, name: str, target: str) -> Schedule:
         raise Halt(
             not_started(f"There is no schedule {name!r} yet.", "The card looks for exactly that name.")
         ) from None
-    targets = schedule.definition.request.targets
+    targets = schedule.targets
     if target not in targets:
         seen = f"{name} builds {', '.join(targets)}."
         raise Halt(failed(seen, f"Its target should be {target}.", mistake="the wrong target"))
@@ -40,7 +40,7 @@ def _learners_schedule(drill: Drill, name: str, target: str) -> Schedule:
 def _adopt(drill: Drill, schedule: Schedule) -> Schedule:
     """Copies a schedule to the drill's workspace. Other schedules that it watches exist there, but never run."""
     events = (leaf for leaf in schedule.trigger.leaves() if isinstance(leaf, Event) and leaf.watches_schedule)
-    target = schedule.definition.request.targets[0]
+    target = schedule.targets[0]
     drill.workspace.create_dataset(target)
     idle = {event.subject: drill.workspace.create_schedule(event.subject, target) for event in events}
     copy = drill.adopt_schedule(schedule)

@@ -7,7 +7,7 @@ import polars as pl
 from labkit.checks.verdict import Halt, failed, not_started
 from labkit.course.drill import Drill
 from labkit.errors import NotFound
-from labkit.supply_chain import feeds, pipelines
+from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import shipment_lines
 from labkit.supply_chain.feeds import REGIONS
 from labkit.supply_chain.unit06_actions.world import ACTION, BUYERS, GROUPS, ORDER, TRIALS, UNION, WATCHLIST, order_risk
@@ -40,9 +40,8 @@ def _adopt(drill: Drill, action: ActionType, orders: pl.DataFrame) -> Schedule:
     for name, groups in (GROUPS | {"senior buyer": ["managers", BUYERS]}).items():
         workspace.users.add(name, groups=groups)
     workspace.users.add("engineer", groups=["engineers"], projects=[workspace.project])
-    specs = [spec for spec in map(learner.published, schedule.builds()) if spec]
-    drill.land(pipelines.read_sources(learner, specs))
-    for target in schedule.definition.request.targets:
+    drill.land({name: learner.read(name) for name in schedule.sources()})
+    for target in schedule.targets:
         drill.adopt_transforms(target)
     object_types = [review.object_type(ORDER), *map(review.edited_by, action.edit_rules)]
     for object_type in {one.name: one for one in object_types}.values():
@@ -106,7 +105,7 @@ def five_applicants(drill: Drill) -> None:
 def every_region_at_once(drill: Drill) -> None:
     """Escalates an order of each region in the same minute, then the first region again with another score."""
     action = _action(drill)
-    if drill.learner.schedule(str(action.schedule)).definition.parallel_by is None:
+    if drill.learner.schedule(str(action.schedule)).parallel_by is None:
         raise Halt(not_started(f"The schedule of {ACTION} is not parallelized yet.", "Create it with parallel_by."))
     drill.land(feeds.with_old_ids(drill.scenario))
     orders = _orders(drill)

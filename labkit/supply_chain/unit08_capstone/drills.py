@@ -4,7 +4,6 @@ import polars as pl
 
 from labkit.checks.verdict import Halt, failed
 from labkit.course.drill import Drill
-from labkit.supply_chain import pipelines
 from labkit.supply_chain.unit08_capstone.world import BATCHES, FEWEST_ROWS, declared
 
 MOST_ROWS = 100_000
@@ -19,7 +18,8 @@ def feed_in_batches(drill: Drill) -> None:
     learner = drill.learner
     driving, output = (learner.name_of(facts[fact]) for fact in ("driving", "output"))
     drill.adopt_transforms(output)
-    feeds = pipelines.read_sources(learner, learner.published_upstream(output))
+    read = {name for spec in learner.published_upstream(output) for name in spec.inputs.values()}
+    feeds = {name: learner.read(name) for name in sorted(read) if not learner.published(name)}
     if driving not in feeds:
         cause = f"It starts from {', '.join(feeds) or 'no landed feed'}. Make {driving} an Input."
         raise Halt(failed(f"The transform does not read {driving}.", cause, mistake="the driving table is no input"))
