@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from labkit.course.course import Course, load_course
+from labkit.course.course import Course
 from labkit.errors import LabkitError
 
 FORMAT = 1
@@ -33,18 +33,19 @@ def _handed_out(folder: Path) -> dict[str, str]:
 
 
 def _beside(path: Path, content: bytes) -> Path:
+    """Where the new version of an edited file goes, without overwriting an earlier one that was edited too."""
     names = (path.with_stem(f"{path.stem}.new{number if number > 1 else ''}") for number in count(1))
     return next(name for name in names if not name.exists() or name.read_bytes() == content)
 
 
-def install(folder: Path, course: Course | None = None) -> list[str]:
+def install(folder: Path, course: Course) -> list[str]:
     """Copies a course's notebooks and data to a folder, and returns a line for each file that it wrote."""
     before = _handed_out(folder)
     after = {}
     report = []
     try:
         (folder / "data").mkdir(parents=True, exist_ok=True)
-        for name, content in _shipped(course or load_course()):
+        for name, content in _shipped(course):
             path = folder / name
             present = _digest(path.read_bytes()) if path.exists() else None
             after[name] = _digest(content)

@@ -1,4 +1,4 @@
-"""course.toml: an instructor's choices. It is read from the one folder that it governs, and never searched for."""
+"""An instructor's choices in course.toml, which is read from the one folder that it governs and never searched for."""
 
 import difflib
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from labkit.course import manifest
-from labkit.course.course import Course, load_course
+from labkit.course.course import Course
 from labkit.course.unit import Unit
 from labkit.errors import LabkitError
 
@@ -20,7 +20,7 @@ KEYS = (*manifest.POLICY_KEYS, "late.penalty_percent", "late.waivers")
 
 @dataclass(frozen=True)
 class Policy:
-    points: Mapping[str, float] = field(default_factory=dict)  # by step, where they differ from the course's
+    points: Mapping[str, float] = field(default_factory=dict)  # by step, where they differ from the units'
     penalty_percent: float = 0  # of the points that late work earned
     waivers: tuple[str, ...] = ()  # learners' names or ids
     show_solutions: bool = True
@@ -31,19 +31,19 @@ class Policy:
         return replace(unit, steps=tuple(steps))
 
 
-def load(folder: Path, course: Course | None = None) -> Policy:
+def load(folder: Path, course: Course) -> Policy:
     """The choices in a folder's course.toml, or the defaults if it has none."""
     path = folder / FILE_NAME
     return read(path, course) if path.exists() else Policy()
 
 
-def read(path: Path, course: Course | None = None) -> Policy:
+def read(path: Path, course: Course) -> Policy:
     """Raises `LabkitError` for any mistake in the file, such as points for a step that the course lacks."""
     settings = manifest.read_toml(path)
     if "name" in settings:  # the file is a course's manifest too
         settings = {key: value for key, value in settings.items() if key not in manifest.KEYS}
     try:
-        return replace(_parse(settings, course or load_course()), path=path)
+        return replace(_parse(settings, course), path=path)
     except LabkitError as error:
         raise LabkitError(f"{path}: {error}") from None
 

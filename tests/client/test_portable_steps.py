@@ -22,7 +22,7 @@ def test_the_steps_that_must_be_portable_are():
     assert portable >= {"2.2", "2.3", "2.4", "2.5", "2.6", "4.2", "4.3"}
 
 
-def stages(number):
+def states(number):
     """The attempt before any work, when solved, and with a row repeated by hand in all that was not handed out."""
     cells, notebook = solution_cells(number), {"__name__": "__main__", "display": print}
     opened = 1 + next(place for place, cell in enumerate(cells) if "open_unit(" in cell)
@@ -48,16 +48,16 @@ def test_the_verdicts_agree(number, tmp_path):
         found = {step.number: judge.verdict(step) for step in unit.steps if step.portable}
         return {step: (verdict.status, verdict.mistake) for step, verdict in found.items()}
 
-    for stage, lab in stages(number):
+    for state, lab in states(number):
         with (
             lab.workspace.scratch_copy() as copy,
             serving(copy.path, "--no-lab-routes") as served,
             gateway(served, troubles) as foundry,
         ):
             expected = verdicts(lab, local_client(lab.workspace))
-            assert verdicts(lab, connect(foundry.url, lab.workspace.home)()) == expected, stage
+            assert verdicts(lab, connect(foundry.url, lab.workspace.home)()) == expected, state
             assert all(path.startswith("/api/v2/") for path in foundry.requests)
-        statuses[stage] = {status for status, _ in expected.values()}
+        statuses[state] = {status for status, _ in expected.values()}
     assert statuses["solved"] == {"passed"} != statuses["blank"]
     assert troubles.met.keys() >= {429, 503, 308, "cut off"}
 

@@ -53,6 +53,14 @@ def test_a_course_in_a_folder_is_released_installed_and_taken(course, tmp_path):
     assert bikes.NOTEBOOK in repr(labkit.course_map())
 
 
+def test_its_cards_show_its_own_hints_and_solutions(course):
+    _, _, buttons, help, _ = labkit.open_unit(2).step("2.1").widget.children
+    for button in buttons.children:
+        button.click()
+    assert "Group." in help.value
+    assert "trips.group_by" in help.value
+
+
 def test_the_grader_grades_it(course, tmp_path):
     release(course)
     files = {"ann.ipynb": course.solutions / bikes.NOTEBOOK, "bo.ipynb": course.notebooks / bikes.NOTEBOOK}
