@@ -64,8 +64,10 @@ def project_of(name: str) -> str:
 
 
 def check_display_name(name: str) -> None:
-    if name.strip() in ("", ".", "..") or "/" in name or len(name) > MAX_NAME_LENGTH or not name.isprintable():
-        message = f"{name[:80]!r} cannot name a folder or dataset: use 1 to {MAX_NAME_LENGTH} characters, and no '/'."
+    is_printable = isinstance(name, str) and name.isprintable()
+    if not is_printable or name.strip() in ("", ".", "..") or "/" in name or len(name) > MAX_NAME_LENGTH:
+        shown = str(name)[:80]
+        message = f"{shown!r} cannot name a folder or dataset: use 1 to {MAX_NAME_LENGTH} characters, and no '/'."
         raise Refused(message, "InvalidDisplayName", displayName=name)
 
 

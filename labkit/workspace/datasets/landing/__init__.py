@@ -61,8 +61,11 @@ def read_table(path: Path, options: Mapping[str, Any], destination: Destination)
         if idle := [name for name in options if name in NO_USE_FOR[reader] and options[name] is not None]:
             raise Refused(f"{idle[0]}= does nothing for a {suffix} file. Leave it out.")
         with _unpacked(path) as source:
-            if not 0 < (size := source.stat().st_size) <= MAX_BYTES:
-                raise Refused("It holds over 1 GB. Land it in parts." if size else "It is empty. Export it again.")
+            size = source.stat().st_size
+            if size == 0:
+                raise Refused("It is empty. Export it again.")
+            if size > MAX_BYTES:
+                raise Refused("It holds over 1 GB. Land it in parts.")
             table = reader(source, settings)
         landed = typed(table, destination, settings)
         if "footer" not in NO_USE_FOR[reader] and settings.footer != 0:
@@ -85,7 +88,7 @@ def read_table(path: Path, options: Mapping[str, Any], destination: Destination)
 
 @contextmanager
 def _unpacked(path: Path) -> Iterator[Path]:
-    """Unpacking stops just past the limit, however much more the file holds."""
+    """The file, or an unpacked copy of a .gz. Unpacking stops just past the limit, however much more it holds."""
     if path.suffix.lower() != ".gz":
         yield path
         return

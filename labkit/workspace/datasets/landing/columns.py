@@ -41,9 +41,8 @@ def typed(table: Table, destination: Destination, options: Options) -> Landed:
         )
     if unknown := [name for name in options.types if name not in names.values()]:
         raise Refused(f"types names {unknown[0]!r}, and its columns are: {', '.join(names.values())}.")
-    wanted = {name: dtype for name, dtype in like.items() if dtype != pl.Null} | pl.DataFrame(
-        schema=options.types
-    ).schema
+    chosen = pl.DataFrame(schema=options.types).schema
+    wanted = {name: dtype for name, dtype in like.items() if dtype != pl.Null} | chosen
     if table.rows.is_empty() and not table.is_typed and set(names.values()) - set(wanted):
         raise Refused("It has column names but no rows. Export it again, or give every column's type with types=.")
     columns = []
@@ -88,7 +87,9 @@ def _as_in(like: pl.Schema, names: list[str]) -> dict[str, str]:
 def _kind_of(dtype: pl.DataType) -> str | None:
     if dtype.is_numeric():
         return "number"
-    return "date" if dtype in (pl.Date, pl.Datetime) else "truth" if dtype == pl.Boolean else None
+    if dtype in (pl.Date, pl.Datetime):
+        return "date"
+    return "truth" if dtype == pl.Boolean else None
 
 
 def _likely_kinds(text: pl.Series, options: Options) -> list[str]:
@@ -185,7 +186,8 @@ class LandingColumn:
                 advice += " If that row belongs to the header, pass it as header=, with columns=[...]."
             self.refuse(strays, f"which is not {NOUNS[kind]}. {advice}{as_text}")
         allowed = {way: reading for way, reading in readings.items() if way in chosen} or readings
-        self.kind, self.readings = kind, {way: one for way, one in allowed.items() if one.count() == text.count()}
+        self.kind = kind
+        self.readings = {way: one for way, one in allowed.items() if one.count() == text.count()}
         if not self.readings:
             way = max(allowed, key=lambda way: allowed[way].count())
             why = "as other values need" if len(allowed) > 1 else "as the column is read"
@@ -259,7 +261,8 @@ class LandingColumn:
         return moments
 
     def _cast(self, values: pl.Series) -> pl.Series:
-        name, wanted = self.values.name, self.wanted or values.dtype
+        name = self.values.name
+        wanted = self.wanted or values.dtype
         fix = f'To change the type, land the dataset again as a SNAPSHOT with types={{"{name}": …}}.'
         try:
             is_clock = wanted == pl.Time and values.dtype == pl.String

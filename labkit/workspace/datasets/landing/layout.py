@@ -101,7 +101,8 @@ def _may_lack_a_name(rows: list[list[str]]) -> bool:
 
 def _widened(names: list[str], body: pl.DataFrame, options: Options, noun: str) -> list[str]:
     """The names, with blank ones for any further cells that every row has. Rows of other lengths are refused."""
-    lengths, width = body["cells"].list.len(), len(names)
+    lengths = body["cells"].list.len()
+    width = len(names)
     named = max((at + 1 for at, name in enumerate(names) if name), default=0)
     if lengths.n_unique() == 1 and lengths[0] >= named:  # a separator ends the header alone, or all but the header
         width = lengths[0]
@@ -118,7 +119,7 @@ def _widened(names: list[str], body: pl.DataFrame, options: Options, noun: str) 
 
 
 def _named(names: list[str], columns: pl.DataFrame, header: int, noun: str) -> dict[int, str]:
-    """By position. A column with neither a name nor values is no column."""
+    """The names of the columns, by position. A column with neither a name nor values is no column."""
     kept = {at: name for at, name in enumerate(names) if name or (columns[:, at].str.strip_chars() != "").any()}
     if kept.get(0) == "":
         kept[0] = "column_1"  # pandas and R leave their row labels unnamed

@@ -1,19 +1,29 @@
 """Refusing a type that would lose what tells two values apart, within a file or from the files before it."""
 
-from typing import TYPE_CHECKING
+from typing import NoReturn, Protocol
 
 import polars as pl
 
-from labkit.workspace.datasets.landing.notation import Notation
+from labkit.workspace.datasets.landing.layout import Table
+from labkit.workspace.datasets.landing.notation import Destination, Notation
 from labkit.workspace.datasets.landing.spellings import CURRENCY, PREFIXED, first_match
-
-if TYPE_CHECKING:
-    from labkit.workspace.datasets.landing.columns import LandingColumn
 
 TENTHS = r"\.([1-9]0*)$"
 
 
-def hold_number(column: "LandingColumn", plain: pl.Series, numbers: pl.Series) -> Notation:
+class ColumnInHand(Protocol):
+    """A column that is being given its type."""
+
+    values: pl.Series
+    table: Table
+    destination: Destination
+    wanted: pl.DataType | None
+    is_chosen: bool
+
+    def refuse(self, faults: pl.Series, problem: str) -> NoReturn: ...
+
+
+def hold_number(column: ColumnInHand, plain: pl.Series, numbers: pl.Series) -> Notation:
     """Refuses numbers that lose something of `plain`, their digits. Returns what later files are to be held to."""
     name = column.values.name
     is_text = column.values.dtype == pl.String
@@ -46,10 +56,11 @@ def hold_number(column: "LandingColumn", plain: pl.Series, numbers: pl.Series) -
 
 
 def _hold_fractions(
-    column: "LandingColumn", plain: pl.Series, numbers: pl.Series, earlier: Notation, fix: str
+    column: ColumnInHand, plain: pl.Series, numbers: pl.Series, earlier: Notation, fix: str
 ) -> list[str]:
     """As keys, 1.1 and 1.10 are two values. Returns the ways in which the column writes tenths."""
-    distinct = plain.gather(firsts := plain.arg_unique())
+    firsts = plain.arg_unique()
+    distinct = plain.gather(firsts)
     if numbers.gather(firsts).n_unique() < len(distinct):
         # A plus says nothing, and nor does the minus that rounding leaves before a zero.
         refuse_merged(column, numbers, plain.str.replace(r"^\+|^-([0.]+)$", "$1"), fix)
@@ -66,7 +77,7 @@ def _hold_fractions(
     return tenths
 
 
-def refuse_merged(column: "LandingColumn", values: pl.Series, spellings: pl.Series, fix: str) -> None:
+def refuse_merged(column: ColumnInHand, values: pl.Series, spellings: pl.Series, fix: str) -> None:
     """Refuses two spellings that would become one value."""
     if (rivals := spellings.is_first_distinct() & ~values.is_first_distinct()).any():
         first = (values == values.filter(rivals)[0]).arg_true()[0]

@@ -11,15 +11,15 @@ from typing import Any
 import polars as pl
 
 from labkit.errors import Refused
+from labkit.workspace.datasets.frames import LARGEST_EXACT_FLOAT
 from labkit.workspace.datasets.landing.layout import MAX_COLUMNS, Table
 from labkit.workspace.datasets.landing.options import Options
 from labkit.workspace.datasets.landing.sources import opened
 
-LARGEST_EXACT_FLOAT = 2**53
-
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(record := dict(pairs)) < len(pairs):
+    record = dict(pairs)
+    if len(record) < len(pairs):
         raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} comes twice")
     return record
 

@@ -26,7 +26,7 @@ GRID = pl.Schema({"line": pl.Int64(), "cells": pl.List(pl.String)})
 
 
 def opened(path: Path, options: Options) -> TextIO:
-    """A byte-order mark overrules `encoding=`. Every kind of line end reads as a newline."""
+    """The file as text. A byte-order mark overrules `encoding=`. Every kind of line end reads as a newline."""
     with path.open("rb") as file:
         marked = json.detect_encoding(file.read(4))
     return path.open(encoding=options.encoding if marked == "utf-8" else marked)
@@ -57,7 +57,8 @@ def _blocks(file: TextIO, separator: str, spaced: bool) -> Iterator[pl.DataFrame
             reader = csv.reader(
                 chain(io.StringIO(block), file), delimiter=separator, skipinitialspace=spaced, strict=True
             )
-            starts, rows = [], []
+            starts = []
+            rows = []
             try:
                 while (done := reader.line_num) < count:
                     starts.append(first + done)
@@ -80,7 +81,7 @@ def _quotes_are_idle(block: str, separator: str) -> bool:
 
 
 def _split(rows: pl.DataFrame, separator: str) -> pl.DataFrame:
-    """Into cells, leaving out the rows that have nothing in them."""
+    """Splits the rows into cells, leaving out those that have nothing in them."""
     filled = rows.filter(pl.col("cells").str.contains(rf"[^\s\x{{{ord(separator):x}}}]"))
     return filled.select(pl.col("line").cast(pl.Int64), pl.col("cells").str.split(separator))
 
@@ -118,11 +119,13 @@ def workbook(path: Path, options: Options) -> Table:
         if len(names) != 1:
             raise Refused(f"Pass sheet= with one of its sheets: {', '.join(map(repr, book.sheet_names))}.")
         cells, errors = sheets[names[0]].to_arrow_with_errors()
-        numbers, truths = load(names[0], "float").to_polars(), load(names[0], "boolean").to_polars()
+        numbers = load(names[0], "float").to_polars()
+        truths = load(names[0], "boolean").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         reason = str(error).partition("\n")[0]
         raise Refused(f"It is not a workbook, or is damaged or locked ({reason}). Save it again, or as CSV.") from None
-    columns, machine_written = pl.DataFrame(cells).get_columns(), {}
+    columns = pl.DataFrame(cells).get_columns()
+    machine_written = {}
     for at, text in enumerate(columns):
         # As text, a number is rounded. Text that only looks like a number has no truth value.
         is_fraction = truths[:, at].is_not_null() & (numbers[:, at] % 1 != 0).fill_null(False)

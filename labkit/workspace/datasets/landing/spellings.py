@@ -49,9 +49,8 @@ def numbers(text: pl.Series, *, asked_for: bool) -> Readings:
             'decimal="."': text,
             'decimal=","': text.set(text.str.contains(".", literal=True).fill_null(False), None),
         }
-    if sign := first_match(
-        text, CURRENCY
-    ):  # amounts in a second currency stay unread: they do not add up with the first
+    # Amounts in a second currency stay unread: they do not add up with the first.
+    if sign := first_match(text, CURRENCY):
         text = text.str.replace(rf"^([-+(\u2212]?)\s*[{sign}]\s*|\s*[{sign}]\s*([-)]?)$", "${1}${2}")
     if first_match(text, "(?m)[(\u2212]|-$"):
         text = text.str.replace("\u2212", "-").str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
@@ -61,9 +60,11 @@ def numbers(text: pl.Series, *, asked_for: bool) -> Readings:
 
 
 def _number(text: pl.Series, decimal: str, exponent_sign: str) -> pl.Series:
-    marks, point = GROUP_MARKS + ("," if decimal == "." else "."), f"[{decimal}]"
-    grouped = rf"[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}})+|[1-9][0-9]?(,[0-9][0-9])+,[0-9]{{3}}"
-    grouped = grouped if decimal == "." else grouped.partition("|")[0]
+    marks = GROUP_MARKS + ("," if decimal == "." else ".")
+    point = f"[{decimal}]"
+    grouped = rf"[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}})+"
+    if decimal == ".":
+        grouped += "|[1-9][0-9]?(,[0-9][0-9])+,[0-9]{3}"  # lakhs and crores
     ending = rf"({point}[0-9]+)?([eE]{exponent_sign}[012]?[0-9][0-9]?)?"  # a float overflows soon after 1e299
     fits = TEXT.str.contains(rf"^[-+]?(([0-9]+|{grouped}){ending}|{point}[0-9]+)$")
     plain = TEXT.str.replace_many([*marks, decimal], [""] * len(marks) + ["."])
@@ -83,17 +84,21 @@ def dates(text: pl.Series, pattern: str | None) -> Readings:
         time=time.str.replace(r"^(\d+:\d\d)( |$)", "${1}:00${2}").fill_null("00:00:00"),
         offset=TEXT.str.extract(TIME, 2).str.replace("Z|UTC", "+00"),
     )
-    zoned = parts["offset"].count() > 0
-    words = [pl.col("day").str.replace_all(r"[-/., ]+", " "), "time", *["offset"] * zoned]
+    words = [pl.col("day").str.replace_all(r"[-/., ]+", " "), pl.col("time")]
+    clocks = ["%H:%M:%S%.f"]
+    if parts["time"].str.ends_with("M").any():
+        clocks.append("%I:%M:%S%.f %p")
+    if parts["offset"].count():
+        words.append(pl.col("offset"))
+        clocks = [f"{clock} %#z" for clock in clocks]
     parts = parts.with_columns(spelt=pl.concat_str(words, separator=" "))
-    clocks = ["%H:%M:%S%.f", *["%I:%M:%S%.f %p"] * parts["time"].str.ends_with("M").any()]
     shapes = {shape: day for shape, day in DATES.items() if parts["day"].str.contains(shape).any()}
 
     def read(order: str) -> pl.Expr:
         ways = [
             pl.when(pl.col("day").str.contains(shape))
             .then("spelt")
-            .str.to_datetime(f"{day.format(order)} {clock}{' %#z' * zoned}", time_unit="us", strict=False)
+            .str.to_datetime(f"{day.format(order)} {clock}", time_unit="us", strict=False)
             for shape, day in shapes.items()
             for clock in clocks
         ]
