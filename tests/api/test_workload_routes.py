@@ -44,3 +44,18 @@ def test_an_unknown_workload_is_not_found_and_none_can_be_written(client):
     with pytest.raises(Missing, match="The workloads are: dock log"):
         client.get("/lab/workloads/other/runs")
     assert client.http.put(f"/api{ROUTE}", json={"cursor": 3}).status_code == 405
+
+
+@pytest.mark.parametrize(
+    ("overwritten", "has_run", "error_name"), [(SOURCE, True, "UnreadableChange"), (DESTINATION, False, "ForeignRows")]
+)
+def test_a_failed_run_gives_its_reason_as_a_value(tmp_path, overwritten, has_run, error_name):
+    with Workspace(tmp_path, NOW, scratch="test") as ws:
+        ws.write(SOURCE, rows(1, 2))
+        workload = ws.workloads.save("dock log", incremental())
+        if has_run:
+            assert workload.run().error_name is None
+        ws.write(overwritten, rows(3))
+        workload.run()
+        newest = next(local_client(ws).pages(f"{ROUTE}/runs"))
+    assert (newest["status"], newest["errorName"]) == ("Failed", error_name)

@@ -38,7 +38,9 @@ class ScheduleDirectory:
         definition = Definition.of(name, targets, **settings)
         with self._schedules.catalog.atomic():
             rid = self._schedules.rid_named(definition.name)
-            return self.get(self._schedules.save(definition, self._user, rid))
+            schedule = self.get(self._schedules.save(definition, self._user, rid))
+            self._schedules.require_known_parameters(schedule.definition)
+        return schedule
 
     def add(self, definition: Definition) -> Schedule:
         """Makes a new schedule even if another has its name, as Foundry's API does."""

@@ -184,8 +184,10 @@ def test_the_schedule_must_be_project_scoped_when_it_is_named_and_when_it_is_run
 
 
 def test_a_parameter_added_to_the_schedule_later_needs_a_value_too(ws):
-    schedule_survey(ws, parameters={"port": "", "least": 0, "depth": 1})
-    refused(ws, "no value for 'depth'", lambda: ws.ontology.apply("survey", dock="A", least=1))
+    schedule_survey(ws, parameters={"port": ""})
+    ws.ontology.create_action_type("survey", parameters=FORM, rules=[run_schedule("survey", port="Busan")])
+    schedule_survey(ws, parameters={"port": "", "least": 0})
+    refused(ws, "no value for 'least'", lambda: ws.ontology.apply("survey", dock="A", least=1))
 
 
 def test_an_empty_property_is_no_value_for_the_schedule(ws):
