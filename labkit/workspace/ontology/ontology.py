@@ -23,11 +23,7 @@ class Ontology:
     A method that is given an unknown name raises NotFound, and lists the known ones.
     """
 
-    def __init__(self, scheduler: Scheduler | Any, user: str = "") -> None:
-        if not user:  # given a whole workspace
-            workspace: Any = scheduler
-            scheduler = workspace.scheduler
-            user = workspace.user
+    def __init__(self, scheduler: Scheduler, user: str) -> None:
         datasets = scheduler.builds.datasets
         self.user = user
         self.log = Log(scheduler.catalog)

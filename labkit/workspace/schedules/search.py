@@ -108,7 +108,3 @@ def find(search: Search, schedules: Iterable[Schedule], resources: Resources) ->
     if time_of := TIMES.get(search.sort):
         found.sort(key=lambda schedule: -time.timestamp() if (time := time_of(schedule)) else float("inf"))
     return Found(found, search.query)
-
-
-def find_schedules(workspace: Any, query: str = "", **filters: Any) -> Found:
-    return find(Search.of(query, **filters), workspace.schedules(), workspace.resources)

@@ -24,17 +24,11 @@ MAX_NAME_LENGTH = 200
 class Workloads:
     """The SQL workloads of a workspace, from `ws.workloads`."""
 
-    def __init__(
-        self, scheduler: Scheduler | Any, user: str = "", *, scratch: "Callable[[], Workloads] | None" = None
-    ) -> None:
+    def __init__(self, scheduler: Scheduler, user: str, *, scratch: "Callable[[], Workloads]") -> None:
         """`scratch` makes a scratch copy of the workspace, and returns the workloads there."""
-        if not user:  # given a whole workspace
-            workspace: Any = scheduler
-            scheduler = workspace.scheduler
-            user = workspace.user
         self._scheduler = scheduler
         self._user = user
-        self._scratch = scratch or (lambda: workspace.scratch_copy().workloads)
+        self._scratch = scratch
         self._catalog = scheduler.catalog
         self._resources = scheduler.schedules.resources
         self._specs = scheduler.builds.specs
