@@ -4,11 +4,3 @@ from labkit.course.course import COURSE_VARIABLE, FORMAT_1_COURSE, Course, load_
 from labkit.course.unit import Step, Unit
 
 __all__ = ["COURSE_VARIABLE", "FORMAT_1_COURSE", "Course", "Step", "Unit", "load_course"]
-
-
-def find_unit(number: int) -> Unit:
-    return load_course().unit(number)
-
-
-def units() -> dict[int, Unit]:
-    return dict(load_course().units)

@@ -29,10 +29,6 @@ class Drill:
     log: list[Json] = field(default_factory=list)
 
     @property
-    def stage(self) -> Workspace:
-        return self.workspace
-
-    @property
     def scenario(self) -> Scenario:
         """The seed and the scale of the learner's attempt."""
         return Scenario.of(self.attempt)
@@ -54,10 +50,6 @@ class Drill:
         if self.learner.published(target) is None:
             raise Halt(not_started(f"No transform is published for {target} yet."))
         self.workspace.copy_transforms(self.learner, target, takes=takes)
-
-    def forget_progress(self) -> None:
-        """Makes each transform's next job a snapshot run, as a new semantic_version does."""
-        self.workspace.force_snapshots()
 
     def adopt_schedule(self, schedule: Schedule) -> Schedule:
         """Copies one of the learner's schedules here, with its last editor, and returns the copy."""

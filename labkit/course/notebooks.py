@@ -18,12 +18,6 @@ from typing import Any
 from labkit.course.course import FORMAT_1_COURSE, Course
 from labkit.course.unit import Step, Unit
 
-PACKAGE = Path(__file__).parents[1]
-# A wheel carries the workbook inside the package; a checkout has it beside the package.
-WORKBOOK = PACKAGE / "workbook" if (PACKAGE / "workbook").is_dir() else PACKAGE.parent
-NOTEBOOKS = WORKBOOK / "notebooks"
-SOLUTIONS = NOTEBOOKS / "solutions"
-FIRST_PAGE = "00-start-here.ipynb"
 EXERCISE = re.compile(
     r"^ *# SOLUTION(?P<steps>.*)\n(?P<solution>(?:.*\n)*?) *# STARTER\n(?P<starter>(?:.*\n)*?) *# END$\n?", re.MULTILINE
 )

@@ -1,16 +1,15 @@
-"""What a course author generates: the learners' copies, and the default seed's feeds."""
+"""What a course author generates: the learners' copies, and data/ for the default seed."""
 
 import tempfile
 from pathlib import Path
 
 from labkit.course import notebooks
-from labkit.course.course import Course, load_course
+from labkit.course.course import Course
 from labkit.course.scenario import DEFAULT_SEED
 
 
-def generated_files(course: Course | None = None) -> dict[Path, bytes]:
+def generated_files(course: Course) -> dict[Path, bytes]:
     """What each generated file of a course's workbook should hold."""
-    course = course or load_course()
     by_notebook = {unit.notebook: unit for unit in course.units.values()}
     files = {}
     for path in sorted(course.solutions.glob("*.ipynb")):
@@ -19,7 +18,7 @@ def generated_files(course: Course | None = None) -> dict[Path, bytes]:
     return files | {course.workbook / "data" / name: content for name, content in course.data(DEFAULT_SEED).items()}
 
 
-def release(course: Course | None = None) -> list[Path]:
+def release(course: Course) -> list[Path]:
     """Writes the generated files that are out of date, and returns their paths."""
     files = generated_files(course)
     changed = {path: new for path, new in files.items() if not path.exists() or path.read_bytes() != new}
