@@ -10,7 +10,7 @@ import sys
 import nbformat
 from nbformat import v4
 
-from tests.grading.handing_in import REPOSITORY, grades
+from tests.grading.handing_in import REPOSITORY, grades, write
 
 PAGE = (REPOSITORY / "docs" / "writing-a-unit.md").read_text(encoding="utf-8")
 
@@ -27,7 +27,7 @@ def contents(project):
     return {path.relative_to(project).as_posix(): path.read_bytes() for path in project.rglob("*.*") if path.is_file()}
 
 
-def test_a_unit_takes_one_module_one_line_and_one_notebook(tmp_path):
+def test_a_unit_takes_one_package_one_line_and_one_notebook(tmp_path):
     project = tmp_path / "project"
     for folder in ("labkit", "notebooks", "data", "tests/course", "tests/supply_chain"):
         shutil.copytree(REPOSITORY / folder, project / folder, ignore=shutil.ignore_patterns("__pycache__"))
@@ -41,11 +41,12 @@ def test_a_unit_takes_one_module_one_line_and_one_notebook(tmp_path):
         assert done.returncode == 0, (done.stdout + done.stderr).decode()
         return done.stdout.decode()
 
-    module = named("labkit/supply_chain/u")
+    package = named("labkit/supply_chain/u")
     manifest = named("labkit/supply_chain/c")
     solution = named("notebooks/solutions/")
-    code, *sources = blocks("python")
-    (project / module).write_text(code, encoding="utf-8")
+    modules = {package + name: code for name, code in re.findall(r"(?ms)^`(\w+\.py)`.*?```python\n(.*?)```", PAGE)}
+    write(project, modules)
+    sources = blocks("python")[len(modules) :]
     with (project / manifest).open("a", encoding="utf-8") as file:
         print(*blocks("toml"), file=file)
     cells = [*map(v4.new_code_cell, sources)]
@@ -58,7 +59,7 @@ def test_a_unit_takes_one_module_one_line_and_one_notebook(tmp_path):
     copy = solution.replace("solutions/", "")
     changed = {name for name, content in contents(project).items() if before.get(name) != content}
     assert {name for name in changed if not re.search("__pycache__|.pytest_cache|.hypothesis", name)} == {
-        module,
+        *modules,
         manifest,
         solution,
         copy,
