@@ -13,9 +13,7 @@ from labkit.workspace.core.clock import moment
 from labkit.workspace.core.users import FIRST_USER, Users
 
 SPACE = "/Lab"
-DEFAULT_PROJECT = "Supply Chain"
-HOME_PROJECT = DEFAULT_PROJECT
-HOME = f"{SPACE}/{HOME_PROJECT}"
+DEFAULT_PROJECT = "Supply Chain"  # the home of a workspace that is made with no other
 ROOT_RID = "ri.compass.main.folder.0"
 MAX_NAME_LENGTH = 700
 MAX_DEPTH = 64
@@ -40,10 +38,6 @@ class Trashed(IntEnum):
     ANCESTOR_TRASHED = 2
 
 
-def full_path(name: str) -> str:
-    return name if name.startswith("/") else f"{HOME}/{name}"
-
-
 def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
@@ -55,12 +49,6 @@ def project_name(path: str) -> str:
 
 def project_path(project: str) -> str:
     return project if project.startswith("/") else f"{SPACE}/{project}"
-
-
-def project_of(name: str) -> str:
-    """The name of a dataset's project. For a dataset straight in a space, such as /examples/x, that is the space."""
-    folders = full_path(name).split("/")[:-1]
-    return project_name("/".join(folders[:3]))
 
 
 def check_display_name(name: str) -> None:
