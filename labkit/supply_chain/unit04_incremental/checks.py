@@ -107,6 +107,11 @@ class Aftermath:
         """The most rows of shipments that one job read."""
         return max((job["rowsRead"].get(SHIPMENTS, 0) for job in self.jobs), default=0)
 
+    @property
+    def refused_a_snapshot(self) -> bool:
+        """Whether `require_incremental` failed a job."""
+        return any(job.get("errorType") == "SnapshotRefused" for job in self.jobs)
+
     @cached_property
     def table(self) -> pl.DataFrame:
         return self.client.table(BACKBONE, end=self.entry["end"])
@@ -161,7 +166,7 @@ class Aftermath:
     def _why_wrong(self, rows: Verdict) -> tuple[str, str] | None:
         """The name and the cause of the mistake behind a failed verdict, if the jobs show it."""
         repeats = rows.mistake == ROWS_REPEATED or any(job.get("failedCheck") for job in self.jobs)
-        if "require_incremental" in (self.entry["error"] or "") and self.event == CORRECTION:
+        if self.refused_a_snapshot and self.event == CORRECTION:
             return "require_incremental blocks a correction", "This feed may be corrected, so let the job fall back."
         if repeats and self.event == CORRECTION:
             cause = "A snapshot run reads re-sent rows too. Use unique() in every run, not only if ctx.is_incremental."
@@ -172,7 +177,7 @@ class Aftermath:
             cause = "Drop repeats within the new rows with unique(), and anti-join the output's previous rows."
             return "re-sent rows counted twice", cause
         if self.entry["error"]:
-            return self._why_costly() if "require_incremental" in self.entry["error"] else None
+            return self._why_costly() if self.refused_a_snapshot else None
         if self._read_in_part(ORDERS) and rows.mistake != ROWS_REPEATED and self.event == STRAGGLERS:
             cause = "The job saw only new orders, but these shipments are for old ones. Make orders a snapshot input."
             return "new orders joined only to new shipments", cause
@@ -188,8 +193,8 @@ class Aftermath:
 
     def _why_costly(self) -> tuple[str, str] | None:
         """The name and the cause of the mistake, if the jobs did more work than the new data called for."""
-        reasons = [job.get("snapshotReason") or job.get("error") or "" for job in self.jobs]
-        if any(f"{SUPPLIER_MAP} was replaced" in reason for reason in reasons):
+        map_replaced = {"kind": "inputReplaced", "dataset": SUPPLIER_MAP}
+        if any(job.get("snapshotCause") == map_replaced for job in self.jobs):
             return _not_a_snapshot_input(SUPPLIER_MAP, f"Replacing {SUPPLIER_MAP} forced a full rebuild.")
         if reason := next((job["snapshotReason"] for job in self.jobs if job.get("snapshotReason")), None):
             return "not incremental", f"A job ran as a snapshot, because {reason}."
