@@ -1,0 +1,21 @@
+"""A slip, and the table that it gives."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Slip:
+    """A way to go wrong, in words that hold nothing to paste."""
+
+    mistake: str  # a short name, as a verdict has
+    cause: str  # whole sentences, for the learner
+
+
+@dataclass(frozen=True)
+class Slipped:
+    """The table that the solution gives once a slip is made in it."""
+
+    slip: Slip
+    table: pl.DataFrame
