@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from polars.exceptions import PanicException
@@ -27,7 +27,11 @@ from labkit.widgets.view import View, someone_is_watching
 from labkit.workspace import Workspace
 from labkit.workspace.builds.logic.blanks import has_blank
 from labkit.workspace.builds.records import Build
+from labkit.workspace.datasets.frames import as_frame, as_pandas
 from labkit.workspace.schedules.handle import Schedule
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_ANSWER_LENGTH = 20_000
 # So that a card left from an earlier attempt checks the current one. Practice has a place of its own, so that
@@ -131,12 +135,20 @@ class Lab:
         return self._folder / "data"
 
     def read(self, dataset: str) -> pl.DataFrame:
-        """A dataset's current rows. Raises `LabkitError` if there is no such dataset."""
+        """A dataset's current rows, in polars. Raises `LabkitError` if there is no such dataset."""
         return self.workspace.read(dataset)
 
     def scan(self, dataset: str) -> pl.LazyFrame:
         """A dataset's current rows, as a lazy frame. Raises `LabkitError` if there is no such dataset."""
         return self.workspace.scan(dataset)
+
+    def pandas(self, dataset: str) -> "pd.DataFrame":
+        """A dataset's current rows, in pandas. Raises `LabkitError` if there is no such dataset."""
+        return as_pandas(self.read(dataset))
+
+    def to_polars(self, frame: Any) -> pl.DataFrame:
+        """A frame (eager, lazy or pandas) as a polars DataFrame. Raises `LabkitError` if it is not a frame."""
+        return as_frame(frame).lazy().collect()
 
     def has(self, dataset: str) -> bool:
         """Whether the dataset has been written or built. If not, says so."""

@@ -127,3 +127,11 @@ def test_a_failed_write_in_a_cards_drill_is_not_the_learners_failure(lab):
     ):
         assert "labkit itself failed" in repr(names["lab"].step("3.3"))
     assert names["lab"].verdicts(["3.3"])["3.3"].status == "passed"
+
+
+def test_a_dataset_reads_as_pandas_and_any_frame_comes_back_as_polars(lab):
+    orders = lab.read("raw/orders")
+    in_pandas = lab.pandas("raw/orders")
+    assert isinstance(in_pandas, pd.DataFrame)
+    for frame in (in_pandas, orders, orders.lazy()):
+        assert lab.to_polars(frame).select("po_id", "ordered_qty").equals(orders.select("po_id", "ordered_qty"))
