@@ -5,7 +5,22 @@ import site
 import sys
 from pathlib import Path
 
-PASSED_ON = ("LD_LIBRARY_PATH", "SYSTEMROOT", "WINDIR", "COMSPEC", "PATHEXT")  # what Python itself may need
+# What Python and its libraries ask about the machine. On Windows, polars loads only if it can name the processor.
+PASSED_ON = (
+    "COMSPEC",
+    "LD_LIBRARY_PATH",
+    "NUMBER_OF_PROCESSORS",
+    "PATHEXT",
+    "PROCESSOR_ARCHITECTURE",
+    "PROCESSOR_ARCHITEW6432",
+    "PROCESSOR_IDENTIFIER",
+    "PROGRAMDATA",
+    "SYSTEMDRIVE",
+    "SYSTEMROOT",
+    "USERNAME",
+    "WINDIR",
+)
+HOMES = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TEMP", "TMP")
 
 
 def clean_environment(scratch: Path) -> dict[str, str]:
@@ -16,7 +31,7 @@ def clean_environment(scratch: Path) -> dict[str, str]:
         environment["PYTHONPATH"] = os.pathsep.join(entries)
     programs = os.environ["PATH"] if sys.platform == "win32" else os.defpath  # Windows finds libraries by it
     return environment | {
-        **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"), str(scratch)),
+        **dict.fromkeys(HOMES, str(scratch)),
         "PATH": os.pathsep.join((str(Path(sys.executable).parent), programs)),
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONUTF8": "1",
