@@ -13,12 +13,14 @@ def check(
     notebook: Annotated[Path, typer.Argument(help="Your notebook, or the zip that you will hand in.")],
     seed: Annotated[int | None, typer.Option(min=0, help="Use this seed's data, not a new one's.")] = None,
     timeout: Timeout = CELL_SECONDS,
+    as_json: Annotated[bool, typer.Option("--json", help="Print progress and the result as lines of JSON.")] = False,
 ) -> None:
     """Run your notebook as the grader will, on data that it has not seen.
 
     Exits with 1 unless every step that is worth points is passed or attested.
     """
-    from labkit.cli import terminal
+    from labkit.cli import json_lines, terminal
+    from labkit.cli.preflight import Preflight
     from labkit.course import load_course, policy
     from labkit.grading import batch
     from labkit.grading.gradebook.scores import score
@@ -37,8 +39,11 @@ def check(
         limits=Limits(cell_seconds=timeout),
         confined=not guards.obstacle(),
     )
-    with Pool(course, size=1) as pool, terminal.waiting(notebook):
+    output = json_lines if as_json else terminal
+    with output.waiting(notebook) as tell, Pool(course, size=1, tell=tell) as pool:
         pool.warm(1)
         results = batch.grade_one_learner(notebook, settings, pool.grade)
-    if not terminal.show_check(score(results, choices), settings.seed):
+    preflight = Preflight(notebook, score(results, choices), settings.seed)
+    output.show_check(preflight)
+    if not preflight.is_ready:
         raise typer.Exit(1)

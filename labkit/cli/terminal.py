@@ -1,7 +1,8 @@
 """Scores and verdicts as a terminal shows them, for `labkit check`."""
 
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -10,27 +11,27 @@ from rich.table import Table
 from rich.text import Text
 
 from labkit.checks.verdict import Status, Verdict
+from labkit.cli.preflight import Preflight, shown_points
 from labkit.course.points import figure
 from labkit.grading.gradebook.scores import Score
+from labkit.grading.run.tasks import Listener
 
 COLOURS = {Status.PASSED: "green", Status.FAILED: "red", Status.ATTESTED: "blue", Status.UNKNOWN: "yellow"}
 
 
-def waiting(notebook: Path) -> AbstractContextManager[object]:
-    """Shows a spinner for as long as the `with` block runs."""
-    return Console(stderr=True).status(plain(f"Running {notebook.name}"))
+@contextmanager
+def waiting(notebook: Path) -> Iterator[Listener]:
+    """Shows a spinner for as long as the `with` block runs, and beside it what the listener is told."""
+    with Console(stderr=True).status(plain(f"Running {notebook.name}")) as status:
+        yield lambda activity: status.update(plain(f"{notebook.name}: {activity.text}"))
 
 
-def show_check(scores: list[Score], seed: int) -> bool:
-    """Prints each file's steps, and returns whether the work is ready to hand in."""
+def show_check(preflight: Preflight) -> None:
+    """Prints each file's steps, and whether the work is ready to hand in."""
     console = Console()
-    for each in scores:
-        _show_score(console, each, seed)
-    graded = [each for each in scores if each.counts]
-    required = (scored.step for each in graded for scored in each.steps if scored.max_points)
-    ready = bool(graded) and all(step.verdict.is_done for step in required)
-    console.print("Ready to hand in." if ready else "Not ready to hand in yet.")
-    return ready
+    for each in preflight.scores:
+        _show_score(console, each, preflight.seed)
+    console.print(plain(preflight.conclusion), soft_wrap=True)
 
 
 def _show_score(console: Console, score: Score, seed: int) -> None:
@@ -41,12 +42,15 @@ def _show_score(console: Console, score: Score, seed: int) -> None:
         console.print(plain(line), soft_wrap=True)
     for step in result.steps:
         status = plain(f"{step.verdict.status:<11}", COLOURS.get(step.verdict.status, ""))
+        if step.hidden:
+            status = plain(f"{'hidden':<11}")
         console.print(f"  {step.number}", status, plain(step.title), highlight=False, soft_wrap=True)
-        if not step.verdict.is_done:
+        if not step.hidden and not step.verdict.is_done:
             _show_verdict(console, step.verdict)
     if score.steps:
-        pending = f", and {figure(score.pending)} that await review" if score.pending else ""
-        console.print(plain(f"{figure(score.points)} of {figure(score.max_points)} points{pending} (seed {seed})."))
+        points = shown_points(score)
+        pending = f", and {figure(points.pending)} that await review" if points.pending else ""
+        console.print(plain(f"{figure(points.earned)} of {figure(points.most)} points{pending} (seed {seed})."))
 
 
 def _show_verdict(console: Console, verdict: Verdict) -> None:

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -15,9 +16,13 @@ def contents(folder):
 
 def test_finished_work_sees_its_files_and_leaves_them_alone(tmp_path):
     before = contents(write(tmp_path, FILES | {"mine.ipynb": solution(before=[USES_FILES])}))
-    said = labkit("check", "mine.ipynb", cwd=tmp_path)
-    assert "Ready to hand in." in said
-    assert "Cell" not in said
+    *progress, result = map(json.loads, labkit("check", "mine.ipynb", "--json", cwd=tmp_path).splitlines())
+    assert [progress[0]["done"], progress[-1]["text"]] == [0, "Checking the steps"]
+    assert (result["ready"], result["conclusion"]) == (True, "Ready to hand in.")
+    assert result["files"] == sorted(FILES)
+    (score,) = result["scores"]
+    assert score["errors"] == []
+    assert score["points"] + score["pending"] == score["max_points"] == sum(s["max_points"] for s in score["steps"])
     assert contents(tmp_path) == before
 
 
@@ -26,6 +31,8 @@ def test_a_zip_is_checked_with_its_files_and_input_is_named(tmp_path):
     said = labkit("check", tmp_path / "mine.zip")
     assert "Cell 2 (input()): StdinNotImplementedError" in said
     assert "Cell 1" not in said
+    assert "Ready to hand in" not in said
+    assert "but cell 2 crashed" in said.splitlines()[-1]
 
 
 def test_unfinished_work_is_not_ready(tmp_path):

@@ -53,6 +53,7 @@ class StepResult:
     evidence: str
     verdict: Verdict
     rubric: tuple[str, ...] | None = None  # as the course had it; None in format 1, which did not store it
+    hidden: bool = False  # its verdict is not shown before the grades are out
 
 
 @dataclass(frozen=True)

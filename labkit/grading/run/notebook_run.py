@@ -18,6 +18,7 @@ from labkit.faults import Fault
 from labkit.grading.gradebook.records import CellError
 from labkit.grading.run.kernel import CONNECTION_FILE, CUT
 from labkit.grading.run.statements import ERROR_CHARACTERS, FAILURE, FAULT
+from labkit.grading.run.tasks import Activity, Listener
 from labkit.grading.run.watch import LOG_BYTES, RunningStage
 
 INTERRUPTS = 3  # a second apart, before a cell that ignores them is killed
@@ -28,8 +29,9 @@ NO_INPUT = "This cell calls input(), and nobody is there to answer it. Put the v
 class NotebookRun:
     """One run of a notebook: its outputs land in `notebook`, and what went wrong in `errors`."""
 
-    def __init__(self, notebook: NotebookNode, kernel: RunningStage) -> None:
+    def __init__(self, notebook: NotebookNode, kernel: RunningStage, tell: Listener) -> None:
         self.kernel = kernel
+        self._tell = tell
         self.errors: list[CellError] = []
         self.output_was_cut = False
         self.hit_a_limit = False
@@ -44,6 +46,14 @@ class NotebookRun:
             GradingEngine.execute_notebook(
                 self.notebook, "python3", progress_bar=False, autosave_cell_every=0, run=self
             )
+        cells = len(self._numbers)
+        self._tell(Activity("Checking the steps", done=cells, total=cells + 1))
+
+    def begin(self, cell: NotebookNode) -> None:
+        """Says which of the learner's cells is about to run."""
+        if number := self._numbers.get(cell.id):
+            cells = len(self._numbers)
+            self._tell(Activity(f"Running cell {number} of {cells}", done=number - 1, total=cells + 1))
 
     def fail(self, cell: NotebookNode, name: object, message: object, line: str = "") -> None:
         """Records an error. `line` begins the statement that failed, if that is known."""
@@ -112,6 +122,7 @@ class GradingClient(PapermillNotebookClient):
 
     def _run_cell(self, cell: NotebookNode, index: int) -> bool:
         """Runs one cell, and returns whether the kernel is still there afterwards."""
+        self.run.begin(cell)
         self.nb_man.cell_start(cell, index)
         self._request = self._client.execute(cell.source, allow_stdin=False, stop_on_error=False)
         self._awaited = {"reply", "outputs"}

@@ -20,7 +20,7 @@ from labkit.grading.run import imports
 from labkit.grading.run.folders import remove_tree
 from labkit.grading.run.notebook_run import NotebookRun
 from labkit.grading.run.stages import Stage
-from labkit.grading.run.tasks import Graded, Task, last_line
+from labkit.grading.run.tasks import Graded, Listener, Task, last_line
 from labkit.grading.run.watch import Launcher, RunningStage
 
 MAX_ATTEMPTS = 20
@@ -35,7 +35,7 @@ ONLY_PRACTICE = (
 )
 
 
-def grade(task: Task, launcher: Launcher, root: Path) -> Graded:
+def grade(task: Task, launcher: Launcher, root: Path, tell: Listener) -> Graded:
     """Grades in the folder `root`, and once more if the first try may have cost points through no fault of the work."""
     try:
         notebook = notebooks.read_notebook(task.notebook, task.row.file)
@@ -49,10 +49,10 @@ def grade(task: Task, launcher: Launcher, root: Path) -> Graded:
     unit = course.unit(number)
     task = replace(task, row=replace(task.row, unit=number, unit_title=unit.title))
     with suppress(Fault, OSError):
-        return _Grading(task, unit, launcher, root, last_try=False).run(notebook)
+        return _Grading(task, unit, launcher, root, last_try=False).run(notebook, tell)
     remove_tree(root)
     try:
-        return _Grading(task, unit, launcher, root, last_try=True).run(notebook)
+        return _Grading(task, unit, launcher, root, last_try=True).run(notebook, tell)
     except Fault as fault:
         return task.failed(str(fault), fault.log)
     except OSError as error:
@@ -96,9 +96,9 @@ class _Grading:
         self.hit_a_limit = False
         self.doubts: list[Fault] = []  # what may have cost points, and is not known to be the learner's doing
 
-    def run(self, notebook: NotebookNode) -> Graded:
+    def run(self, notebook: NotebookNode, tell: Listener) -> Graded:
         self._note_what_it_is(notebook)
-        executed = self._execute(notebook)
+        executed = self._execute(notebook, tell)
         counted = self._attempts_that_count()
         if self.doubts and not (counted and all(judged.is_done for judged in counted)):
             raise self.doubts[0]
@@ -147,7 +147,7 @@ class _Grading:
                 f"it was graded by version {self.unit.version}."
             )
 
-    def _execute(self, notebook: NotebookNode) -> NotebookRun:
+    def _execute(self, notebook: NotebookNode, tell: Listener) -> NotebookRun:
         stage = replace(self.stage, needs_data=bool(self.task.beside) or notebooks.may_read_data_folder(notebook))
         stage.prepare()
         for name, content in self.task.beside.items():
@@ -155,7 +155,7 @@ class _Grading:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         with RunningStage(self.launcher, stage, self.limits.notebook_seconds) as kernel:
-            run = NotebookRun(notebook, kernel)
+            run = NotebookRun(notebook, kernel, tell)
             run.execute()
         with suppress(PermissionError):  # Windows may take a moment to let go of it
             stage.log.unlink()

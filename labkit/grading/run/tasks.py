@@ -1,6 +1,7 @@
 """What passes between the grader and a worker. Submissions go as bytes, so the two need no shared disk."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from labkit.course import Course
@@ -18,6 +19,18 @@ class Settings:
     seed: int
     limits: Limits = field(default_factory=Limits)
     confined: bool = True
+
+
+@dataclass(frozen=True)
+class Activity:
+    """How far a worker is with a notebook. Its cells and then its checks make up the `total`."""
+
+    text: str
+    done: int
+    total: int
+
+
+Listener = Callable[[Activity], None]
 
 
 @dataclass(frozen=True)

@@ -12,18 +12,21 @@ from typing import Self
 import psutil
 
 from labkit.course import Course
-from labkit.grading.run.tasks import Graded, Task
+from labkit.grading.run.tasks import Graded, Listener, Task
 from labkit.grading.workers.worker import Worker
 
 
 class Pool:
     """Up to `size` workers for a course, by default one a core. They start when needed, and end with the `with`."""
 
-    def __init__(self, course: Course, size: int | None = None, *, unprivileged: bool = False) -> None:
+    def __init__(
+        self, course: Course, size: int | None = None, *, unprivileged: bool = False, tell: Listener | None = None
+    ) -> None:
         assert size == 1 or not unprivileged, "two stages of one user could reach each other's files"
         self._course = course
         self._size = size or _room()
         self._unprivileged = unprivileged
+        self._tell = tell
         self._workers: list[Worker] = []
         self._idle: SimpleQueue[Worker] = SimpleQueue()
         self._threads = ThreadPoolExecutor(self._size)
@@ -58,7 +61,7 @@ class Pool:
     def _grade(self, task: Task) -> Graded:
         worker = self._idle.get()
         try:
-            return worker.grade(task)
+            return worker.grade(task, self._tell)
         finally:
             self._idle.put(worker)
 

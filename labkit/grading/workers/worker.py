@@ -13,7 +13,7 @@ from typing import IO
 from labkit.course import Course
 from labkit.errors import LabkitError
 from labkit.grading.run.folders import remove_tree
-from labkit.grading.run.tasks import Graded, Task, last_line
+from labkit.grading.run.tasks import Graded, Listener, Task, last_line
 from labkit.grading.workers.environment import clean_environment
 
 FORK = sys.platform == "linux"
@@ -43,7 +43,7 @@ class Worker:
         self._replacing = threading.Lock()
         self._start()
 
-    def grade(self, task: Task) -> Graded:
+    def grade(self, task: Task, tell: Listener | None = None) -> Graded:
         """Tries twice if the process dies. Raises `LabkitError` if it cannot start at all."""
         for _ in range(2):
             try:
@@ -52,8 +52,10 @@ class Worker:
                     self._ready = True
                 pickle.dump(task, self._tasks)
                 self._tasks.flush()
-                graded: Graded = pickle.load(self._replies)
-                return graded
+                while not isinstance(reply := pickle.load(self._replies), Graded):
+                    if tell:
+                        tell(reply)
+                return reply
             except (EOFError, OSError, ValueError, pickle.UnpicklingError):
                 with self._replacing:
                     if self._closed:

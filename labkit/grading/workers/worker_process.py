@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from labkit.course import Course, load_course
 from labkit.grading.run.folders import remove_tree
-from labkit.grading.run.tasks import Graded, Task
+from labkit.grading.run.tasks import Activity, Graded, Task
 from labkit.grading.run.watch import Launcher
 from labkit.grading.workers.spawned import SpawnedLauncher
 from labkit.grading.workers.worker import Launch
@@ -38,7 +38,7 @@ def main(scratch: Path, launch: Launch, course: Course) -> None:
     _reply(replies, None)  # the sign that it is ready
     for number in count():
         root = scratch / str(number)
-        _reply(replies, pipeline.grade(tasks.get(), launcher, root))
+        _reply(replies, pipeline.grade(tasks.get(), launcher, root, tell=lambda activity: _reply(replies, activity)))
         remove_tree(root)
 
 
@@ -61,8 +61,8 @@ def _receive(source: BinaryIO, tasks: SimpleQueue[Task], launcher: Launcher) -> 
         os._exit(0)
 
 
-def _reply(replies: BinaryIO, graded: Graded | None) -> None:
-    pickle.dump(graded, replies)
+def _reply(replies: BinaryIO, message: Graded | Activity | None) -> None:
+    pickle.dump(message, replies)
     replies.flush()
 
 
