@@ -1,6 +1,7 @@
 """The learner's handle on one attempt at a unit. Its verbs can be run twice, and they wait for blanks."""
 
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -208,12 +209,20 @@ class Lab:
             raise LabkitError(f"The DataFrame comes first, then the name: lab.deploy(frame, to={frame!r}).")
         if self.filled(frame, to):
             self._report(lambda: self.workspace.deploy(frame, to))
+            self._note_library([to], is_pandas=type(frame).__module__.startswith("pandas"))
 
     def publish(self, transform: Transform, **options: Any) -> None:
         """Publishes a transform in place of whatever built the same outputs. Options are `Workspace.publish`'s."""
         if self.filled(transform, options):
             spec = self.workspace.publish(transform, **options)
             print(f"Published {spec.name}, which builds {', '.join(spec.outputs.values())}.")
+            reads_pandas = any(re.search(r"\.(to_)?pandas\(", code) for _, _, code in spec.sources)
+            self._note_library(spec.outputs.values(), is_pandas=transform.frames == "pandas" or reads_pandas)
+
+    def _note_library(self, outputs: Iterable[str], *, is_pandas: bool) -> None:
+        """Lets advice speak the learner's library. The worked examples under scratch/ say nothing of that."""
+        if not all(output.startswith("scratch/") for output in outputs):
+            self._record(library="pandas" if is_pandas else "polars")
 
     def build(self, target: str, force: bool = False, **options: Any) -> None:
         """Builds what is stale of a dataset and its ancestors, and prints the outcome, even a failure.

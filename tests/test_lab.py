@@ -8,7 +8,7 @@ import papermill
 import pytest
 
 import labkit
-from labkit.course import checklist, load_course
+from labkit.course import attempts, checklist, load_course
 from labkit.transforms import Input, Output, transform, transform_polars
 from labkit.transforms import expectations as E
 from labkit.widgets.view import RESULTS_TYPE
@@ -135,3 +135,14 @@ def test_a_dataset_reads_as_pandas_and_any_frame_comes_back_as_polars(lab):
     assert isinstance(in_pandas, pd.DataFrame)
     for frame in (in_pandas, orders, orders.lazy()):
         assert lab.to_polars(frame).select("po_id", "ordered_qty").equals(orders.select("po_id", "ordered_qty"))
+
+
+def test_the_attempt_records_the_library_of_the_learners_own_work(lab):
+    def library():
+        return attempts.load(lab.workspace.catalog.folder.parent, seed=1).library
+
+    lab.deploy(lab.pandas("raw/orders"), to="mine")
+    lab.deploy(lab.read("raw/orders"), to="scratch/example")
+    assert library() == "pandas"
+    lab.publish(COPY)
+    assert library() == "polars"

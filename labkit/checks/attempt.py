@@ -19,6 +19,7 @@ class Attempt:
     declared: dict[str, str] = field(default_factory=dict)  # other facts that a unit asks for
     answers: dict[str, dict[str, str]] = field(default_factory=dict)  # by step, then by question
     played: list[str] = field(default_factory=list)  # the unit's stories so far
+    library: str = "polars"  # or "pandas": that of the frame last deployed or the transform last published
 
 
 def written_answer(attempt: Attempt, step: str, facts: dict[str, str] | None = None) -> Verdict:

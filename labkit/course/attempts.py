@@ -90,6 +90,7 @@ def load(folder: Path, seed: int) -> Attempt:
         declared=_texts(stored["declared"]),
         answers={step: _texts(given) for step, given in stored["answers"].items()},
         played=[*map(str, stored["played"])],
+        library="pandas" if stored.get("library") == "pandas" else "polars",
     )
 
 
