@@ -1,6 +1,7 @@
 """A workspace on a loopback port, with its scheduler on the real clock."""
 
 import logging
+import socket
 
 from waitress import create_server
 
@@ -29,9 +30,10 @@ class Server:
         self._timekeeper = Timekeeper(workspace, jobs)
         app = create_app(workspace, token, lab_routes=lab_routes)
         try:
-            self._http = create_server(app, host=HOST, port=port, **WAITRESS)
+            listener = socket.create_server((HOST, port))  # on Windows, waitress's own would share a port in use
         except OSError as error:
             raise LabkitError(f"Port {port} cannot be used: {error.strerror}. Choose another with --port.") from None
+        self._http = create_server(app, sockets=[listener], **WAITRESS)
         self.url = f"http://{HOST}:{self._http.effective_port}"
 
     def run(self) -> None:

@@ -31,7 +31,8 @@ def serve(
     token = given or secrets.token_urlsafe(24)
     workspace = Workspace(folder)
     server = Server(workspace, token, port, lab_routes=lab_routes, jobs=jobs)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Windows has no way to ask a process to stop but Ctrl+C and Ctrl+Break.
+    signal.signal(getattr(signal, "SIGBREAK", signal.SIGTERM), signal.default_int_handler)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     print(f"Serving {workspace.path} at {server.url}, and running its schedules. Ctrl+C stops it.")
     print("The token is in LABKIT_TOKEN." if given else f"Token: {token}", flush=True)
