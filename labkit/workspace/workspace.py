@@ -1,9 +1,7 @@
 """The one door to the local platform."""
 
 import copy
-import shutil
 import tempfile
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
@@ -78,6 +76,10 @@ class Workspace:
         """Lets go of the folder. All that was committed is already there."""
         self.catalog.close()
 
+    def delete_afterwards(self, folder: Path) -> None:
+        """Deletes a temporary folder, which may hold this workspace, once the workspace is unused or Python ends."""
+        self.catalog.delete_afterwards(folder)
+
     def __enter__(self) -> Self:
         return self
 
@@ -115,7 +117,7 @@ class Workspace:
         """An independent copy in a temporary folder, on a simulated clock that starts at this one's time."""
         folder = tempfile.mkdtemp(prefix="labkit-")
         other = Workspace(folder, self.clock.now, project=self.project, scratch="copy")
-        weakref.finalize(other.catalog, shutil.rmtree, folder, ignore_errors=True)
+        other.delete_afterwards(Path(folder))
         self.catalog.connection.backup(other.catalog.connection)
         self.datasets.blobs.share_with(other.datasets.blobs)
         # What is running here goes on running there.

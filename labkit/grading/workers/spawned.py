@@ -83,8 +83,11 @@ class SpawnedLauncher:
             processes.signal_group(self._child.pid, signal.SIGINT)
 
     def kill(self) -> None:
-        processes.kill_each(self.tree())
-        if sys.platform != "win32":
+        tree = self.tree()
+        processes.kill_each(tree)
+        if sys.platform == "win32":  # where a kill only begins a process's end, and its files stay locked until then
+            psutil.wait_procs(tree, timeout=5)
+        else:
             processes.signal_group(self._child.pid, signal.SIGKILL)
 
     def close(self) -> None:

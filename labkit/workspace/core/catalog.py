@@ -1,10 +1,12 @@
 """The SQLite file that records everything about a workspace but its rows."""
 
+import shutil
 import sqlite3
 import threading
 import uuid
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +36,7 @@ class Catalog:
         self.clock = clock
         self.durable = scratch is None
         self._local = threading.local()
-        self._connections: list[sqlite3.Connection] = []
+        self._open_files = ExitStack()  # which must not refer to the catalog, since a finalizer holds it
         self._writing = threading.RLock()  # threads queue here, which is fairer than SQLite's polling
         self._presence: FileLock | None = None
         self._locks = folder / "locks"
@@ -60,7 +62,7 @@ class Catalog:
             connection = sqlite3.connect(
                 self.folder / FILE_NAME, timeout=60, isolation_level=None, check_same_thread=False
             )
-            self._connections.append(connection)
+            self._open_files.callback(connection.close)
             connection.row_factory = sqlite3.Row
             connection.execute(f"PRAGMA synchronous = {'FULL' if self.durable else 'OFF'}")
             self._local.connection = connection
@@ -151,6 +153,7 @@ class Catalog:
                 with uninterrupted(), FileLock(self._locks / "setup"):  # or it could be cleared before it is held
                     presence = FileLock(self._locks / uuid.uuid4().hex, thread_local=False)
                     presence.acquire()
+                    self._open_files.callback(_leave, presence)
                     self._presence = presence
             return Path(self._presence.lock_file).name
 
@@ -168,20 +171,34 @@ class Catalog:
             lock.release()  # after an error, or Ctrl+C just before the release above
 
     def remove_lock(self, name: str) -> None:
-        with suppress(OSError):  # it has gone already, or on Windows another process is looking at it
-            (self._locks / Path(name).name).unlink()
+        _remove_lock(self._locks / Path(name).name)
 
     def is_gone(self, owner: str) -> bool:
         with self.try_lock(owner) as is_free:
             return is_free
 
     def close(self) -> None:
-        while self._connections:
-            self._connections.pop().close()
+        self._open_files.close()
         self._local = threading.local()
-        if self._presence:
-            self._presence.release()
-            self.remove_lock(self._presence.lock_file)
-            self._presence = None
+        self._presence = None
 
     __del__ = close
+
+    def delete_afterwards(self, folder: Path) -> None:
+        """Deletes a folder once nothing refers to this catalog, or Python ends."""
+        weakref.finalize(self, _delete, folder, self._open_files)
+
+
+def _delete(folder: Path, open_files: ExitStack) -> None:
+    open_files.close()  # Windows deletes no file that is open
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _leave(presence: FileLock) -> None:
+    presence.release()
+    _remove_lock(Path(presence.lock_file))
+
+
+def _remove_lock(path: Path) -> None:
+    with suppress(OSError):  # it has gone already, or on Windows another process is looking at it
+        path.unlink()

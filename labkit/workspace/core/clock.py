@@ -5,6 +5,8 @@ from typing import Protocol
 
 from labkit.errors import Refused
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
 
 class Driver(Protocol):
     def tick(self) -> None:
@@ -14,7 +16,7 @@ class Driver(Protocol):
 
 
 def moment(timestamp: float) -> datetime:
-    return datetime.fromtimestamp(timestamp, UTC)
+    return EPOCH + timedelta(seconds=timestamp)  # on Windows, fromtimestamp refuses times before 1970
 
 
 def optional_moment(timestamp: float | None) -> datetime | None:

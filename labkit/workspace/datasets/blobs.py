@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -50,7 +50,7 @@ class Blobs:
         try:
             yield path
         except BaseException:
-            path.unlink(missing_ok=True)
+            self.discard(path.name)
             raise
         if self.durable:
             _sync(path, os.O_RDWR)
@@ -90,7 +90,9 @@ class Blobs:
                 shutil.copyfile(path, other.path(path.name))
 
     def discard(self, name: str) -> None:
-        self.path(name).unlink(missing_ok=True)
+        """Deletes a blob that no dataset holds. One that stays, as on Windows while it is read, costs only space."""
+        with suppress(OSError):
+            self.path(name).unlink()
 
 
 def _count(path: Path) -> int:

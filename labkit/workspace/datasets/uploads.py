@@ -52,7 +52,10 @@ def _typed_copy(blob: Path, file_path: str, destination: Destination) -> Path:
     copy = blob.parent.with_name("typed") / f"{blob.name}-{hashlib.sha256(terms).hexdigest()[:16]}"
     if not copy.exists():
         copy.parent.mkdir(exist_ok=True)
-        with FileLock(copy.with_suffix(".lock")), tempfile.TemporaryDirectory(dir=copy.parent) as folder:
+        with (
+            FileLock(copy.with_suffix(".lock")),
+            tempfile.TemporaryDirectory(dir=copy.parent, ignore_cleanup_errors=True) as folder,
+        ):
             if not copy.exists():  # or another reader was quicker
                 _convert(blob, file_path, destination, Path(folder)).replace(copy)
     return copy

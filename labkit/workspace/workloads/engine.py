@@ -34,7 +34,7 @@ def datasets_of(query: Query) -> set[str]:
 @contextmanager
 def connect() -> Iterator[duckdb.DuckDBPyConnection]:
     with (
-        tempfile.TemporaryDirectory(prefix="labkit-sql-") as spill,
+        tempfile.TemporaryDirectory(prefix="labkit-sql-", ignore_cleanup_errors=True) as spill,
         duckdb.connect(config={"temp_directory": spill, **dict.fromkeys(NO_EXTRAS, False)}) as database,
     ):
         database.execute(CLOSE)
