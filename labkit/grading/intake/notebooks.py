@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 import nbformat
@@ -18,6 +18,7 @@ KEPT_TAGS = ("parameters", "injected-parameters", "raises-exception")
 OPENS_UNIT = re.compile(r"^[^#\n]*\bopen_unit\(\s*(?:\w+\s*=\s*)?(\d{1,3})\b", re.MULTILINE)
 SHOWS_STEP = re.compile(r"""^[^#\n]*\.step\(\s*["'](\d{1,3})\.""", re.MULTILINE)
 SEPARATOR = r"(?:/|\\{1,2})"
+QUOTED_PATH = re.compile(r"""(?<=["'])(?=[^"'\n./\\]*[./\\])[^"'\n]+(?=["'])""")  # with a dot or a separator
 NAMES_DATA = re.compile(r"(?<!lab\.)\bdata\b", re.IGNORECASE)
 
 
@@ -71,14 +72,18 @@ def may_read_data_folder(notebook: NotebookNode) -> bool:
     return NAMES_DATA.search(code_of(notebook)) is not None
 
 
-def straighten_paths(notebook: NotebookNode, beside: Iterable[str]) -> None:
-    """Rewrites paths such as data\\orders.csv, which only Windows can open, to the feeds and to these files."""
-    paths = [r"(?:\.\./)?data/\w+\.csv", *(re.escape(path) for path in beside if "/" in path)]
-    either_way = "|".join(path.replace("/", SEPARATOR) for path in paths)
-    quoted = re.compile(rf"""(?<=["'])(?:\.{SEPARATOR})?(?:{either_way})(?=["'])""")
+def straighten_paths(notebook: NotebookNode, files: Collection[str]) -> None:
+    """Rewrites paths to these files that only Windows or macOS can open, such as Data\\Orders.csv."""
+    by_small_letters = {path.lower(): path for path in sorted(files)}
+
+    def straight(quoted: re.Match[str]) -> str:
+        path = re.sub(SEPARATOR, "/", quoted[0]).removeprefix("./")
+        known = path if path in files else by_small_letters.get(path.lower())
+        return quoted[0] if known is None or quoted[0] == f"./{known}" else known
+
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.source = quoted.sub(lambda path: re.sub(SEPARATOR, "/", path[0]), cell.source)
+            cell.source = QUOTED_PATH.sub(straight, cell.source)
 
 
 def code_of(notebook: NotebookNode) -> str:

@@ -1,5 +1,6 @@
 """The workbook's data/ folder as a notebook finds it under the grader: with the files of the grader's seed."""
 
+import functools
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def offer(work: Path, course: Course, unit: Unit, seed: int) -> None:
             path.write_bytes(files[path.name])
 
 
-def _are_the_workbooks(paths: list[Path], course: Course) -> bool:
+@functools.cache
+def paths(course: Course, seed: int) -> list[str]:
+    """Where a notebook finds the course's files, from its own folder."""
+    return [f"{folder}/{name}" for name in course.data(seed) for folder in ("data", "../data")]
+
+
+def _are_the_workbooks(handed_in: list[Path], course: Course) -> bool:
     shipped = course.data(DEFAULT_SEED)
-    return all(path.read_bytes().splitlines() == shipped[path.name].splitlines() for path in paths)
+    return all(path.read_bytes().splitlines() == shipped[path.name].splitlines() for path in handed_in)

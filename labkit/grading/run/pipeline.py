@@ -16,7 +16,7 @@ from labkit.course.unit import Unit
 from labkit.faults import Fault
 from labkit.grading.gradebook.records import Outcome, Result, StepResult
 from labkit.grading.intake import notebooks
-from labkit.grading.run import imports
+from labkit.grading.run import data_folder, imports
 from labkit.grading.run.folders import remove_tree
 from labkit.grading.run.notebook_run import NotebookRun
 from labkit.grading.run.stages import Stage
@@ -45,7 +45,8 @@ def grade(task: Task, launcher: Launcher, root: Path, tell: Listener) -> Graded:
     number = notebooks.unit_of(notebook, course.numbers)
     if number is None:
         return Graded([replace(task.row, outcome=Outcome.UNKNOWN_UNIT, notes=[UNKNOWN_UNIT])])
-    notebooks.straighten_paths(notebook, task.beside)
+    feeds = data_folder.paths(course, task.settings.seed) if notebooks.may_read_data_folder(notebook) else []
+    notebooks.straighten_paths(notebook, {*task.beside, *feeds})
     unit = course.unit(number)
     task = replace(task, row=replace(task.row, unit=number, unit_title=unit.title))
     with suppress(Fault, OSError):

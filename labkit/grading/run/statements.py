@@ -19,7 +19,7 @@ ERROR_CHARACTERS = 2000
 
 
 def run_each_alone(shell: Any) -> None:
-    """Makes an IPython shell go on after a statement that fails, also in a notebook that is `%run`."""
+    """Makes an IPython shell go on after a statement that fails, also under `%%time` and `%run`."""
     run_together = shell.run_ast_nodes
 
     def report(kind: str, **facts: str) -> None:
@@ -46,7 +46,11 @@ def run_each_alone(shell: Any) -> None:
                 report(FAILURE, line=line, ename=type(error).__name__, evalue=str(error)[:ERROR_CHARACTERS])
         return False
 
+    def untimed(line: str, cell: str) -> None:
+        shell.run_cell(cell)
+
     shell.run_ast_nodes = run
+    shell.register_magic_function(untimed, magic_kind="cell", magic_name="time")
 
 
 def _statements(nodes: list[ast.stmt]) -> Iterator[ast.stmt]:

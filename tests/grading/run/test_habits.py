@@ -65,7 +65,7 @@ def full_marks():
         "local folders": (replacing("import labkit\n", "\n".join([*second, "import labkit\n"])), {}),
         "data": (replacing(SUPPLIERS, from_file), {}),
         "windows paths": (
-            replacing(SUPPLIERS, r'open(r".\my\a.txt") and pl.read_csv("..\\data\\suppliers.csv")'),
+            replacing(SUPPLIERS, r'open(r".\My\a.txt") and pl.read_csv("..\\Data\\Suppliers.csv")'),
             {"my/a.txt": b""},
         ),
         "stale data": (replacing(SUPPLIERS, from_file), STALE),
@@ -95,6 +95,7 @@ def others():
         "own orders": (notebook(capstone.format("==", "mine"), unit=8), STALE | {"data/orders.csv": b"mine"}),
         "workbook's orders": (notebook(capstone.format("!=", STALE["data/orders.csv"].decode()), unit=8), STALE),
         "imports": (notebook("import json, numpy as np, pytest, tidy\nfrom hypothesis import given"), {"tidy.py": b""}),
+        "timed": (notebook("%%time\nimport no_such_plots\nanswer = 1", "answer"), {}),
         "exits": (notebook("import sys; sys.exit(); 1 / 0", "1 / 0"), {}),
     }
 
@@ -132,6 +133,10 @@ def test_each_statement_that_fails_is_named(graded):
 def test_sys_exit_still_ends_its_cell(graded):
     errors = [(error.cell, error.name) for error in graded["exits"][0].errors]
     assert errors == [(1, "SystemExit"), (2, "ZeroDivisionError")]
+
+
+def test_a_timed_cell_goes_on_after_a_statement_that_fails(graded):
+    assert [(error.cell, error.first_line) for error in graded["timed"][0].errors] == [(1, "import no_such_plots")]
 
 
 def test_work_on_two_units_gets_two_rows(graded):
