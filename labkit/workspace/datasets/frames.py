@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping
+from datetime import date, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,9 +37,16 @@ def as_frame(table: Any) -> Frame:
 def _from_pandas(table: "pd.DataFrame") -> pl.DataFrame:
     import pandas as pd
 
-    # A named index holds data, such as the keys of a groupby; an unnamed one only numbers the rows.
-    named = [name for name in table.index.names if name is not None and name not in table.columns]
-    table = table.reset_index(named) if named else table
+    # An index holds data, such as the keys of a groupby, unless it has no name and only numbers the rows.
+    keys = [
+        level
+        for level, name in enumerate(table.index.names)
+        if name not in table.columns and (name is not None or _holds_labels(table.index.get_level_values(level)))
+    ]
+    table = table.reset_index(keys) if keys else table
+    for name, column in table.items():
+        if column.dtype == object and _mixes_dates_and_times(column):  # Arrow would drop the times
+            raise Refused(f"The pandas frame cannot be stored: {name!r} mixes dates and times. Use pd.to_datetime.")
     # Only pandas can read its periods and intervals, so they are kept as it prints them: 2027-05, (0, 10].
     spans = [
         name
@@ -51,6 +59,15 @@ def _from_pandas(table: "pd.DataFrame") -> pl.DataFrame:
     except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.ComputeError) as error:
         advice = "Each column needs a name of its own and one type; fillna(0) on text mixes two"
         raise Refused(f"The pandas frame cannot be stored: {str(error).splitlines()[0]}. {advice}.") from None
+
+
+def _holds_labels(index: "pd.Index") -> bool:
+    return index.inferred_type not in ("integer", "empty")
+
+
+def _mixes_dates_and_times(column: "pd.Series") -> bool:
+    kinds = {*map(type, column.dropna())}
+    return date in kinds and any(issubclass(kind, datetime) for kind in kinds)
 
 
 def as_pandas(frame: pl.DataFrame) -> "pd.DataFrame":

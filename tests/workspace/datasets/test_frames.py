@@ -150,3 +150,15 @@ def test_a_view_is_read_at_a_transaction_its_rid_or_a_time(ws):
     for at, why in ((start - timedelta(1), "no committed transaction by"), (other, other.rid), (1, "not a int")):
         with pytest.raises(LabkitError, match=re.escape(why)):
             ws.read("in", at=at)
+
+
+def test_an_index_is_dropped_only_if_it_just_numbers_the_rows(ws):
+    ws.write("numbered", pd.DataFrame({"v": [1, 2]}, index=[7, 3]))
+    ws.write("labelled", pd.DataFrame({"v": [1, 2]}, index=["north", "south"]))
+    assert ws.read("numbered").rows() == [(1,), (2,)]
+    assert ws.read("labelled").rows() == [("north", 1), ("south", 2)]
+
+
+def test_a_time_among_dates_is_not_cut_to_its_day(ws):
+    with pytest.raises(LabkitError, match="mixes dates and times"):
+        ws.write("odd", pd.DataFrame({"x": [date(2027, 5, 3), datetime.fromisoformat("2027-05-03T05:00")]}))

@@ -439,3 +439,19 @@ def test_any_text_survives(land, tmp_path, monkeypatch, separator):
     with (tmp_path / "file.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([("a", "b", "c"), *rows])
     assert land(None).rows() == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("r,x,p\na,10,1.5\nb,20,2.5\nc,40,3.5\nOverall,70,2.5\n", "last row, on line 5"),
+        ("r,x\nAll regions,60\na,10\nb,20\nc,30\n", "subtotal on line 2"),
+        ("r,s\na,x\nr,s\nb,y\n", "names come again on line 3"),
+    ],
+)
+def test_a_row_that_is_no_data_is_refused_until_it_is_asked_for(ws, tmp_path, text, problem):
+    (tmp_path / "report.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(LabkitError, match=problem):
+        ws.land("report", tmp_path / "report.csv")
+    ws.land("report", tmp_path / "report.csv", footer=0)
+    assert ws.read("report").height == text.count("\n") - 1

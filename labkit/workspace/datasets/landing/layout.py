@@ -58,9 +58,22 @@ def lay_out(grid: pl.DataFrame, options: Options, noun: str, machine_written: Ma
     kept = _named(names, columns, header, noun)
     rows = columns.select(pl.col(str(at)).alias(name) for at, name in kept.items())
     table = Table(rows, body["line"], noun, {kept[at]: machine_written[at] for at in machine_written if at in kept})
+    if found and options.footer != 0:
+        _refuse_second_header(table, [found[0][at] for at in kept if at < len(found[0])])
     if options.footer is None:
         _refuse_footer(table)
     return table
+
+
+def _refuse_second_header(table: Table, header: list[str]) -> None:
+    """Two exports that were pasted together. In one column, a value may well be the column's name."""
+    if len(header) < 2:
+        return
+    matches = (pl.nth(at) == name for at, name in enumerate(header))
+    repeats = table.rows.select(pl.all_horizontal(matches).arg_true()).to_series()
+    if len(repeats):
+        fix = "Delete that row, or pass footer=0 to keep every row."
+        raise Refused(f"The column names come again on {table.place(repeats[0])}. {fix}")
 
 
 def _header_line(head: list[tuple[int, list[str]]], noun: str) -> int:

@@ -1,5 +1,7 @@
 """Finding rows that add up other rows. Landed as data, they would count twice."""
 
+from typing import Literal, NoReturn
+
 import polars as pl
 
 from labkit.errors import Refused
@@ -20,12 +22,18 @@ def refuse_sums(rows: pl.DataFrame, table: Table, options: Options) -> None:
     if found := [index for indexes in suspects for index in indexes.head(1)]:
         if min(found) == rows.height - 1 and options.footer is None:
             refuse_last_row(table)
-        raise Refused(
-            f"There is a subtotal on {table.place(min(found))}, which would count twice: {table.shown(min(found))}. "
-            "Export the rows without subtotals, or pass footer=0 to keep every row."
-        )
-    if texts and options.footer is None and _ends_in_a_sum(amounts):
+        _refuse_subtotal(table, min(found))
+    if texts and options.footer is None and _is_a_sum(-1, amounts):
         refuse_last_row(table)
+    if texts and _is_a_sum(0, amounts):
+        _refuse_subtotal(table, 0)
+
+
+def _refuse_subtotal(table: Table, index: int) -> NoReturn:
+    raise Refused(
+        f"There is a subtotal on {table.place(index)}, which would count twice: {table.shown(index)}. "
+        "Export the rows without subtotals, or pass footer=0 to keep every row."
+    )
 
 
 def _has_gaps(column: pl.Series) -> bool:
@@ -72,16 +80,23 @@ def _add_up(amounts: pl.Series, marked: pl.Series) -> pl.Series:
     return matches & (has_terms or all_repeat)
 
 
-def _ends_in_a_sum(amounts: list[pl.Series]) -> bool:
-    """Whether each number in the last row is the sum of its column, with too many terms for chance."""
-    filled = [column for column in amounts if len(column) and column[-1] is not None]
+def _is_a_sum(end: Literal[0, -1], amounts: list[pl.Series]) -> bool:
+    """Whether the first or last row adds up its columns, with too many terms for chance. A fraction may be a mean."""
+    filled = [column for column in amounts if len(column) > 1 and column[end] is not None]
     terms = 0
     for column in filled:
         values = column.cast(pl.Float64)
-        if not _are_equal(values.tail(1), pl.Series([values.head(-1).sum()]), column.dtype).item():
+        own = values.slice(end, 1)
+        others = values.head(-1) if end else values.tail(-1)
+        if _are_equal(own, pl.Series([others.sum()]), column.dtype).item():
+            terms += int((others != 0).sum()) - 1
+        elif column.dtype.is_integer() or not _lies_among(own.item(), others):
             return False
-        terms += int((values.head(-1) != 0).sum()) - 1
     return terms > 1
+
+
+def _lies_among(value: float, others: pl.Series) -> bool:
+    return bool((others <= value).any() and (others >= value).any())
 
 
 def _are_equal(totals: pl.Series, sums: pl.Series, dtype: pl.DataType) -> pl.Series:
