@@ -7,6 +7,7 @@ Code that turns every error into a result, as a failed build does, calls `note`.
 import errno
 import re
 import sqlite3
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from labkit.errors import LabkitError
 MACHINE_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENFILE}
 MACHINE_SQLITE_CODES = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR}
 RUST_ERRNO = re.compile(r"\(os error (\d+)\)")  # polars gives the number in no other way
+# On Windows that number is the system's own: a full disk twice, a file too large, a failing device, a spent quota.
+MACHINE_RUST_ERRNOS = {39, 112, 223, 1117, 1295} if sys.platform == "win32" else MACHINE_ERRNOS
 # A wrong argument can make labkit raise a TypeError or a KeyError, but none of these.
 BUGS = (AssertionError, NameError, RuntimeError, UnboundLocalError, ZeroDivisionError)
 
@@ -76,7 +79,7 @@ def _is_the_machines(error: BaseException) -> bool:
     if isinstance(error, OSError) and error.errno:
         return error.errno in MACHINE_ERRNOS
     is_from_polars = isinstance(error, OSError) or type(error).__module__.startswith("polars")
-    return is_from_polars and not MACHINE_ERRNOS.isdisjoint(map(int, RUST_ERRNO.findall(str(error))))
+    return is_from_polars and not MACHINE_RUST_ERRNOS.isdisjoint(map(int, RUST_ERRNO.findall(str(error))))
 
 
 def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
