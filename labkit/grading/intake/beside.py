@@ -5,8 +5,10 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
+from labkit.course import checklist
 from labkit.grading.intake import files
 from labkit.grading.intake.files import MAX_NOTEBOOK, FoundFile, Parts
 from labkit.grading.intake.learners import Owned, without_endings
@@ -15,6 +17,7 @@ from labkit.grading.sandbox.limits import MB
 QUOTED = re.compile(r"""(?=["']([^"'\n]{1,200})["'])""")
 RUN = re.compile(r"(?m)^\s*%run\s+(?:-\w\s+)*([^\s\"']+)")
 IMPORTED = re.compile(r"(?m)(?:^|;)[ \t]*(?:from[ \t]+([\w.]+)|import[ \t]+([\w., \t]+))")
+PLACEHOLDER = re.compile(r"\{[^{}]*\}|%\d*[sd]")
 CANVAS_COPY = re.compile(r"-\d+(?=\.\w+$)")  # what Canvas adds to a name that the learner has uploaded before
 
 
@@ -55,18 +58,28 @@ def companions(notebook: Owned, theirs: list[Owned], shared: list[Owned]) -> dic
 
 
 def neighbours(notebook: Path) -> dict[str, Path]:
-    """The files and folders that a notebook names, and small data files, in the folder where its learner works."""
+    """The files and folders that a notebook names, or may find by a pattern, where its learner works."""
     entries = {entry.name: entry for entry in sorted(notebook.parent.iterdir()) if not files.is_litter(entry.name)}
-    entries.pop(notebook.name, None)
+    for name in (notebook.name, checklist.FILE_NAME):
+        entries.pop(name, None)
+    named: set[str] = set()
     found: list[FoundFile] = []
     unread = [FoundFile((notebook.name,), notebook)]
     while unread:
-        names = {name for file in unread for path in named_paths(file) for name in path.split("/")}
-        unread = [file for name in sorted(names & set(entries)) for file in _at(entries.pop(name))]
+        named |= {name for file in unread for path in named_paths(file) for name in path.split("/")}
+        unread = [file for name in sorted(named & set(entries)) for file in _at(entries.pop(name))]
         found += unread
     data = (entry for entry in entries.values() if entry.suffix.lower() in files.DATA and entry.is_file())
-    small = [FoundFile((entry.name,), entry) for entry in data if entry.stat().st_size < 10 * MB]
+    meant = (entry for entry in data if any(_may_mean(text, entry) for text in named))
+    small = [FoundFile((entry.name,), entry) for entry in meant if entry.stat().st_size < 10 * MB]
     return {"/".join(file.parts): file.path for file in [*found, *small[:20]]}
+
+
+def _may_mean(text: str, file: Path) -> bool:
+    """Whether code could find the file with this text, such as "*.csv", f"sales_{year}.csv", ".csv" or "sales_*"."""
+    pattern = PLACEHOLDER.sub("*", text)
+    is_specific = pattern.endswith(file.suffix[1:]) or re.match(r"\w.*\*$", pattern) is not None
+    return is_specific and fnmatch(file.name, f"*{pattern}")
 
 
 @functools.lru_cache(maxsize=64)  # a file comes up once for each run that it was given in

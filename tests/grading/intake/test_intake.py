@@ -164,6 +164,23 @@ def test_helpers_go_beside_the_work_and_get_no_row(take, tree):
     assert (submission.row.learner.name, set(submission.beside)) == ("ann", set(HELPERS))
 
 
+@pytest.mark.parametrize(
+    ("code", "taken"),
+    [
+        ("pl.col('*')", []),
+        ("open('sales_1.csv')", ["sales_1.csv"]),
+        ("open(f'sales_{year}.csv')", ["sales_1.csv", "sales_2.csv"]),
+        ("glob('sales*')", ["sales_1.csv", "sales_2.csv"]),
+        ("open(name + '.csv')", ["export.csv", "sales_1.csv", "sales_2.csv"]),
+        ("glob('*.json')", []),
+    ],
+)
+def test_a_check_takes_only_the_data_that_the_code_could_find(take, code, taken):
+    data = dict.fromkeys(["export.csv", "sales_1.csv", "sales_2.csv", "labkit-progress.json"], "a")
+    (submission,) = take({"mine.ipynb": notebook(code)} | data, "mine.ipynb")
+    assert sorted(with_neighbours(submission).beside) == taken
+
+
 def test_a_check_takes_the_helpers_of_helpers_and_no_other_notebook(take):
     (submission,) = take({"mine.ipynb": RUNS_HELPERS, UNIT_3: WORK} | HELPERS, "mine.ipynb")
     assert set(with_neighbours(submission).beside) == set(HELPERS)
