@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from labkit.course.disk import write_atomically
 from labkit.course.policy import spellings
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Marks
@@ -13,7 +14,6 @@ from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.gradebook.reports import policy_notes, write_reports
 from labkit.grading.gradebook.results import is_own, load_policy, load_results
 from labkit.grading.gradebook.scores import Score, learner_label
-from labkit.grading.gradebook.storage import write_atomically
 from labkit.lms.records import Gradebook, GradebookRow
 from labkit.lms.sheet import number
 
@@ -61,7 +61,9 @@ def export(
             f"course.toml sets a late penalty, but {book.sheet.path} does not say who was late. "
             "Download the worksheet, with its Status column, while Moodle is in English or German."
         )
-    rows = _match(dict.fromkeys(result.learner for result in results), book)
+    learners = list(dict.fromkeys(result.learner for result in results))
+    fitting = _fitting(learners, book)
+    rows = _beyond_doubt(fitting, by_id={learner.key for learner in learners if learner.lms == book.lms})
     if not any(rows.values()):
         raise LabkitError(
             f"No row of {book.sheet.path} belongs to a learner in {folder}. Is it this assignment's file?"
@@ -72,6 +74,8 @@ def export(
     scores = write_reports(folder)
     exported = Exported(policy_notes(folder, scores))
     _fill(exported, book, rows, scores, unit=unit, replace=replace)
+    claimed = {entry for entries in fitting.values() for entry in entries}
+    exported.lists[MISSING] += [_label(entry) for entry in book.entries if entry not in claimed]
     try:
         write_atomically(out, book.filled_in(exported.grades))
     except OSError as error:
@@ -114,8 +118,8 @@ def _check_title(book: Gradebook, unit: int) -> None:
         )
 
 
-def _match(learners: Iterable[Learner], book: Gradebook) -> dict[str, list[GradebookRow]]:
-    """The rows of each learner's key: by what the LMS's download said, or else by login or name. None if in doubt."""
+def _fitting(learners: Iterable[Learner], book: Gradebook) -> dict[str, list[GradebookRow]]:
+    """The rows of each learner's key: by what the LMS's download said, or else by a login or a name."""
     by_login = defaultdict(list)
     by_name = defaultdict(list)
     for entry in book.entries:
@@ -135,8 +139,17 @@ def _match(learners: Iterable[Learner], book: Gradebook) -> dict[str, list[Grade
     rows: dict[str, list[GradebookRow]] = defaultdict(list)
     for learner in learners:  # one who was renamed between two downloads comes twice
         rows[learner.key] += [entry for entry in rows_of(learner) if entry not in rows[learner.key]]
-    claims = Counter(entry for entries in rows.values() for entry in entries)
-    return {key: [entry for entry in entries if claims[entry] == 1] for key, entries in rows.items()}
+    return rows
+
+
+def _beyond_doubt(fitting: dict[str, list[GradebookRow]], by_id: set[str]) -> dict[str, list[GradebookRow]]:
+    """Leaves out each row that fits two learners, except for the one whom the LMS's own id ties to it."""
+    claims = Counter(entry for entries in fitting.values() for entry in entries)
+    id_claims = Counter(entry for key in by_id for entry in fitting[key])
+    return {
+        key: [entry for entry in entries if (id_claims if key in by_id else claims)[entry] == 1]
+        for key, entries in fitting.items()
+    }
 
 
 def _fill(
@@ -166,8 +179,6 @@ def _fill(
             for entry in entries:
                 grade = _scaled(counted, entry).replace(".", point)
                 _enter(exported, entry, grade, before=entry.row[book.column], waiting=waiting, replace=replace)
-    matched = {entry for entries in rows.values() for entry in entries}
-    lists[MISSING] += [_label(entry) for entry in book.entries if entry not in matched]
 
 
 def _enter(exported: Exported, entry: GradebookRow, grade: str, *, before: str, waiting: str, replace: bool) -> None:

@@ -190,7 +190,13 @@ def test_a_doubtful_match_is_not_made(tmp_path, book, learners):
     _, lists = fill(tmp_path, book.format("", ""), handed_in(BO), *map(handed_in, learners))
     assert sent(tmp_path) == {"2": "34.00"}
     assert len(lists[UNMATCHED]) == len(learners)
-    assert "Doe, Jane (1)" in lists[MISSING]
+    assert ("Doe, Jane (1)" in lists[MISSING]) == (len(learners) == 1)  # two files that fit it are not nothing
+
+
+def test_a_match_by_id_stands_though_a_file_from_elsewhere_fits_too(tmp_path):
+    _, lists = fill(tmp_path, SMALL.format("", ""), handed_in(JANE), handed_in("Jane Doe"), handed_in(BO))
+    assert sent(tmp_path) == {"1": "34.00", "2": "34.00"}
+    assert ([line.partition(":")[0] for line in lists[UNMATCHED]], lists[MISSING]) == (["Jane Doe"], [])
 
 
 def test_one_of_several_units_must_be_chosen(tmp_path):
