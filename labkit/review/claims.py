@@ -15,7 +15,7 @@ from pathlib import Path
 
 import filelock
 
-from labkit.grading.gradebook.storage import write_atomically
+from labkit.course.disk import write_atomically
 
 LASTS = 15 * 60  # seconds, after which its reviewer is taken to have left
 

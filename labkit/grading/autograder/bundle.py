@@ -11,10 +11,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from labkit.course import Course, policy
+from labkit.course.disk import write_atomically
 from labkit.course.unit import Unit
 from labkit.errors import LabkitError
 from labkit.grading.autograder import wheel
-from labkit.grading.gradebook.storage import write_atomically
 
 SETTINGS = "autograder.json"
 SCRIPTS = ("setup.sh", "run_autograder")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from labkit.course import Course, load_course, policy
+from labkit.course.disk import write_atomically
 from labkit.course.points import figure
 from labkit.course.policy import spellings
 from labkit.course.unit import Evidence
@@ -14,7 +15,6 @@ from labkit.grading import batch
 from labkit.grading.autograder.bundle import SETTINGS, Assignment
 from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.gradebook.scores import Score, StepScore, score
-from labkit.grading.gradebook.storage import write_atomically
 from labkit.grading.run.tasks import Settings
 from labkit.grading.sandbox import confinement, guards
 from labkit.grading.workers.pool import Pool

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from labkit.course.disk import patiently
 from labkit.course.points import figure
 from labkit.grading.gradebook.pages import render
 from labkit.grading.gradebook.records import Result
@@ -32,7 +33,7 @@ def write_feedback(out: Path, scores: list[Score]) -> None:
     with zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in _returned(scores, pages):
             archive.writestr(name, content)
-    part.replace(out / "feedback.zip")
+    patiently(lambda: part.replace(out / "feedback.zip"))
 
 
 def _returned(scores: list[Score], pages: dict[str, Page]) -> Iterator[tuple[str, bytes]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import filelock
 
 from labkit.course import policy
+from labkit.course.disk import write_atomically
 from labkit.course.points import figure
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.feedback import write_feedback
@@ -16,7 +17,6 @@ from labkit.grading.gradebook.pages import render
 from labkit.grading.gradebook.records import Result
 from labkit.grading.gradebook.results import load_policy
 from labkit.grading.gradebook.scores import Score, score_folder, waivers
-from labkit.grading.gradebook.storage import write_atomically
 
 GRADES = ("learner", "unit", "file", "status", "score", "max_score", "pending", "note")
 STEPS = ("learner", "unit", "file", "step", "status", "points", "max_points", "message")

@@ -18,10 +18,11 @@ from typing import Any
 
 from labkit.course import FORMAT_1_COURSE, load_course, policy
 from labkit.course.course import DEFAULT_LOCATION
+from labkit.course.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
 from labkit.grading.gradebook.records import Outcome, Result
-from labkit.grading.gradebook.storage import Damaged, write_atomically
+from labkit.grading.gradebook.storage import Damaged
 
 WRITTEN = ("kept", "results", "notebooks", "feedback", "feedback.zip", "grades.csv", "steps.csv", "class.html")
 SUBMISSION_ID = re.compile(r"-[0-9a-f]{6}-[0-9a-f]{12}\b")  # the ending that no id of format 1 has

@@ -2,12 +2,12 @@
 
 import functools
 import json
-import os
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from labkit.course.disk import patiently, write_atomically
 from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
@@ -22,14 +22,6 @@ class Damaged(LabkitError):
     """A stored record cannot be read."""
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that an interrupted run leaves the old one or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    part = path.with_name(f".{path.name}.{os.getpid()}.part")
-    part.write_bytes(content)
-    part.replace(path)
-
-
 def write_record(path: Path, fields: Mapping[str, object]) -> None:
     write_atomically(path, json.dumps({"format": FORMAT, **fields}).encode())
 
@@ -42,7 +34,7 @@ def read_record(path: Path, kind: type[Record], *, remedy: str) -> Record:
 
 def read_fields(path: Path) -> dict[str, Any]:
     """A record as it is stored, with its format number. Call it within `reading`."""
-    stored: dict[str, Any] = json.loads(path.read_bytes())
+    stored: dict[str, Any] = json.loads(patiently(path.read_bytes))
     if stored["format"] not in range(1, FORMAT + 1):
         raise LabkitError(f"{path} was written by another version of labkit. Upgrade labkit to open it.")
     return stored

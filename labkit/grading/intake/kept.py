@@ -18,6 +18,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from labkit.course.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
 from labkit.grading.intake import learners
@@ -154,7 +155,7 @@ def _copy_in(out: Path, file: FoundFile) -> _File:
         content = file.path.read_bytes()
         if hashlib.sha256(content).hexdigest() != file.digest:
             raise LabkitError(f"{file.path} changed while it was read. Grade again when it is complete.")
-        storage.write_atomically(out / "kept" / "files" / file.digest, content)
+        write_atomically(out / "kept" / "files" / file.digest, content)
     return _File(file.parts, file.archive, spare=file.spare, problem=file.problem, digest=file.digest, size=size)
 
 

@@ -1,9 +1,11 @@
 """The kernel that runs a submission: ipykernel itself, with its output capped and its installers switched off."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Any
 
+from ipykernel import parentpoller
 from ipykernel.iostream import OutStream
 from ipykernel.kernelapp import IPKernelApp
 from traitlets.config import Config
@@ -42,7 +44,10 @@ def serve(folder: Path, limits: Limits) -> None:
     config.Kernel._execute_sleep = 0  # a pause for clients that do not wait for a cell's last output
     app = GradingKernel.instance(config=config, outstream_class=f"{__name__}.Stream")
     app.connection_file = str(folder / "kernel.part")
-    if sys.platform != "win32":
+    if sys.platform == "win32":
+        # ipykernel's own interrupt does not wake a cell that sleeps, which would then cost the cells after it.
+        parentpoller.interrupt_main = lambda: signal.raise_signal(signal.SIGINT)
+    else:
         # A relative path, because that of a socket may be only about 100 bytes long.
         app.transport = "ipc"
         app.ip = "../../kernel"

@@ -17,7 +17,7 @@ from labkit.faults import Fault
 from labkit.grading.gradebook.records import Outcome, Result, StepResult
 from labkit.grading.intake import notebooks
 from labkit.grading.run import data_folder, imports
-from labkit.grading.run.folders import remove_tree
+from labkit.grading.run.folders import put_files, remove_tree
 from labkit.grading.run.notebook_run import NotebookRun
 from labkit.grading.run.stages import Stage
 from labkit.grading.run.tasks import Graded, Listener, Task, last_line
@@ -151,10 +151,8 @@ class _Grading:
     def _execute(self, notebook: NotebookNode, tell: Listener) -> NotebookRun:
         stage = replace(self.stage, needs_data=bool(self.task.beside) or notebooks.may_read_data_folder(notebook))
         stage.prepare()
-        for name, content in self.task.beside.items():
-            path = stage.work / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
+        if left_out := put_files(stage.work, self.task.beside):
+            self.doubts.append(Fault(f"this machine cannot give a file these names: {_some(left_out)}"))
         with RunningStage(self.launcher, stage, self.limits.notebook_seconds) as kernel:
             run = NotebookRun(notebook, kernel, tell)
             run.execute()

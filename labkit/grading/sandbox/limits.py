@@ -14,6 +14,8 @@ import psutil
 MB = 1 << 20
 FEWEST_FREE_BYTES = 20 * MB
 FEWEST_FREE_FILES = 200
+# Windows denies access to a folder while it is being deleted.
+GONE = (FileNotFoundError, NotADirectoryError, *([PermissionError] if sys.platform == "win32" else []))
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def _sizes(root: Path) -> Iterator[int]:
     folders = [str(root)]
     while folders:
         # Files come and go while they are counted.
-        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folders.pop()) as entries:
+        with suppress(*GONE), os.scandir(folders.pop()) as entries:
             for entry in entries:
                 with suppress(FileNotFoundError):
                     status = entry.stat(follow_symlinks=False)

@@ -89,6 +89,7 @@ class Worker:
             cwd=self._scratch,
             env=clean_environment(self._scratch),
             start_new_session=True,  # Ctrl-C is for the grader, which then closes its workers in order
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
         )
         assert self._process.stdin and self._process.stdout
         self._tasks = self._process.stdin
