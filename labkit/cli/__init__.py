@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from labkit.cli import check, export, grade, gradescope, release, review, serve, workbook
+from labkit.cli import check, export, grade, gradescope, new, release, review, serve, workbook
 from labkit.errors import LabkitError
 
 PASS_ON_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
@@ -27,6 +27,7 @@ commands.command(context_settings=PASS_ON_OPTIONS)(review.review)
 commands.command()(export.export)
 commands.command()(gradescope.gradescope)
 commands.command()(serve.serve)
+commands.command()(new.new)
 commands.command()(release.release)
 
 

@@ -1,11 +1,15 @@
 """One value for all that can change a verdict, so that the grader knows when a stored result is out of date."""
 
 import hashlib
+import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
+from labkit.course import modules
+from labkit.course.course import FILES, Course, Form
 from labkit.course.manifest import FILE_NAME, Manifest
 
 ENGINE = Path(__file__).parents[1]
@@ -14,19 +18,57 @@ BYSTANDERS = ("cli", "grading/autograder", "grading/gradebook", "lms", "review",
 CODE = (".py", ".sql")
 
 
+def engine_digest() -> str:
+    """Covers polars' version and the engine's code."""
+    return _digest(version("polars"), ENGINE, _code_and_data(ENGINE, BYSTANDERS))
+
+
 def digest_of(folder: Path, manifest: Manifest) -> str:
-    """Covers polars' version, the engine's code, and the course's manifest, code and data/."""
-    digest = hashlib.sha256(f"{version('polars')}\0{manifest}\0".encode())
-    for root, left_out in ((ENGINE, BYSTANDERS), (folder, ())):
-        for name in sorted(_files(root, left_out)):
-            if name.endswith(CODE):
-                content = (root / name).read_bytes().replace(b"\r\n", b"\n")  # as git may check it out on Windows
-            elif name.startswith("data/"):
-                content = (root / name).read_bytes()
-            else:
-                continue
-            digest.update(os.fsencode(name) + hashlib.sha256(content).digest())
+    """Covers the engine, and the manifest, code and data/ of a course of modules."""
+    return _digest(f"{engine_digest()}\0{manifest}", folder, _code_and_data(folder, ()))
+
+
+def digest_of_units(course: Course, numbers: Iterable[int]) -> str:
+    """Covers the engine, and all that makes these units of a private course or a handout."""
+    return _digest(f"{engine_digest()}\0{course.name}\0{course.project}", course.folder, sources_of(course, numbers))
+
+
+def sources_of(course: Course, numbers: Iterable[int]) -> list[Path]:
+    """The files that make these units of a private course; or all of a handout's."""
+    if course.form is Form.HANDOUT:
+        return sorted(course.folder / FILES / name for name in _files(course.folder / FILES, ()))
+    paths = set()
+    for number in numbers:
+        plan = course.plan(number)
+        names = modules.needed_by([*plan.functions.values(), *plan.hand_out], course.folder)
+        paths |= {course.unit_files[number], course.unit_files[number].with_suffix(".ipynb")}
+        paths |= {course.folder / plan.file_of(dataset)[0] for dataset in plan.data}
+        paths |= {course.folder / f"{name}.py" for name in names}
+        if names and (course.folder / "data").is_dir():  # a module may read any of it
+            paths |= {course.folder / name for name in _files(course.folder, (), "data/")}
+    return sorted(filter(Path.is_file, paths))
+
+
+def _digest(start: str, root: Path, paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256(f"{start}\0".encode())
+    for name, path in sorted((Path(os.path.relpath(path, root)).as_posix(), path) for path in paths):
+        digest.update(os.fsencode(name) + hashlib.sha256(_what_counts(path)).digest())
     return digest.hexdigest()
+
+
+def _what_counts(path: Path) -> bytes:
+    """Of a notebook only its code, since saving one changes the rest."""
+    content = path.read_bytes()
+    if path.suffix == ".ipynb":
+        with suppress(ValueError, LookupError, TypeError):
+            cells = json.loads(content)["cells"]
+            return json.dumps(["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]).encode()
+    # As git may check it out on Windows.
+    return content.replace(b"\r\n", b"\n") if path.suffix in (*CODE, ".toml") else content
+
+
+def _code_and_data(root: Path, left_out: Collection[str]) -> list[Path]:
+    return [root / name for name in _files(root, left_out) if name.endswith(CODE) or name.startswith("data/")]
 
 
 def _files(root: Path, left_out: Collection[str], below: str = "") -> Iterator[str]:

@@ -1,7 +1,7 @@
 """A drill replays a story against what the learner published, in a clean workspace of its own."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any
@@ -26,12 +26,18 @@ class Drill:
     learner: Workspace  # only to read from
     workspace: Workspace
     attempt: Attempt
+    handout: Callable[[Scenario], Mapping[str, pl.DataFrame]]  # the unit's
     log: list[Json] = field(default_factory=list)
 
     @property
     def scenario(self) -> Scenario:
         """The seed and the scale of the learner's attempt."""
         return Scenario.of(self.attempt)
+
+    @property
+    def feeds(self) -> dict[str, pl.DataFrame]:
+        """The datasets that the learner's attempt started with, whatever has become of them there."""
+        return dict(self.handout(self.scenario))
 
     def note(self, **entry: Any) -> None:
         """Tells the check where to look: a transaction's RID, a time, an error. It reads these with `drill_log`."""

@@ -56,7 +56,7 @@ def rehearse(unit: Unit, step: Step, learner: Workspace, attempt: Attempt, drill
     shutil.rmtree(drills / step.number, ignore_errors=True)
     scratch = f"drill/{step.number}/{attempt.seed}"
     with Workspace(drills / step.number, unit.starts, scratch=scratch, project=unit.project) as workspace:
-        drill = Drill(learner=learner, workspace=workspace, attempt=attempt)
+        drill = Drill(learner=learner, workspace=workspace, attempt=attempt, handout=unit.handout)
         stopped = None
         # Without the redirection, a print in the transform would bury the card.
         with _raising_faults(), redirect_stdout(io.StringIO()):

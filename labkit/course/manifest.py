@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from labkit.course.places import in_toml
 from labkit.errors import LabkitError
 
 FILE_NAME = "course.toml"
@@ -27,6 +28,8 @@ class Manifest:
     workbook: tuple[str, ...] = (".",)  # the first of these folders that exists
     notebooks: str = "notebooks"
     solutions: str = "solutions"
+    show_hints: bool = True  # in the handout of a private course
+    seeds: tuple[int, ...] = ()  # those that a handout has data for; `labkit release` writes this
 
 
 KEYS = tuple(each.name for each in fields(Manifest))
@@ -41,13 +44,19 @@ _TEXTS = {
 }
 
 
+class _Mistake(Exception):
+    def __init__(self, problem: str, *setting: str) -> None:
+        super().__init__(problem)
+        self.setting = setting
+
+
 def read(path: Path) -> Manifest:
-    """Raises `LabkitError`, which names the file and the setting at fault."""
+    """Raises `LabkitError`, which names the file, the line and the setting at fault."""
     settings = read_toml(path)
     try:
         return _parse({key: value for key, value in settings.items() if key not in POLICY_KEYS})
-    except LabkitError as error:
-        raise LabkitError(f"{path}: {error}") from None
+    except _Mistake as mistake:
+        raise LabkitError(f"{in_toml(path, *mistake.setting)}: {mistake}") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -70,27 +79,40 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def _parse(settings: dict[str, Any]) -> Manifest:
     if "name" not in settings:
-        raise LabkitError('A course needs a name. Begin the file with a line such as name = "bikes".')
+        raise _Mistake('A course needs a name. Begin the file with a line such as name = "bikes".')
     for key, value in settings.items():
         if key not in KEYS:
-            raise LabkitError(f"`{key}` is not a setting. The settings are: {', '.join(KEYS + POLICY_KEYS)}.")
+            raise _Mistake(f"`{key}` is not a setting. The settings are: {', '.join(KEYS + POLICY_KEYS)}.", key)
         if key in _TEXTS:
             pattern, expected = _TEXTS[key]
             if not _matches(pattern, value):
-                raise LabkitError(f"`{key}` must be {expected}. It is {value!r}.")
-    workbook = settings.get("workbook", ["."])
-    if not isinstance(workbook, list) or not all(isinstance(folder, str) for folder in workbook):
-        raise LabkitError('`workbook` must be a list of folders, such as ["."].')
-    texts = {key: value for key, value in settings.items() if key in _TEXTS}
-    return Manifest(units=_units(settings.get("units")), workbook=tuple(workbook), **texts)
+                raise _Mistake(f"`{key}` must be {expected}. It is {value!r}.", key)
+    show_hints = settings.get("show_hints", True)
+    if not isinstance(show_hints, bool):
+        raise _Mistake("`show_hints` must be true or false, without quotes.", "show_hints")
+    return Manifest(
+        units=_units(settings.get("units", {})),
+        workbook=_list(settings, "workbook", str, 'folders, such as ["."]') or (".",),
+        seeds=_list(settings, "seeds", int, "whole numbers"),
+        show_hints=show_hints,
+        **{key: value for key, value in settings.items() if key in _TEXTS},
+    )
+
+
+def _list(settings: dict[str, Any], key: str, kind: type, expected: str) -> tuple[Any, ...]:
+    values = settings.get(key, [])
+    if not isinstance(values, list) or not all(isinstance(value, kind) for value in values):
+        raise _Mistake(f"`{key}` must be a list of {expected}.", key)
+    return tuple(values)
 
 
 def _units(table: object) -> dict[int, str]:
-    if not isinstance(table, dict) or not table:
-        raise LabkitError('List the units below a line [units], each as its number and its module: 1 = "trips".')
+    if not isinstance(table, dict):
+        raise _Mistake('List the units below a line [units], each as its number and its module: 1 = "trips".', "units")
     for number, module in table.items():
         if not _matches(r"[1-9][0-9]?", number) or not _matches(MODULE, module):
-            raise LabkitError(f'`units.{number}`: give a number from 1 to 99 and a module, without .py: 1 = "trips".')
+            problem = f'`units.{number}`: give a number from 1 to 99 and a module, without .py: 1 = "trips".'
+            raise _Mistake(problem, "units", number)
     return dict(sorted((int(number), module) for number, module in table.items()))
 
 

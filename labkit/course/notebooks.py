@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from labkit.course.course import FORMAT_1_COURSE, Course
+from labkit.course.course import FORMAT_1_COURSE, Course, Form
 from labkit.course.unit import Step, Unit
 
 EXERCISE = re.compile(
@@ -66,8 +66,15 @@ def blanked(source: str) -> str:
     return EXERCISE.sub(lambda exercise: re.sub(r"(?m)^( *)# ?", r"\1", exercise["starter"]), source).rstrip()
 
 
+def has_solution(course: Course, step: Step) -> bool:
+    """Whether there is a solution for the step's card to show. A handout has one only if its author chose so."""
+    return course.form is not Form.HANDOUT or bool(step.solution)
+
+
 def solution_of(course: Course, unit: Unit, step: Step) -> str:
     """The solved code of every cell whose SOLUTION line names the step."""
+    if course.form is Form.HANDOUT:
+        return step.solution
     sources = ("".join(cell["source"]) for cell in read(course.solutions / unit.notebook)["cells"])
     own = (text for text in sources if any(step.number in found["steps"].split() for found in EXERCISE.finditer(text)))
     return "\n\n".join(map(solved, own))

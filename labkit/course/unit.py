@@ -46,6 +46,8 @@ class Step:
     drill: "Callable[[Drill], None] | None" = None  # with one, the check reads the drill's workspace
     rubric: tuple[str, ...] = ()  # with one, the step is a written answer; each line is an equal share
     portable: bool = False  # the check needs only Foundry's own routes
+    hidden: bool = False  # only the grader judges it
+    solution: str = ""  # the code that its card may show, in a handout
 
     @property
     def evidence(self) -> Evidence:
@@ -76,14 +78,24 @@ class Unit:
     guard: "Callable[[Client, Attempt], Verdict | None] | None" = None
     starts: datetime = FIRST_MONDAY
     video: str | None = None
+    file_name: str = ""  # of its notebook, if the title does not give it
+    seeds: tuple[int, ...] = ()  # the only ones that it has data for, in a handout
     # `Course.unit` fills in these two: the course's name, and its home project.
     course: str = ""
     project: str = ""
 
     @property
     def notebook(self) -> str:
-        """The name of its notebook, made of its number and its title: 02-join-the-backbone.ipynb."""
-        return f"{self.number:02}-{'-'.join(re.findall(r'[a-z0-9]+', self.title.lower()))}.ipynb"
+        """The name of its notebook. By default that is its number and its title: 02-join-the-backbone.ipynb."""
+        return self.file_name or f"{self.number:02}-{'-'.join(re.findall(r'[a-z0-9]+', self.title.lower()))}.ipynb"
+
+    def require_data(self, scenario: "Scenario") -> None:
+        """Raises `LabkitError` if the unit cannot give this scenario's data. A handout holds only some."""
+        if self.seeds and scenario.seed not in self.seeds:
+            listed = " and ".join(f"seed {seed}" for seed in self.seeds)
+            raise LabkitError(f"This handout has no data for seed {scenario.seed}. It has {listed}.")
+        if self.seeds and scenario.scale != 1:
+            raise LabkitError("This handout has its data in one size. Leave out `scale`.")
 
     def step(self, number: str) -> Step:
         """The step with this number. Raises `LabkitError` if there is none."""

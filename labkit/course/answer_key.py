@@ -1,0 +1,136 @@
+"""A private course's answers, which come from running its solutions, and who may see what of them."""
+
+import tempfile
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from labkit.course import drawing, handouts, modules, planned_units, solutions, trials
+from labkit.course.course import Course
+from labkit.course.handouts import HandedUnit
+from labkit.course.notebooks import Notebook
+from labkit.course.places import in_toml
+from labkit.course.plans import StepPlan
+from labkit.course.trials import Findings, Trial
+from labkit.errors import LabkitError
+
+PRACTICE_SEEDS = (1, 2)  # for the cards, and for `labkit check`
+
+
+@dataclass(frozen=True)
+class StageFolders:
+    """A course for each stage of grading, with one seed's data. `load_course` opens each, wherever it is moved to."""
+
+    notebook: Path  # only the feeds
+    drill: Path  # and the drills
+    judge: Path  # and the answers and the checks
+
+
+def prepare(course: Course, seed: int, folder: Path, numbers: Iterable[int] | None = None) -> StageFolders:
+    """Runs the solutions of a private course's units, by default all, and writes what each stage may see in `folder`.
+
+    Raises `LabkitError` if a solution gives no answer on this seed, or if learners hold the seed's answers.
+    """
+    if seed in PRACTICE_SEEDS:
+        raise LabkitError(f"The handout holds the answers for seed {seed}. Grade with another seed.")
+    folders = StageFolders(notebook=folder / "notebook", drill=folder / "drill", judge=folder / "judge")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        key = AnswerKey(course, Path(name).resolve(), course.numbers if numbers is None else numbers, seeds=[seed])
+        key.work_out(edits=True)
+        drills = [step.drill for unit in key.units for step in unit.steps]
+        for_drills = [judging_only(unit, [_only_its_drill(step) for step in unit.steps]) for unit in key.units]
+        for_notebooks = [judging_only(unit, [withheld(step) for step in unit.steps]) for unit in key.units]
+        handouts.write(folders.notebook, course, for_notebooks, tables=key.folder)
+        handouts.write(
+            folders.drill, course, for_drills, tables=key.folder, modules=modules.needed_by(drills, course.folder)
+        )
+        handouts.write(folders.judge, course, key.units, tables=key.folder, modules=key.modules)
+    return folders
+
+
+def withheld(step: StepPlan) -> StepPlan:
+    """A step with nothing that says how it is judged."""
+    return StepPlan(number=step.number, title=step.title, points=step.points, hidden=True)
+
+
+def _only_its_drill(step: StepPlan) -> StepPlan:
+    return withheld(step).model_copy(update={"drill": step.drill})
+
+
+def judging_only(unit: HandedUnit, steps: list[StepPlan]) -> HandedUnit:
+    """The unit with these steps in place of its own, and with only the answers that they need."""
+    judged = [step.number for step in steps if step.dataset]
+    draws = {
+        seed: draw.model_copy(update={"answers": {number: draw.answers[number] for number in judged}})
+        for seed, draw in unit.draws.items()
+    }
+    return unit.model_copy(update={"steps": steps, "draws": draws})
+
+
+class AnswerKey:
+    """Some units of a private course, whole, as a handout in `folder`. It has answers once `work_out` has run.
+
+    Making one finds every mistake that can be found without running a solution.
+    """
+
+    def __init__(self, course: Course, folder: Path, numbers: Iterable[int], *, seeds: Collection[int]) -> None:
+        self.course = course
+        self.folder = folder
+        self.units = [planned_units.outline(course, number) for number in sorted(set(numbers))]
+        self.solutions: dict[int, Notebook] = {
+            unit.number: solutions.read(course.solutions / unit.notebook, [step.number for step in unit.steps])
+            for unit in self.units
+        }
+        functions = [function for unit in self.units for step in unit.steps for function in (step.check, step.drill)]
+        self.modules = modules.needed_by(functions, course.folder)
+        self._require_checks_apart()
+        for unit in self.units:
+            unit.draws = {seed: drawing.draw(course, unit.number, seed, folder) for seed in seeds}
+        self._write()
+
+    def _write(self) -> None:
+        handouts.write(self.folder, self.course, self.units, tables=self.folder, modules=self.modules)
+
+    def _require_checks_apart(self) -> None:
+        """Learners' published code runs in a drill's process, and can read whatever is there."""
+        drills = modules.needed_by((step.drill for unit in self.units for step in unit.steps), self.course.folder)
+        for unit in self.units:
+            for step in unit.steps:
+                module = step.check.partition(":")[0]
+                if module in drills and module not in self.course.plan(unit.number).hand_out:
+                    raise LabkitError(
+                        f"{self.place(unit, step, 'check')}: A drill needs {module}.py, and learners' published code "
+                        "runs beside a drill. Keep checks in a module that no drill is in or imports."
+                    )
+
+    def place(self, unit: HandedUnit, step: StepPlan, setting: str = "number") -> str:
+        """The file and the line of a step's setting."""
+        return in_toml(self.course.unit_files[unit.number], "step", unit.steps.index(step), setting)
+
+    def trial(self, unit: HandedUnit, seed: int, *, is_judged: bool = False) -> Trial:
+        """A run of the unit's solution."""
+        cells = solutions.code_of(self.solutions[unit.number])
+        return Trial(unit=unit.number, seed=seed, cells=cells, is_judged=is_judged)
+
+    def work_out(self, *, edits: bool) -> Sequence[tuple[HandedUnit, Findings]]:
+        """Runs each solution on each seed, and keeps its answers. Raises `LabkitError` if it gives none."""
+        runs = [(unit, seed) for unit in self.units for seed in unit.draws]
+        found = trials.run(self.folder, [self.trial(unit, seed) for unit, seed in runs], edits=edits)
+        for (unit, seed), findings in zip(runs, found, strict=False):
+            self.require_clean(unit, findings, seed)
+            for step in unit.steps:
+                if problem := findings.unfit.get(step.number):
+                    place = self.place(unit, step, "dataset")
+                    raise LabkitError(f"{place}: Step {step.number} has no answer on seed {seed}. {problem}")
+            unit.draws[seed].answers = findings.answers
+        self._write()
+        return [(unit, findings) for (unit, _), findings in zip(runs, found, strict=True)]
+
+    def require_clean(self, unit: HandedUnit, findings: Findings, seed: int) -> None:
+        """Raises `LabkitError` if a cell, a drill or a check raised."""
+        if error := findings.error:
+            place = f"{self.course.solutions / unit.notebook}{error.place}"
+            raise LabkitError(f"{place}: The solution fails on seed {seed}. {error.problem}")
+        if findings.fault:
+            place = str(self.course.unit_files[unit.number])
+            raise LabkitError(f"{place}: A drill or a check fails on seed {seed}. {findings.fault}")

@@ -1,0 +1,183 @@
+"""Releasing a private course: its solutions are run and audited, and only then is the handout written."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from labkit.checks.rows import same_rows
+from labkit.checks.verdict import Status
+from labkit.course import attempts, handouts, manifest, modules, notebooks, policy, solutions, trials
+from labkit.course.answer_key import PRACTICE_SEEDS, AnswerKey, judging_only, withheld
+from labkit.course.course import Course, load_course
+from labkit.course.handouts import HandedUnit
+from labkit.course.install import install
+from labkit.course.places import in_toml
+from labkit.course.table_steps import NOT_PUBLISHED
+from labkit.course.trials import Findings, Trial
+from labkit.errors import LabkitError
+
+CARDS_SEED, CHECK_SEED = PRACTICE_SEEDS
+
+
+@dataclass(frozen=True)
+class Released:
+    """What the author is told."""
+
+    files: list[str]  # a line for each notebook or data file that was written
+    remarks: list[str]  # what may deserve a look, and did not stop the release
+
+
+def release_handout(course: Course, out: Path) -> Released:
+    """Writes or updates the handout in `out`, and overwrites nothing that a learner has edited there.
+
+    Raises `LabkitError`, and writes nothing, if a unit could not be graded fairly.
+    """
+    _require_apart(course, out.resolve())
+    choices = policy.load(course.folder, course)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        key = AnswerKey(course, Path(name, "key").resolve(), course.numbers, seeds=PRACTICE_SEEDS)
+        pages = {path.name: solutions.read(path, ()) for path in sorted(course.solutions.glob("00-*.ipynb"))}
+        handed_out = _modules_to_hand_out(course)
+        remarks = [
+            f"{unit.notebook}, {edit}. That changes no judged row, so the data would not catch this slip."
+            for unit, findings in key.work_out(edits=True)
+            for edit in findings.uncaught
+        ]
+        remarks += _audit(key)
+        staged = Path(name, "handout")
+        units = [_for_learners(key, unit, choices, handed_out) for unit in key.units]
+        handouts.write(staged, course, units, tables=key.folder, modules=handed_out)
+        copies = {page: notebooks.learners_copy(notebook, None) for page, notebook in pages.items()}
+        for unit in course.units.values():
+            copies[unit.notebook] = notebooks.learners_copy(key.solutions[unit.number], unit)
+        attempts.write_files(staged, {page: notebooks.dumps(copy).encode() for page, copy in copies.items()})
+        handout = load_course(staged)
+        attempts.write_files(staged / "data", handout.data(CARDS_SEED))
+        try:
+            handouts.copy_course(handout, out)
+        except OSError as error:
+            raise LabkitError(f"Cannot write the handout in {out}: {error.strerror}.") from None
+        files = install(out, handout)
+    left_out = sorted(path.name for path in course.solutions.glob("[!.]*.ipynb") if path.name not in copies)
+    remarks += [f"{page} has no TOML file beside it, so it is not handed out." for page in left_out]
+    return Released(files, remarks=list(dict.fromkeys(remarks)))
+
+
+def _require_apart(course: Course, out: Path) -> None:
+    if course.folder.is_relative_to(out) or any(map(out.is_relative_to, (course.solutions, course.folder / "data"))):
+        raise LabkitError(f"{out} would mix the handout with the solutions or their data. Give it a folder of its own.")
+    handouts.require_room(out, course.name)
+
+
+def _modules_to_hand_out(course: Course) -> set[str]:
+    chosen = set()
+    for number in course.numbers:
+        named = course.plan(number).hand_out
+        if unnamed := sorted(modules.needed_by(named, course.folder) - set(named)):
+            place = in_toml(course.unit_files[number], "hand_out")
+            raise LabkitError(f"{place}: These modules import {unnamed[0]}.py. List it too, if learners may read it.")
+        chosen |= set(named)
+    return chosen
+
+
+def _audit(key: AnswerKey) -> list[str]:
+    """Judges each solution again, in a new process, and each starter. Returns remarks, or raises `LabkitError`."""
+    runs: list[tuple[HandedUnit, Trial, bool]] = []
+    for unit in key.units:
+        again = [key.trial(unit, seed, is_judged=True) for seed in PRACTICE_SEEDS]
+        starter = again[0].model_copy(update={"cells": [notebooks.blanked(cell) for cell in again[0].cells]})
+        runs += [*((unit, trial, False) for trial in again), (unit, starter, True)]
+    remarks: list[str] = []
+    found = trials.run(key.folder, [trial for _, trial, _ in runs])
+    for (unit, trial, is_starter), findings in zip(runs, found, strict=False):
+        if is_starter:
+            remarks += _audit_starter(key, unit, findings)
+        else:
+            _audit_second_run(key, unit, trial.seed, findings)
+    for unit in key.units:
+        _require_unlike_answers(key, unit)
+    return remarks
+
+
+def _audit_second_run(key: AnswerKey, unit: HandedUnit, seed: int, findings: Findings) -> None:
+    key.require_clean(unit, findings, seed)
+    for step in unit.steps:
+        verdict = findings.verdicts[step.number]
+        if verdict.is_done:
+            continue
+        problem = f"The solution does not pass step {step.number} on seed {seed}. {verdict.message}"
+        if step.dataset and step.proves == "values" and verdict.mistake != NOT_PUBLISHED:
+            problem = (
+                f"The solution's {step.dataset} differs between two runs on seed {seed}. {verdict.seen} Look for "
+                "random numbers, the time, and a head(), first() or unique() whose rows are not fully sorted."
+            )
+        raise LabkitError(f"{key.place(unit, step)}: {problem}")
+
+
+def _audit_starter(key: AnswerKey, unit: HandedUnit, findings: Findings) -> Iterator[str]:
+    path = key.course.solutions / unit.notebook
+    if findings.fault or not findings.is_whole:
+        problem = findings.fault or "It ended Python, or ran out of time."
+        raise LabkitError(f"{path}: The learners' untouched copy cannot be judged. {problem}")
+    for step in unit.steps:
+        verdict = findings.verdicts[step.number]
+        if step.points and (verdict.share or verdict.is_done):
+            raise LabkitError(
+                f"{key.place(unit, step)}: The learners' untouched copy earns points for step {step.number}. "
+                f"In {unit.notebook}, put its answer between `# SOLUTION {step.number}` and `# STARTER`."
+            )
+    if error := findings.error:
+        yield (
+            f"{unit.notebook}, cell {error.cell}: The untouched copy stops here, with {error.problem}. "
+            "Guard the code with `if lab.filled(value):` or `if lab.has(dataset):`."
+        )
+
+
+def _require_unlike_answers(key: AnswerKey, unit: HandedUnit) -> None:
+    for step in unit.steps:
+        if step.dataset and step.points and step.proves == "values" and not step.hidden:
+            first, second = (
+                handouts.table(unit.draws[seed].answers[step.number][-1].table, key.folder) for seed in PRACTICE_SEEDS
+            )
+            if same_rows(first, second, step.key, money=step.money).status is Status.PASSED:
+                raise LabkitError(
+                    f"{key.place(unit, step, 'dataset')}: {step.dataset} is the same on two seeds, so rows pasted from "
+                    "the handout would earn its points. Let `sample` name a feed that it is made from, and read that "
+                    "with lab.read; or make the step hidden."
+                )
+
+
+def _for_learners(key: AnswerKey, unit: HandedUnit, choices: policy.Policy, handed_out: set[str]) -> HandedUnit:
+    course = key.course
+    plan = course.plan(unit.number)
+    shows_hints = course.manifest.show_hints if plan.show_hints is None else plan.show_hints
+    # The policy's default is that of the built-in course.
+    by_default = manifest.read_toml(course.folder / manifest.FILE_NAME).get("show_solutions", False)
+    shows_solutions = by_default if plan.show_solutions is None else plan.show_solutions
+    steps = []
+    for step in unit.steps:
+        is_secret = step.hidden or not modules.needed_by((step.check, step.drill), course.folder) <= handed_out
+        changes = {
+            "points": choices.points.get(step.number, step.points),
+            "hints": step.hints if shows_hints else [],
+            # A rubric often holds the answer.
+            "rubric": ["A reviewer marks it."] if step.rubric and not is_secret else [],
+        }
+        steps.append((withheld(step) if is_secret else step).model_copy(update=changes))
+    handed = judging_only(unit, steps)
+    handed.reveals = True
+    if shows_solutions:
+        handed.solutions = _solutions_to_show(key, unit)
+    return handed
+
+
+def _solutions_to_show(key: AnswerKey, unit: HandedUnit) -> dict[str, str]:
+    """A card shows whole cells, so one that also solves a hidden step is left out."""
+    hidden = {step.number for step in unit.steps if step.hidden}
+    shown: dict[str, list[str]] = {}
+    for cell in solutions.code_of(key.solutions[unit.number]):
+        numbers = {number for found in notebooks.EXERCISE.finditer(cell) for number in found["steps"].split()}
+        for number in () if numbers & hidden else sorted(numbers):
+            shown.setdefault(number, []).append(notebooks.solved(cell))
+    return {number: "\n\n".join(cells) for number, cells in shown.items()}

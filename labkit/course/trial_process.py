@@ -1,0 +1,236 @@
+"""The process that runs trials. It leaves findings before each cell, so that one that ends it is known."""
+
+import faulthandler
+import gc
+import os
+import shutil
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from labkit.checks import datasets
+from labkit.checks.rows import same_rows
+from labkit.checks.verdict import Halt, Status
+from labkit.course import attempts, handouts, judging, notebooks, table_steps
+from labkit.course.course import CODE, load_course
+from labkit.course.drill import drill_log
+from labkit.course.edits import edits_of
+from labkit.course.handouts import Answer
+from labkit.course.places import described, in_module
+from labkit.course.plans import StepPlan
+from labkit.course.trials import MAX_SECONDS, REQUEST, TRIALS, Findings, Stop, Trial, findings_path
+from labkit.workspace import Workspace
+
+MAX_ROWS = 1_000_000
+MAX_EDITS_SECONDS = 120  # for all of them; an edit may loop for ever
+MAX_SLIP_CELLS = 20_000_000  # that are kept for one trial, which bounds the size of a handout
+Played = tuple[str, ...]
+
+
+class Shell(InteractiveShell):
+    def enable_gui(self, gui: Any = None) -> None:
+        """Lets `%matplotlib inline` pass."""
+
+    def showtraceback(self, *args: Any, **kwargs: Any) -> None:
+        """Shows nothing, since nobody is looking and a traceback is slow to make."""
+
+
+class Bench:
+    """Where one trial runs, as often as its edits need."""
+
+    def __init__(self, shell: InteractiveShell, trial: Trial, folder: Path, index: int) -> None:
+        self.shell = shell
+        self.trial = trial
+        self.course = load_course()
+        self.unit = self.course.unit(trial.unit)
+        steps = handouts.read_unit(self.course.unit_files[trial.unit]).steps
+        self.table_steps = [step for step in steps if step.dataset]
+        self.folder = folder / str(index)
+        self.path = findings_path(folder, index)
+        self.findings = Findings()
+        self.data = self.course.data(trial.seed)
+        self.heads: dict[Played, dict[str, str]] = {}  # each dataset's last commit before the next story
+        self.last_write = 0  # the index of the last cell that changed one
+        self.runs = 0
+
+    def save(self, findings: Findings) -> None:
+        draft = self.path.with_suffix(".part")
+        draft.write_text(findings.model_dump_json(), encoding="utf-8")
+        draft.replace(self.path)
+
+    def run(self) -> None:
+        """Runs the notebook, then finds its verdicts or its answers."""
+        stopped = f"This ended Python, or ran for more than {MAX_SECONDS} seconds."
+        with self._fresh():
+            self.findings.error = self._run_cells(
+                self.trial.cells, lambda cell: self.save(Findings(error=Stop(problem=stopped, cell=cell)))
+            )
+            self.save(Findings(error=self.findings.error, fault=f"A drill or a check: {stopped}"))
+            try:
+                if self.trial.is_judged:
+                    self._judge()
+                else:
+                    self._keep_answers()
+            except Exception as error:  # an author's drill or check may raise anything
+                self.findings.fault = in_module(error, self.course.folder / CODE)
+        self.findings.is_whole = True
+        self.save(self.findings)
+
+    @contextmanager
+    def _fresh(self) -> Iterator[None]:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.runs += 1  # Windows may not have let go of the last run's files
+        self.home = self.folder / f"home-{self.runs}"
+        work = self.folder / "work"
+        for folder in (work, self.folder):
+            attempts.write_files(folder / "data", self.data)
+        work.mkdir(exist_ok=True)
+        os.environ.update(LABKIT_HOME=str(self.home), LABKIT_SEED=str(self.trial.seed))
+        self.shell.reset(new_session=False)
+        self.heads = {}
+        with chdir(work):
+            yield
+
+    def _run_cells(self, cells: Sequence[str], before_each: Callable[[int], None]) -> Stop | None:
+        first = None
+        for index, cell in enumerate(cells):
+            if cell.strip():
+                before_each(index + 1)
+                result = self.shell.run_cell(cell)
+                if (error := result.error_before_exec or result.error_in_exec) and not first:
+                    first = Stop(problem=described(error), cell=index + 1, line=self._line_of(error))
+                self._note_heads(index)
+        return first
+
+    def _line_of(self, error: BaseException) -> int | None:
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = (line for frame, line in frames if frame.f_globals is self.shell.user_global_ns)
+        return next(lines, getattr(error, "lineno", None))
+
+    @property
+    def _attempt(self) -> Path | None:
+        return attempts.last_attempt(self.home, self.unit)
+
+    def _note_heads(self, index: int) -> None:
+        if self._attempt is None or not (self._attempt / attempts.RECORD).exists():
+            return
+        played = tuple(attempts.load(self._attempt, self.trial.seed).played)
+        with Workspace(self._attempt / attempts.WORKSPACE, scratch="judged") as workspace:
+            commits = {step.dataset: workspace.head(step.dataset) for step in self.table_steps}
+        heads = {dataset: commit.rid for dataset, commit in commits.items() if commit}
+        if heads != next(reversed(self.heads.values()), {}):
+            self.last_write = index
+        self.heads[played] = heads
+
+    def _judge(self) -> None:
+        drills = self.home / "drills"
+        for step in self.unit.steps:
+            if step.drill and self._attempt:
+                judging.run_drill(self.unit, step, self._attempt, drills, self.trial.seed)
+        self.findings.verdicts = judging.judge_unit(self.unit, self._attempt, drills, self.trial.seed)
+
+    def _tables(self, step: StepPlan) -> dict[Played, pl.DataFrame]:
+        """What a step's dataset held before each story, and at the end. Halts if it ended as no sound table."""
+        assert self._attempt
+        folder = self._attempt / attempts.WORKSPACE
+        if step.drill:
+            judging.run_drill(self.unit, self.unit.step(step.number), self._attempt, self.home, self.trial.seed)
+            folder = self.home / step.number
+        with Workspace(folder, scratch="judged") as workspace:
+            client = judging.local_client(workspace)
+            if step.drill:
+                drill_log(client)
+            datasets.require_commit(client, step.dataset)
+            datasets.require_last_build_sound(client, step.dataset)
+            ends = {played: heads[step.dataset] for played, heads in self.heads.items() if step.dataset in heads}
+            if step.drill:
+                return {(): client.table(step.dataset, limit=MAX_ROWS + 1)}
+            return {
+                played: workspace.scan(step.dataset, at=end).head(MAX_ROWS + 1).collect()
+                for played, end in ends.items()
+            }
+
+    def _keep_answers(self) -> None:
+        if self._attempt is None:
+            unopened = f"The notebook never opens unit {self.unit.number}: lab = labkit.open_unit({self.unit.number})."
+            self.findings.error = self.findings.error or Stop(problem=unopened)
+            return
+        for step in self.table_steps:
+            try:
+                tables = self._tables(step)
+            except Halt as halt:
+                self.findings.unfit[step.number] = f"The solution does not build it. {halt.verdict.message}"
+                continue
+            last = next(reversed(tables.values()))
+            if last.height > MAX_ROWS:
+                self.findings.unfit[step.number] = f"{step.dataset} has more than {MAX_ROWS:,} rows."
+            elif problem := table_steps.unfit(step, last):
+                self.findings.unfit[step.number] = problem
+            else:
+                self.findings.answers[step.number] = [
+                    Answer(played=list(played), table=self._put(step, rows))
+                    for played, rows in tables.items()
+                    if not table_steps.unfit(step, rows)  # an earlier table may be only a draft
+                ]
+
+    def _put(self, step: StepPlan, rows: pl.DataFrame) -> str:
+        return handouts.put(rows[table_steps.judged_columns(step, rows.columns)], self.course.folder)
+
+    def try_edits(self) -> None:
+        """Makes each slip in each exercise, and keeps the wrong tables that it gives beside the answers."""
+        cells = self.trial.cells[: self.last_write + 1]
+        steps = [step for step in self.table_steps if step.proves == "values" and not step.drill]
+        room = MAX_SLIP_CELLS
+        for edit in edits_of([notebooks.solved(cell) for cell in cells]) if steps else ():
+            if not notebooks.EXERCISE.search(cells[edit.cell]):
+                continue
+            with self._fresh():
+                if self._run_cells(edit.cells, lambda cell: None):
+                    continue
+                try:
+                    wrong = [one for step in steps for one in self._wrong_tables(step)]
+                except Halt:
+                    continue
+            if not wrong:
+                self.findings.uncaught.append(f"cell {edit.cell + 1}: {edit.change}")
+            for step, answer, rows in wrong:
+                if rows.height * rows.width <= room:
+                    room -= rows.height * rows.width
+                    answer.slips.setdefault(self._put(step, rows), edit.slip)
+            self.save(self.findings)
+
+    def _wrong_tables(self, step: StepPlan) -> Iterator[tuple[StepPlan, Answer, pl.DataFrame]]:
+        tables = self._tables(step)
+        for answer in self.findings.answers[step.number]:
+            if (rows := tables.get(tuple(answer.played))) is not None:
+                right = handouts.table(answer.table, self.course.folder)
+                if same_rows(rows, right, step.key, money=step.money).status is not Status.PASSED:
+                    yield step, answer, rows
+
+
+def main(folder: Path, *, edits: bool) -> None:
+    shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
+    for installer in ("pip", "conda", "mamba", "micromamba", "uv"):
+        shell.register_magic_function(lambda line: None, magic_name=installer)
+    trials = TRIALS.validate_json((folder / REQUEST).read_bytes())
+    benches = [Bench(shell, trial, folder, index) for index, trial in enumerate(trials)]
+    for bench in benches:
+        faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
+        bench.run()
+        gc.freeze()  # or each reset of the shell would walk every module
+    if edits and not any(one.findings.error or one.findings.fault or one.findings.unfit for one in benches):
+        faulthandler.dump_traceback_later(MAX_EDITS_SECONDS * len(benches), exit=True)
+        for bench in benches:
+            bench.try_edits()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), edits="--edits" in sys.argv)
+    os._exit(0)  # a thread that the notebook left must not keep the process alive
