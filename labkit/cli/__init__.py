@@ -4,6 +4,7 @@ Each command has a module, which imports what is slow only inside the command, s
 fast. `autograder` is the program that Gradescope runs.
 """
 
+import io
 import sys
 
 import typer
@@ -33,6 +34,8 @@ commands.command()(release.release)
 
 def app() -> None:
     """Runs the command that the process's arguments name. A refusal is one message, and the exit code 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, the encoding of a pipe cannot write every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         commands()
     except LabkitError as error:

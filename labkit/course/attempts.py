@@ -10,6 +10,7 @@ import polars as pl
 
 from labkit.checks.attempt import Attempt
 from labkit.course.course import FORMAT_1_COURSE
+from labkit.course.disk import write_atomically
 from labkit.course.scenario import Scenario, as_bytes, file_name
 from labkit.course.unit import Unit
 from labkit.workspace import Workspace
@@ -73,9 +74,7 @@ def write_files(folder: Path, files: Mapping[str, pl.DataFrame | bytes]) -> None
 
 
 def save(folder: Path, attempt: Attempt) -> None:
-    draft = folder / f"{RECORD}.part"  # so that a kernel that is stopped here keeps its earlier answers
-    draft.write_text(json.dumps({"format": FORMAT, **asdict(attempt)}), encoding="utf-8")
-    draft.replace(folder / RECORD)
+    write_atomically(folder / RECORD, json.dumps({"format": FORMAT, **asdict(attempt)}).encode())
 
 
 def load(folder: Path, seed: int) -> Attempt:

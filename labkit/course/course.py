@@ -204,6 +204,10 @@ class Course:
         return getattr(found, name)
 
 
+# Courses of modules, by folder. A stage of the grader inherits these, and cannot read the folders again.
+_imported: dict[Path, Course] = {}
+
+
 def load_course(location: str | Path | None = None, *, near: Path | None = None) -> Course:
     """The course in a folder or a package that holds a course.toml. A process imports a course's modules once.
 
@@ -218,12 +222,18 @@ def load_course(location: str | Path | None = None, *, near: Path | None = None)
             # A package that is found only through the working directory is a folder to any other process.
             if installed != folder and (installed / manifest.FILE_NAME).is_file():
                 return _load(location, installed, package=location)
+    if folder in _imported:
+        return _imported[folder]
     if not (folder / manifest.FILE_NAME).is_file():
         raise LabkitError(f"There is no course at {location}. Name a folder or a package with a {manifest.FILE_NAME}.")
+    return _in_folder(folder)
+
+
+def _in_folder(folder: Path) -> Course:
     settings = manifest.read(folder / manifest.FILE_NAME)
-    if settings.units:
-        return _load(str(folder), folder, package=_as_package(folder))
     course = Course(str(folder), folder, _as_package(folder / CODE if settings.seeds else folder), settings)
+    if course.form is Form.MODULES:
+        _imported[folder] = course
     if not course.numbers and course.form is Form.HANDOUT:
         raise LabkitError(f"The handout in {folder} lacks its folder {FILES}. Get the whole handout again.")
     if not course.numbers:

@@ -4,7 +4,6 @@ What is wrong with the work comes back as a verdict. Whatever these functions ra
 """
 
 import io
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from labkit.checks.verdict import Halt, Verdict, failed, not_started, unknown
 from labkit.client import Client, Missing, Unavailable
 from labkit.course import attempts
 from labkit.course.attempts import last_attempt
+from labkit.course.disk import fresh_folder, latest_folder
 from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Evidence, Step, Unit
@@ -53,9 +53,9 @@ def local_client(workspace: Workspace) -> Client:
 def rehearse(unit: Unit, step: Step, learner: Workspace, attempt: Attempt, drills: Path) -> None:
     """Runs a step's drill, which is the only time that judging runs the learner's code."""
     assert step.drill
-    shutil.rmtree(drills / step.number, ignore_errors=True)
+    folder = fresh_folder(drills / step.number)
     scratch = f"drill/{step.number}/{attempt.seed}"
-    with Workspace(drills / step.number, unit.starts, scratch=scratch, project=unit.project) as workspace:
+    with Workspace(folder, unit.starts, scratch=scratch, project=unit.project) as workspace:
         drill = Drill(learner=learner, workspace=workspace, attempt=attempt, handout=unit.handout)
         stopped = None
         # Without the redirection, a print in the transform would bury the card.
@@ -94,7 +94,7 @@ class Judge:
         """Runs the step's check. A drill must have been run first, with `rehearse`."""
         try:
             if step.evidence is Evidence.DRILL:
-                with Workspace(self.drills / step.number, scratch="judged") as workspace:
+                with Workspace(latest_folder(self.drills / step.number), scratch="judged") as workspace:
                     client = local_client(workspace)
                     drill_log(client)  # halts unless the drill got to its end
                     return step.check(client, self.attempt)

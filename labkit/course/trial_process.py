@@ -20,6 +20,7 @@ from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status
 from labkit.course import attempts, handouts, judging, notebooks, table_steps
 from labkit.course.course import CODE, load_course
+from labkit.course.disk import latest_folder
 from labkit.course.drill import drill_log
 from labkit.course.edits import edits_of
 from labkit.course.handouts import Answer
@@ -142,7 +143,7 @@ class Bench:
         folder = self._attempt / attempts.WORKSPACE
         if step.drill:
             judging.run_drill(self.unit, self.unit.step(step.number), self._attempt, self.home, self.trial.seed)
-            folder = self.home / step.number
+            folder = latest_folder(self.home / step.number)
         with Workspace(folder, scratch="judged") as workspace:
             client = judging.local_client(workspace)
             if step.drill:

@@ -138,7 +138,7 @@ def test_the_digest_follows_the_engine_but_not_what_only_shows_verdicts(course, 
 
     def matters(folder):
         before = digests.digest_of(course.folder, course.manifest)
-        (engine / folder / "new.py").touch()
+        (engine / folder / "added.py").touch()
         return digests.digest_of(course.folder, course.manifest) != before
 
     assert all(map(matters, [".", "api", "checks", "course", "grading/run", "workspace/builds"]))
@@ -154,7 +154,7 @@ def test_the_digest_follows_the_engine_but_not_what_only_shows_verdicts(course, 
         ("project", "projekt", "`projekt` is not a setting"),
         ('"City Bikes"', '"City/Bikes"', "`project` must be"),
         ("project = ", "workbook = ", "a list of folders"),
-        ('2 = "trips"', "", "List the units"),
+        ('2 = "trips"', "", "has no unit"),
         ('2 = "trips"', 'two = "trips"', "a number from 1 to 99"),
         ('"trips"', '"trips.py"', "names trips.py, which is not beside it"),
         ('"trips"', '"rides"', "names rides, which is not beside it"),
