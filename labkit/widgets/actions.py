@@ -56,6 +56,8 @@ class ActionForm:
         self.details = panel.html()
         self.last_link = Link(self)
         self.opened: str | None = None
+        self.last_request: tuple[str, dict[str, Any]] | None = None
+        self.last_run: str | None = None
         self.clock_task: asyncio.Task[None] | None = None
         self.tables = self._object_tables(review)
         chosen = {name: as_list(given.get(name)) for name in self.object_types}
@@ -97,11 +99,12 @@ class ActionForm:
         return ui.Text("" if value is None else str(plain(value)), placeholder=placeholder, **common)
 
     def _offer(self, name: str, chosen: list[Any]) -> None:
-        """Offers the objects that the table shows as the choices of a parameter's field."""
+        """Offers the objects that the table shows. What is chosen stays chosen, whatever the search finds."""
         field = self.fields[name]
         parameter = self.action.parameters[name]
-        keys = self.tables[self.object_types[name].name].keys
-        kept = [key for key in keys if str(key) in map(str, chosen)]
+        table = self.tables[self.object_types[name].name]
+        kept = table.existing(chosen)
+        keys = [key for key in kept if key not in table.keys] + table.keys
         if is_list(parameter.type):
             field.options = keys
             field.value = kept
@@ -118,21 +121,33 @@ class ActionForm:
         return None if value in ("", [], ()) else value
 
     def apply(self) -> None:
+        given = {name: self._given(name) for name in self.fields}
+        request = (self.user.value, given)
+        if request == self.last_request and self._is_running(self.last_run):
+            return  # a double click, whose second run would be Ignored and would take over the link
         self.outcome.value = ""
         self.details.value = ""
         self.opened = None
         self.last_link.show(None)
-        given = {name: self._given(name) for name in self.fields}
+        self.last_request = None
         applied = self.workspace.as_user(self.user.value).ontology.apply(self.action.name, **given)
+        self.last_request = request
+        self.last_run = applied.run_rid
         arguments = [repr(self.action.name)]
         arguments += [f"{name}={value!r}" for name, value in applied.parameters.items() if value is not None]
         code = f"ws.as_user({applied.user!r}).ontology.apply({', '.join(arguments)})"
+        if applied.run_rid:
+            code = f"applied = {code}\nws.ontology.wait(applied.run_rid)"
         self.outcome.value = render("action_applied.html", applied=applied, code=code)
         for name, table in self.tables.items():
             table.pin([edit.key for edit in applied.edits if edit.object_type == name])
         if not any(table.links for table in self.tables.values()):
             self.last_link.show(applied.run_rid)
         self.reload()
+
+    def _is_running(self, rid: str | None) -> bool:
+        link = self.follow(rid)
+        return link is not None and link.status is LinkStatus.RUNNING
 
     def reload(self, chosen: dict[str, list[Any]] | None = None) -> None:
         for table in self.tables.values():
@@ -207,6 +222,7 @@ class ObjectTable:
         key = type.primary_key
         self.others = [name for name in dict.fromkeys([*edited, *type.properties]) if name not in (key, *links)]
         self.search = panel.ui.Text(placeholder=f"Search {type.name} objects", continuous_update=False)
+        self.no_hits = panel.html()
         self.cells = [[Link(form) for _ in links] for _ in range(ROWS)]
         self.texts = [(panel.html(), panel.html()) for _ in range(ROWS)]
         head = [panel.html(render("object_cells.html", cells=[key, *links, *self.others], head=True))]
@@ -215,10 +231,16 @@ class ObjectTable:
             for (first, rest), cells in zip(self.texts, self.cells, strict=True)
         ]
         grid = panel.ui.Box([panel.ui.Box(row).add_class("lk-tr") for row in (head, *rows)]).add_class("lk-grid")
-        self.box = panel.ui.VBox([self.search, panel.ui.Box([grid]).add_class("lk-scroll")])
+        self.box = panel.ui.VBox([self.search, panel.ui.Box([grid]).add_class("lk-scroll"), self.no_hits])
 
     def pin(self, keys: list[Any]) -> None:
         self.pinned = list(dict.fromkeys([*map(str, keys), *self.pinned]))[:ROWS]
+
+    def existing(self, keys: list[Any]) -> list[Any]:
+        """Those of the keys that an object has, in the key's own type."""
+        key = pl.col(self.type.primary_key)
+        objects = self.form.ontology.scan(self.type.name).filter(key.cast(pl.String).is_in(list(map(str, keys))))
+        return objects.select(key.sort()).collect().to_series().to_list()
 
     def _matching(self) -> pl.DataFrame:
         objects = self.form.ontology.scan(self.type.name)
@@ -235,6 +257,7 @@ class ObjectTable:
         objects = self._matching()
         shown = sample(objects, ROWS)
         self.keys = objects[self.type.primary_key].to_list()
+        self.no_hits.value = "" if self.keys else render("no_objects.html", type=self.type, text=self.search.value)
         for number, ((first, rest), cells) in enumerate(zip(self.texts, self.cells, strict=True)):
             found = objects.row(number, named=True) if number < len(shown) else {}
             texts = {name: "" if value is None else shown[number][name] for name, value in found.items()}

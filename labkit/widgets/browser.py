@@ -27,7 +27,7 @@ class _BrowserPanel:
         self.shown = PAGE
         self.is_setting = False
         ui = panel.ui
-        paused = {"either": None, "paused": True, "not paused": False}
+        paused = {"either": "", "paused": True, "not paused": False}  # a dropdown shows None as no choice at all
         self.controls = {
             "dataset": ui.Dropdown(description="Builds"),
             "editor": ui.Dropdown(description="Last editor"),
@@ -58,6 +58,9 @@ class _BrowserPanel:
             self.query.value = Search.of(**{key: control.value for key, control in self.controls.items()}).query
 
     def follow_query(self) -> None:
+        if (bare := self.query.value.strip().strip("'\"`")) != self.query.value:
+            self.query.value = bare  # copied from code, with its quotes; setting it comes back here
+            return
         self.shown = PAGE
         self.results.value = ""
         self.code.value = ""
@@ -74,7 +77,8 @@ class _BrowserPanel:
             if key in SEVERAL:  # a pasted query may name several, which then stand as one choice
                 options = sorted({(), getattr(search, key), *((name,) for name in choices[key])})
                 control.options = [(" or ".join(names) or "any", names) for names in options]
-            control.value = getattr(search, key)
+            value = getattr(search, key)
+            control.value = "" if value is None else value
         self.is_setting = False
         self.draw()
 

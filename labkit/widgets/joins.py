@@ -1,28 +1,73 @@
 """The join inspector: what a join would match, drop and multiply, before it is made."""
 
-from itertools import product
+from dataclasses import dataclass
+from keyword import iskeyword
 from typing import Any
 
 import polars as pl
 
-from labkit.checks.joins import JOIN_TYPES, preview_join
+from labkit.checks.joins import JOIN_TYPES, JoinPreview, likely_keys, preview_join
 from labkit.checks.verdict import sample
 from labkit.errors import LabkitError
 from labkit.widgets.html import render
+from labkit.widgets.rehearsal import quoted
 from labkit.widgets.view import Panel, View
+from labkit.workspace import Workspace
 from labkit.workspace.datasets.frames import as_frame
 
 
-def inspect_join(**tables: Any) -> View:
-    """A view of what joining two frames would match, drop and multiply, with the code for it. It writes nothing.
+@dataclass(frozen=True)
+class _Side:
+    """A table to join."""
 
-    Pass the frames by the names that they have in your code; it opens on the first two. Raises `LabkitError` if there
-    are fewer than two.
+    rows: pl.DataFrame
+    code: str  # that gives it
+    eager_code: str  # that gives it as a polars DataFrame
+    is_pandas: bool = False
+
+    @classmethod
+    def of_variable(cls, name: str, table: Any) -> "_Side":
+        rows = as_frame(table).lazy().collect()
+        if not name.isidentifier() or iskeyword(name):  # no variable has such a name, so it came from a dict
+            name = f"tables[{quoted(name)}]"
+        if isinstance(table, pl.DataFrame):
+            return cls(rows, code=name, eager_code=name)
+        if isinstance(table, pl.LazyFrame):
+            return cls(rows, code=name, eager_code=f"{name}.collect()")
+        if not type(table).__module__.startswith("pandas"):
+            return cls(rows, code=name, eager_code=f"pl.DataFrame({name})")
+        if rows.width > len(table.columns):  # a named index, which `rows` holds as columns
+            name += ".reset_index()"
+        return cls(rows, code=name, eager_code=f"pl.from_pandas({name})", is_pandas=True)
+
+    @classmethod
+    def of_dataset(cls, workspace: Workspace, dataset: str) -> "_Side":
+        code = f"ws.read({quoted(dataset)})"
+        return cls(workspace.read(dataset), code=code, eager_code=code)
+
+
+def _try_join(left: _Side, right: _Side, keys: tuple[str, str], how: str, *, clean: bool) -> tuple[JoinPreview, str]:
+    """The preview, and the code that makes the join: in pandas if both tables are, and otherwise in polars."""
+    in_pandas = left.is_pandas and right.is_pandas
+    preview = preview_join(left.rows, right.rows, *keys, how, clean=clean, nulls_equal=in_pandas)
+    if in_pandas:
+        return preview, preview.pandas_code(left.code, right.code)
+    return preview, preview.code(left.eager_code, right.eager_code)
+
+
+def inspect_join(workspace: Workspace | None = None, /, *datasets: str, **tables: Any) -> View:
+    """A view of what joining two tables would match, drop and multiply, with the code for it. It writes nothing.
+
+    Pass polars or pandas frames by the names that they have in your code, or a workspace and the names of its
+    datasets. It opens on the first two. Its code calls the workspace `ws`, and a frame whose name no variable
+    could have `tables[name]`. Raises `LabkitError` if there are fewer than two.
     """
-    frames = {name: as_frame(table).lazy().collect() for name, table in tables.items() if table is not ...}
-    if len(frames) < 2:
+    sides = {name: _Side.of_variable(name, table) for name, table in tables.items() if table is not ...}
+    if isinstance(workspace, Workspace):
+        sides = {dataset: _Side.of_dataset(workspace, dataset) for dataset in datasets} | sides
+    if len(sides) < 2:
         raise LabkitError("Name at least two frames, as in inspect_join(orders=orders, suppliers=suppliers).")
-    names = list(frames)
+    names = list(sides)
 
     def build() -> Any:
         panel = Panel()
@@ -35,17 +80,18 @@ def inspect_join(**tables: Any) -> View:
         clean = panel.ui.Checkbox(description="Strip and upper-case the keys first", indent=False)
 
         def show() -> None:
-            if left_key.value in frames[left.value].columns and right_key.value in frames[right.value].columns:
+            ours = sides[left.value]
+            theirs = sides[right.value]
+            if left_key.value in ours.rows.columns and right_key.value in theirs.rows.columns:
                 result.value = ""
                 keys = left_key.value, right_key.value
-                preview = preview_join(frames[left.value], frames[right.value], *keys, how.value, clean=clean.value)
+                preview, code = _try_join(ours, theirs, keys, how.value, clean=clean.value)
                 examples = {title: sample(rows, 3) for title, rows in preview.examples.items()}
-                code = preview.code(left.value, right.value)
                 result.value = render("join.html", preview=preview, examples=examples, code=code)
 
         def choose_keys() -> None:
-            sides = frames[left.value], frames[right.value]
-            for control, frame, key in zip((left_key, right_key), sides, _likely_keys(*sides), strict=True):
+            frames = sides[left.value].rows, sides[right.value].rows
+            for control, frame, key in zip((left_key, right_key), frames, likely_keys(*frames), strict=True):
                 control.options = frame.columns
                 control.value = key
             show()
@@ -56,17 +102,8 @@ def inspect_join(**tables: Any) -> View:
         title = panel.html(render("title.html", title="Join inspector", note="Nothing is written."))
         return panel.frame(title, panel.row(left, left_key), panel.row(right, right_key), panel.row(how, clean), result)
 
-    first_two = frames[names[0]], frames[names[1]]
-    first = preview_join(*first_two, *_likely_keys(*first_two), "inner")
+    one = sides[names[0]]
+    other = sides[names[1]]
+    first, code = _try_join(one, other, likely_keys(one.rows, other.rows), "inner", clean=False)
     counts = f"{first.matched:,} matched, {first.dropped:,} dropped, {first.multiplied:,} multiplied"
-    return View(f"{first.code(*names[:2])}\n{first.left_rows:,} rows become {first.rows:,}: {counts}.", build)
-
-
-def _likely_keys(left: pl.DataFrame, right: pl.DataFrame) -> tuple[str, str]:
-    """Of the pairs of columns with the same type, the one whose names are most alike."""
-
-    def likeness(pair: tuple[str, str]) -> tuple[bool, ...]:
-        one, other = (name.casefold() for name in pair)
-        return left.schema[pair[0]] == right.schema[pair[1]], one == other, one.split("_")[0] == other.split("_")[0]
-
-    return max(product(left.columns, right.columns), key=likeness)
+    return View(f"{code}\n{first.left_rows:,} rows become {first.rows:,}: {counts}.", build)

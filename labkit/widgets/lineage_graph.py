@@ -32,12 +32,16 @@ class Box:
 def lineage(workspace: Workspace, dataset: str | None = None) -> View:
     """Every published transform; or, with `dataset`, what it is built from and what is built from it."""
     nodes = workspace.lineage(dataset)
-    if not nodes:
-        return View(f"No transform is published{f' for {dataset}' if dataset else ''} yet, so there is no lineage.")
-    if len(nodes) > MAX_NODES:
-        return View(f"{len(nodes):,} datasets are too many to draw. Name one: lineage(workspace, dataset).")
     lines = [_line(node) for node in nodes if workspace.published(node.name)]
-    return View("\n".join(lines), lambda: _LineagePanel(workspace, dataset).frame)
+    return View(_why_undrawn(nodes, dataset) or "\n".join(lines), lambda: _LineagePanel(workspace, dataset).frame)
+
+
+def _why_undrawn(nodes: list[Node], dataset: str | None) -> str | None:
+    if not nodes:
+        return f"No transform is published{f' for {dataset}' if dataset else ''} yet, so there is no lineage."
+    if len(nodes) > MAX_NODES:
+        return f"{len(nodes):,} datasets are too many to draw. Name one: lineage(workspace, dataset)."
+    return None
 
 
 def _line(node: Node) -> str:
@@ -101,20 +105,21 @@ class _LineagePanel:
         self.editor.layout.display = "none"
         verbs = panel.row(run, self.pause, panel.button("Edit", self.toggle_editor))
         self.sidebar = panel.ui.VBox([panel.row(self.choice), self.details, verbs, self.editor]).add_class("lk-sidebar")
-        self.clock = panel.row(
+        self.clock = [
             self.rehearsal.clock_button("+10 min", minutes=10),
             self.rehearsal.clock_button("+1 hour", hours=1),
-            self.rehearsal.reset_button(),
-        )
+        ]
         self.draw()
         panel.on_change(self.draw, self.choice)
         sides = panel.ui.Box([self.graph.add_class("lk-graph"), self.sidebar]).add_class("lk-sides")
-        self.frame: Any = panel.frame(self.title, sides, self.clock, self.rehearsal.code)
+        buttons = panel.row(*self.clock, self.rehearsal.refresh_button)
+        self.frame: Any = panel.frame(self.title, sides, buttons, self.rehearsal.code)
 
     def draw(self) -> None:
         copy = self.rehearsal.copy
         nodes = copy.lineage(self.dataset)
-        drawn = {node.name for node in nodes}
+        undrawn = _why_undrawn(nodes, self.dataset)
+        drawn = set() if undrawn else {node.name for node in nodes}
         builds = {one.name: one.builds() for one in copy.schedules()}
         names = tuple(sorted(name for name in builds if drawn.intersection(builds[name])))
         if names != self.choice.options:
@@ -122,11 +127,13 @@ class _LineagePanel:
             first = min(names, key=lambda name: subject not in builds[name], default=None)
             self.choice.options = names
             self.choice.value = first
-        self.sidebar.layout.display = self.clock.layout.display = None if names else "none"
-        note = f"{copy.clock.now:%a %d %b %H:%M} UTC. {NOTE if names else 'No schedule builds these datasets.'}"
+        for part in (self.sidebar, *self.clock):
+            part.layout.display = None if names else "none"
+        about = NOTE if names else "No schedule builds these datasets."
+        note = undrawn or f"{copy.clock.now:%a %d %b %H:%M} UTC. {about}"
         self.title.value = render("title.html", title="Lineage", note=note)
         schedule = copy.schedule(self.choice.value) if self.choice.value else None
-        self.graph.value = _graph(nodes, schedule.builds() if schedule else ())
+        self.graph.value = "" if undrawn else _graph(nodes, schedule.builds() if schedule else ())
         if schedule:
             self.details.value = render("schedule.html", schedule=schedule, runs=run_rows(copy, schedule, 1))
             self.pause.description = "Resume" if schedule.paused else "Pause"
@@ -142,4 +149,6 @@ class _LineagePanel:
         retrigger = self.retrigger.value
         self.rehearsal.copy.schedule(name).edit(trigger=trigger, retrigger=retrigger)
         self.toggle_editor()
-        self.rehearsal.did(f"ws.schedule({quoted(name)}).edit(trigger={trigger!r}, {retrigger=})")
+        makers = {repr(leaf).partition("(")[0] for leaf in trigger.leaves()}
+        imports = [f"from labkit.triggers import {maker}" for maker in makers]
+        self.rehearsal.did(f"ws.schedule({quoted(name)}).edit(trigger={trigger!r}, {retrigger=})", imports)

@@ -17,10 +17,13 @@ from labkit.workspace import Workspace
 from labkit.workspace.builds.records import Build
 from labkit.workspace.core.clock import moment
 from labkit.workspace.schedules.handle import Schedule
-from labkit.workspace.schedules.runs import ScheduleRun
+from labkit.workspace.schedules.runs import RunResult, ScheduleRun
 
 MAX_MARKS = 400  # in a lane
 MAX_LANES = 4  # of datasets
+LATEST_LISTED = 4
+MOST_ERRORS_LISTED = 8
+CAUSES = {"trigger": "Its trigger fired.", "re-trigger": "Re-triggered.", "action": "An action ran it."}
 HOUR = timedelta(hours=1)
 DAY = timedelta(days=1)
 WINDOWS = {"Everything": None, "Last week": 7 * DAY, "Last day": DAY, "Last 6 hours": 6 * HOUR, "Last hour": HOUR}
@@ -35,6 +38,21 @@ class RunRow:
     @property
     def result(self) -> str:
         return self.run.result or "Pending"
+
+    @property
+    def error(self) -> str | None:
+        """Why no build started, or why the build failed."""
+        return self.run.error or (self.build.error if self.build else None)
+
+    @property
+    def reason(self) -> str:
+        """Why it ran, and why it ended as it did."""
+        cause = CAUSES.get(self.run.cause, "Run by hand.")
+        if self.run.result is None:
+            return f"{cause} It waits for the run before it."
+        if self.run.result is RunResult.IGNORED:
+            return f"{cause} Nothing was stale."
+        return f"{cause} {self.error}" if self.error else cause
 
 
 def run_rows(workspace: Workspace, schedule: Schedule, limit: int) -> list[RunRow]:
@@ -90,6 +108,7 @@ def _timeline(workspace: Workspace, schedule: Schedule, window: timedelta | None
         name: [one.closed for one in workspace.transactions(name) if one.status == "COMMITTED"][:MAX_MARKS]
         for name in _feeds(workspace, schedule)
     }
+    earlier_errors = [row for row in rows[LATEST_LISTED:] if row.error and row.run.time >= start]
     return render(
         "schedule_timeline.html",
         x=lambda time: round(100 * ((time - start) / (end - start)), 2),
@@ -98,6 +117,7 @@ def _timeline(workspace: Workspace, schedule: Schedule, window: timedelta | None
         ticks=_ticks(start, end),
         commits=commits,
         rows=rows,
+        listed=rows[:LATEST_LISTED] + earlier_errors[:MOST_ERRORS_LISTED],
         coming=[time for time in schedule.trigger.next_times(now, 30) if time < end and not schedule.paused],
     )
 
@@ -123,7 +143,7 @@ class _TimelinePanel:
             rehearsal.clock_button("+1 day", days=1),
             panel.button("Run now", partial(rehearsal.run, name)),
             self.pause,
-            rehearsal.reset_button(),
+            rehearsal.refresh_button,
         )
         feeds = [feed for feed in _feeds(rehearsal.copy, schedule) if rehearsal.copy.head(feed)]
         updates = panel.row(*(panel.button(f"Update {feed}", partial(self.update, feed)) for feed in feeds))
@@ -159,3 +179,4 @@ class _TimelinePanel:
         copy = self.rehearsal.copy
         copy.write(feed, copy.scan(feed).head(0), "APPEND")
         self.rehearsal.did(f'ws.write({quoted(feed)}, ws.scan({quoted(feed)}).head(0), "APPEND")')
+        self.rehearsal.advance(minutes=0)

@@ -1,22 +1,27 @@
 """The workload view: source versions with the cursor among them, runs, and destination commits."""
 
-from contextlib import ExitStack
-from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
+
+from labkit.checks.verdict import sample
 from labkit.errors import LabkitError
 from labkit.widgets.html import render
+from labkit.widgets.rehearsal import NOTE, Rehearsal, quoted
 from labkit.widgets.view import Panel, View, text_table
+from labkit.workspace import Workspace
 from labkit.workspace.workloads import Workload
 from labkit.workspace.workloads.job import SimulatedFault
 from labkit.workspace.workloads.ledger import WorkloadRun
 
 MOST_SHOWN = 6
+BATCH_ROWS = 3
+PLACE = "place in the inbox"
 PUBLICATIONS = {
-    "Commit succeeds": None,
-    "Commit is rejected": SimulatedFault.REJECTED.value,
-    "Request is lost": SimulatedFault.LOST_REQUEST.value,
-    "Reply is lost": SimulatedFault.LOST_REPLY.value,
+    "succeeds": None,
+    "is rejected": SimulatedFault.REJECTED.value,
+    "loses its request": SimulatedFault.LOST_REQUEST.value,
+    "loses its reply": SimulatedFault.LOST_REPLY.value,
 }
 
 
@@ -50,69 +55,81 @@ def _text(workload: Workload) -> str:
     return "\n".join(filter(None, [repr(workload), *map(repr, facts["runs"]), text_table(commits)]))
 
 
-@dataclass
-class _Trial:
-    """Clicks act on a copy, made at the first of them."""
+def workload_view(workload: Workload, *, inbox: str | None = None) -> View:
+    """Returns a view of a workload's source versions, cursor, runs and commits, and its destination's rows.
 
-    original: Workload
-    copy: Workload | None = None
-    code: list[str] = field(default_factory=list)
-    _closing: ExitStack = field(default_factory=ExitStack)
-
-    def do(self, method: str, *arguments: str, **options: str) -> None:
-        self.copy = self.copy or self._closing.enter_context(self.original.scratch_copy())
-        getattr(self.copy, method)(*arguments, **options)
-        given = [f'"{value}"' for value in arguments] + [f'{name}="{value}"' for name, value in options.items()]
-        self.code.append(f"workload.{method}({', '.join(given)})")
-
-    def discard(self) -> None:
-        self._closing.close()
-        self.copy = None
-        self.code = []
-
-
-def workload_view(workload: Workload) -> View:
-    """Returns a view of a workload's source versions, cursor, runs and commits.
-
-    Its buttons work on a scratch copy, and show the code that does the same.
+    Its buttons work on a scratch copy, and show the code that does the same. `inbox` names a dataset of rows that
+    the source has yet to get, and adds a button that lands them a few at a time.
     """
     if not isinstance(workload, Workload):
         raise LabkitError('Pass a workload, as in workload_view(ws.workloads.get("its name")).')
+    if inbox and not workload.source:
+        raise LabkitError(f"{workload.name} follows no source, so there is nowhere to land the rows of {inbox}.")
+    return View(_text(workload), lambda: _WorkloadPanel(workload, inbox).frame)
 
-    def build() -> Any:
+
+class _WorkloadPanel:
+    def __init__(self, workload: Workload, inbox: str | None) -> None:
         panel = Panel()
-        trial = _Trial(workload)
-        body = panel.html()
-        code = panel.html()
-        publication = panel.ui.Dropdown(options=list(PUBLICATIONS), tooltip="What happens to the next publication")
+        self.name = workload.name
+        self.handle = f"ws.workloads.get({quoted(self.name)})"
+        self.inbox = inbox
+        self.rehearsal = Rehearsal(panel, workload.workspace, self.draw)
+        self.body = panel.html()
+        self.publication = panel.ui.Dropdown(options=list(PUBLICATIONS), description="Next commit")
+        self.land_button = panel.button("Land a batch", self.land)
+        self.keep = panel.button("Keep progress", lambda: self.migrate("keep"))
+        self.reset = panel.button("Reset progress", lambda: self.migrate("reset"))
+        run = panel.button("Run again", self.run, primary=True)
+        buttons = panel.row(
+            self.land_button, self.publication, run, self.keep, self.reset, self.rehearsal.refresh_button
+        )
+        panel.guarded(self.draw)()
+        self.frame: Any = panel.frame(self.body, buttons, self.rehearsal.code)
 
-        def show() -> None:
-            shown = trial.copy or workload
-            body.value = render("workload.html", **_facts(shown), most=MOST_SHOWN, reads=_reads)
-            code.value = render("workload_trial.html", code=trial.code)
-            back.description = "Drop the copy" if trial.copy else "Refresh"
-            keep.layout.display = None if shown.changes else "none"
-            reset.layout.display = None if shown.source or shown.changes else "none"
+    @property
+    def workload(self) -> Workload:
+        return self.rehearsal.copy.workloads.get(self.name)
 
-        def attempt(method: str, *arguments: str, **options: str) -> None:
-            try:
-                trial.do(method, *arguments, **options)
-            finally:
-                show()
+    def draw(self) -> None:
+        copy = self.rehearsal.copy
+        workload = self.workload
+        tables = {name: _last_rows(copy, name) for name in workload.destinations if copy.head(name)}
+        facts = _facts(workload)
+        self.body.value = render("workload.html", **facts, tables=tables, most=MOST_SHOWN, reads=_reads, note=NOTE)
+        has_news = any(version.number > (facts["cursor"] or 0) for version in facts["versions"])
+        self.publication.disabled = bool(workload.source) and not has_news  # a run would commit nothing
+        self.land_button.layout.display = None if self.inbox else "none"
+        self.keep.layout.display = None if workload.changes else "none"
+        self.reset.layout.display = None if workload.source or workload.changes else "none"
 
-        def run() -> None:
-            fault = PUBLICATIONS[publication.value]
-            attempt("run", **({"fault": fault} if fault else {}))
+    def land(self) -> None:
+        """Appends the inbox's next rows, from the first that the source lacks."""
+        copy = self.rehearsal.copy
+        source = self.workload.source
+        assert self.inbox and source
+        rows = copy.scan(self.inbox)
+        columns = rows.collect_schema().names()
+        waiting = rows.with_row_index(PLACE).join(copy.scan(source), on=columns, how="anti", nulls_equal=True)
+        first = waiting.select(pl.min(PLACE)).collect().item()
+        if first is None:
+            raise LabkitError(f"Every row of {self.inbox} has landed.")
+        copy.write(source, rows.slice(first, BATCH_ROWS), "APPEND")
+        batch = f"ws.scan({quoted(self.inbox)}).slice({first}, {BATCH_ROWS})"
+        self.rehearsal.did(f'ws.write({quoted(source)}, {batch}, "APPEND")')
 
-        def refresh() -> None:
-            trial.discard()
-            show()
+    def run(self) -> None:
+        fault = PUBLICATIONS[self.publication.value]
+        self.workload.run(fault=fault)
+        self.publication.index = 0  # it was for this commit only
+        self.rehearsal.did(f"{self.handle}.run(fault={quoted(fault)})" if fault else f"{self.handle}.run()")
 
-        again = panel.button("Run again", run, primary=True)
-        keep = panel.button("Keep progress", lambda: attempt("migrate", "keep"))
-        reset = panel.button("Reset progress", lambda: attempt("migrate", "reset"))
-        back = panel.button("Refresh", refresh)
-        panel.guarded(show)()
-        return panel.frame(body, panel.row(again, publication, keep, reset, back), code)
+    def migrate(self, choice: str) -> None:
+        self.workload.migrate(choice)
+        self.rehearsal.did(f"{self.handle}.migrate({quoted(choice)})")
 
-    return View(_text(workload), build)
+
+def _last_rows(workspace: Workspace, dataset: str) -> tuple[int, list[dict[str, str]]]:
+    """How many rows the dataset has, and the last few as text."""
+    rows = workspace.scan(dataset)
+    return rows.select(pl.len()).collect().item(), sample(rows.tail(MOST_SHOWN).collect(), MOST_SHOWN)

@@ -137,7 +137,7 @@ class Workspace:
         """The workspace's SQL workloads, to save and to get."""
         from labkit.workspace.workloads import Workloads
 
-        return Workloads(self.scheduler, self.user, scratch=lambda: self.scratch_copy().workloads)
+        return Workloads(self.scheduler, self.user, workspace=self)
 
     @property
     def schedule_directory(self) -> ScheduleDirectory:

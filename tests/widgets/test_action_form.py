@@ -7,21 +7,8 @@ from datetime import date
 from labkit import widgets
 from labkit.actions import Parameter, create, delete, param
 from labkit.widgets import actions
+from tests.widgets.clicking import code, control, parts, press, text
 from tests.workspace.ontology.docks import FORM, START, furnish
-
-
-def parts(widget):
-    yield widget
-    for child in getattr(widget, "children", ()):
-        yield from parts(child)
-
-
-def control(form, label):
-    return next(part for part in parts(form) if getattr(part, "description", None) == label)
-
-
-def text(form):
-    return " ".join(part.value for part in parts(form) if type(part).__name__ == "HTML" and "<style>" not in part.value)
 
 
 def test_objects_are_made_and_deleted_on_the_copy_and_their_text_stays_text(ws):
@@ -63,3 +50,32 @@ def test_a_run_that_no_property_holds_still_gets_a_live_link(ws, monkeypatch):
     assert status == "✓ Succeeded"
     assert "port=Santos" in shown
     assert ws.schedule("survey").runs() == []
+
+
+def test_a_search_never_changes_what_apply_acts_on(ws):
+    ontology = furnish(ws).ontology
+    ontology.create_action_type("remove", parameters={"dock": Parameter("Dock")}, rules=[delete("dock")])
+    form = widgets.action_form(ws, "remove", dock="A").widget
+    search = next(part for part in parts(form) if getattr(part, "placeholder", "") == "Search Dock objects")
+    search.value = "<nowhere>"
+    assert "No Dock matches “&lt;nowhere&gt;”" in text(form)
+    search.value = "Santos"
+    assert [key for _, key in control(form, "dock").options] == ["A", "C"]
+    press(form, "Apply")
+    assert code(form).endswith("apply('remove', dock='A')")
+
+
+def test_a_double_click_starts_one_run(ws, monkeypatch):
+    monkeypatch.setattr(actions, "BEAT_SECONDS", 0)
+    furnish(ws).ontology.create_action_type("survey", parameters=FORM, rules=[START])
+
+    async def click_twice_and_then_once():
+        form = widgets.action_form(ws, "survey", dock="C", least=1).widget
+        press(form, "Apply", "Apply")
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        link = control(form, "✓ Succeeded")
+        press(form, "Apply")
+        return link.description
+
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(asyncio.run, click_twice_and_then_once()).result() == "○ Ignored"

@@ -7,6 +7,7 @@ import pytest
 from labkit import Workspace, widgets
 from labkit.transforms import Input, Output, transform_polars
 from labkit.triggers import cron, updated
+from tests.widgets.clicking import code, control, press, text
 from tests.workspace.schedules.scheduling import MIDNIGHT, land, publish_copy, until
 
 
@@ -17,11 +18,7 @@ def ws(tmp_path):
 
 
 def page(view):
-    def values(widget):
-        own = [widget.value] if type(widget).__name__ == "HTML" else []
-        return own + [value for child in getattr(widget, "children", ()) for value in values(child)]
-
-    return "".join(values(view.widget))
+    return text(view.widget)
 
 
 def freshness(ws, dataset=None):
@@ -82,3 +79,39 @@ def test_names_stay_text(ws):
     for view in (widgets.lineage(ws), widgets.schedule_timeline(ws, name), widgets.schedule_browser(ws)):
         assert "&lt;img" in page(view)
         assert "<img" not in page(view)
+
+
+def test_refresh_shows_the_workspace_as_it_is_now(ws):
+    lineage = widgets.lineage(ws).widget
+    publish_copy(ws, "clean", "feed")
+    land(ws)
+    press(lineage, "Refresh")
+    assert 'data-dataset="clean" data-freshness="stale"' in text(lineage)
+    ws.build("clean")
+    press(lineage, "Refresh")
+    assert 'data-dataset="clean" data-freshness="up to date"' in text(lineage)
+
+
+def test_the_timeline_gives_each_runs_reason_and_lists_an_old_failure(ws):
+    land(ws, value=-1)
+    publish_copy(ws, "clean", "feed")
+    ws.create_schedule("s", "clean", cron("30 * * * *"))
+    until(ws, "01:00")
+    land(ws)
+    until(ws, "09:00")
+    shown = page(widgets.schedule_timeline(ws, "s"))
+    assert shown.count("Ignored. Its trigger fired. Nothing was stale.</title>") == 7
+    assert "a negative value" in shown.partition("<table")[2]
+
+
+def test_the_browser_shows_either_and_takes_a_query_with_its_quotes(ws):
+    land(ws)
+    publish_copy(ws, "clean", "feed")
+    ws.create_schedule("s", "clean").pause()
+    browser = widgets.schedule_browser(ws).widget
+    state = control(browser, "State")
+    assert state.label == "either"
+    control(browser, "Query").value = "'paused=false&name=s'"
+    assert (state.label, eval(code(browser))) == ("not paused", [])
+    state.label = "either"
+    assert (state.label, len(eval(code(browser)))) == ("either", 1)

@@ -1,7 +1,7 @@
 """A workspace's workloads, as one user saves and finds them."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -24,18 +24,17 @@ MAX_NAME_LENGTH = 200
 class Workloads:
     """The SQL workloads of a workspace, from `ws.workloads`."""
 
-    def __init__(self, scheduler: Scheduler, user: str, *, scratch: "Callable[[], Workloads]") -> None:
-        """`scratch` makes a scratch copy of the workspace, and returns the workloads there."""
+    def __init__(self, scheduler: Scheduler, user: str, *, workspace: object) -> None:
         self._scheduler = scheduler
         self._user = user
-        self._scratch = scratch
+        self._workspace = workspace
         self._catalog = scheduler.catalog
         self._resources = scheduler.schedules.resources
         self._specs = scheduler.builds.specs
         self._records = WorkloadRecords(scheduler.catalog)
 
     def _workload(self, rid: str) -> Workload:
-        return Workload(self._scheduler, rid, self._user, copy=lambda: self._scratch().get(rid))
+        return Workload(self._scheduler, rid, self._user, workspace=self._workspace)
 
     def save(
         self,

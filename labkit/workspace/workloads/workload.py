@@ -1,7 +1,6 @@
 """One workload, as a user runs it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
@@ -20,18 +19,9 @@ Time = date | str
 class Workload(SavedWorkload):
     """A SQL workload, from `ws.workloads.save` or `ws.workloads.get`. It always shows what the workspace holds now."""
 
-    def __init__(self, scheduler: Scheduler, rid: str, user: str, *, copy: "Callable[[], Workload]") -> None:
+    def __init__(self, scheduler: Scheduler, rid: str, user: str, *, workspace: Any) -> None:
         super().__init__(scheduler, rid, user)
-        self._copy = copy
-
-    @contextmanager
-    def scratch_copy(self) -> "Iterator[Workload]":
-        """Gives the same workload in a scratch copy of its workspace, which is closed at the end of the block."""
-        copy = self._copy()
-        try:
-            yield copy
-        finally:
-            copy._catalog.close()
+        self.workspace = workspace  # the Workspace that holds it, a class that this layer may not import
 
     def ledger(self) -> Ledger:
         return Ledger(self._scheduler.schedules, self.rid)
