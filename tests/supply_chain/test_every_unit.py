@@ -7,7 +7,7 @@ import pytest
 from labkit.course import load_course, notebooks
 from labkit.course.release import generated_files
 from tests import released
-from tests.course.taking import code_cells, solution_cells, take, unfinished
+from tests.course.taking import code_cells, run_cells, solution_cells, take, unfinished
 
 COURSE = load_course()
 every_unit = pytest.mark.parametrize("unit", COURSE.units.values(), ids=lambda unit: f"unit{unit.number}")
@@ -75,3 +75,20 @@ def test_the_learners_copies_and_the_data_are_up_to_date():
     generated = generated_files(COURSE)
     stale = [path.name for path, new in generated.items() if not path.exists() or path.read_bytes() != new]
     assert stale == [], "run `labkit release`"
+
+
+def test_each_of_unit_1s_days_has_its_own_date():
+    days = 'sorted({one.created.isoweekday() for one in ws.transactions("raw/shipments")})'
+    take(1, then=f"assert {days} == [1, 2, 3]", steps=[])
+
+
+def test_doing_as_the_first_page_says_turns_both_of_its_cards(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tour = "\n".join(code_cells(COURSE.notebooks / "00-start-here.ipynb"))
+    statuses = []
+    mended = tour.replace("suply", "supply").replace("why=...", 'why="Each row is one purchase order."')
+    for code in (tour, mended):
+        names = {}
+        run_cells([code], names)
+        statuses.append([verdict.status for verdict in names["lab"].verdicts(["2.2", "2.1"]).values()])
+    assert statuses == [["failed", "not started"], ["passed", "attested"]]

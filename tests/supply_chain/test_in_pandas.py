@@ -4,7 +4,9 @@ import os
 
 import pytest
 
-from tests.course.taking import take, unfinished
+from labkit.course import load_course, notebooks
+from tests.course.taking import code_cells, take, unfinished
+from tests.supply_chain.pandas_answers import ANSWERS
 
 SEEDS = range(2000, 2000 + max(int(os.environ.get("LABKIT_TEST_SEEDS", "0")), 1))
 IMPORTS = """
@@ -121,3 +123,24 @@ NOTEBOOKS = {2: [JOIN, UNIT_2], 3: [JOIN, UNIT_3], 4: [JOIN, UNIT_4], 8: [UNIT_8
 @pytest.mark.parametrize("number", NOTEBOOKS)
 def test_pandas_earns_every_automatic_point(number, seed):
     assert unfinished(take(number, cells=[IMPORTS, *NOTEBOOKS[number]], seed=seed)) == {}
+
+
+@pytest.mark.parametrize("number", ANSWERS)
+def test_the_learners_copy_filled_in_with_pandas_runs_and_earns_every_automatic_point(number):
+    course = load_course()
+    answers = dict(ANSWERS[number])
+
+    def filled_in(exercise):
+        """The starter with its blanks filled in pandas, or the solution if it has nothing to do with frames."""
+        starter = written = notebooks.blanked(exercise[0])
+        for blank in [blank for blank in answers if blank in starter]:
+            written = written.replace(blank, answers.pop(blank))
+        return (notebooks.solved(exercise[0]) if written == starter else written) + "\n"
+
+    solution = code_cells(course.solutions / course.unit(number).notebook)
+    cells = ["import pandas as pd", *(notebooks.EXERCISE.sub(filled_in, cell) for cell in solution)]
+    assert answers == {}
+    if number == 2:  # as its text says to
+        [feeds] = (place for place, cell in enumerate(cells) if cell.startswith("orders = lab.read"))
+        cells[feeds] = cells[feeds].replace("lab.read", "lab.pandas")
+    assert unfinished(take(number, cells=[cell.replace("plt.show()", "plt.close()") for cell in cells])) == {}

@@ -169,3 +169,10 @@ def test_a_slip_in_one_step_costs_only_that_step():
 def test_the_failure_that_the_unit_invites_spoils_no_step():
     failing = 'ontology.wait(as_buyer.apply("escalate-order", order=worst_order("EMEA"), min_score=101).run_rid)'
     assert unfinished(take(6, then=f'assert {failing}.status == "Failed"', steps=["6.2"])) == {}
+
+
+def test_after_the_last_step_an_earlier_cell_prints_each_regions_own_list():
+    [escalate] = (cell for cell in solution_cells(6) if "def worst_order" in cell)
+    listen = "said = []; print = lambda *words: said.append(words[-1])"
+    regions = 'assert [[region for region, _ in held] for held in said[1::2]] == [["APAC"], ["EMEA"]], said'
+    take(6, then="\n".join([listen, escalate, regions]), steps=[])

@@ -85,7 +85,7 @@ WRONG = [
         {"7.3": "a batch was not read", "7.4": "watches another dataset", "7.6": "not run after migrating"},
     ),
     (
-        {'migrate("reset")\n    print(workload.run())': 'migrate("reset")', '["min_days"] = 3': '["min_days"] = 4'},
+        {'migrate("reset")\n        print(workload.run())': 'migrate("reset")', '["min_days"] = 3': '["min_days"] = 4'},
         {"7.3": "one run read both batches", "7.6": "missing rows"},
     ),
     ({SQL: SQL.replace(">=", ">")}, dict.fromkeys(["7.3", "7.4", "7.5"], "missing rows")),
@@ -131,3 +131,14 @@ def test_right_rows_written_by_hand_earn_nothing():
     copy = 'for name in ("private/late_arrivals", "team/alerts", "team/penalties"): ws.write(name, lab.read(name))'
     found = verdicts({}, ["7.3", "7.6"], then=copy)
     assert (found["7.3"].mistake, found["7.6"].share) == ("no cursor", 0)
+
+
+def test_going_back_to_earlier_cells_keeps_the_trigger_and_runs_as_before():
+    again = [cell for cell in solution_cells(7) if SQL in cell or "second_batch" in cell]
+    runs = 'assert [run.status for run in workload.runs(2)] == ["Succeeded"] * 2'
+    assert unfinished(take(7, then="\n".join([*again, runs]), steps=["7.2", "7.3", "7.4"])) == {}
+
+
+def test_an_audit_that_fails_shows_its_error_in_place_of_a_count():
+    then = 'said = []; print = said.append; look(audit); assert "Ambiguous" in said[0] and "findings" not in said[0]'
+    take(7, {"WHERE s.days_late": "WHERE days_late"}, then=then, steps=[])

@@ -36,8 +36,8 @@ UNIT = Unit(
             1,
             checks.backbone_exists,
             hints=(
-                "A frame in the notebook is not a dataset. `lab.deploy` makes one from it.",
-                "No `...` may be left in the cells above, and the name must be exactly `trusted_supply_chain`.",
+                "Compare the name that you deployed to with `trusted_supply_chain`, letter by letter.",
+                "A frame is not a dataset until `lab.deploy` builds it, which waits while a `...` is left above.",
             ),
             portable=True,
         ),
@@ -47,8 +47,9 @@ UNIT = Unit(
             2,
             checks.schema_keeps_contract,
             hints=(
-                "Compare `backbone.schema` with the contract's table, name by name.",
-                "A keyword names a new column: `with_columns(late_flag=…)`. Deploy again after each change.",
+                "Compare `backbone.schema`, or in pandas `backbone.dtypes`, with the contract's table, name by name.",
+                "A keyword names a new column: `with_columns(late_flag=…)`, or in pandas `assign(late_flag=…)`. "
+                "Deploy again after each change.",
             ),
             portable=True,
         ),
@@ -59,7 +60,7 @@ UNIT = Unit(
             checks.build_committed_rows,
             hints=(
                 "Read what `lab.deploy` printed: it gives the build's error, or how many rows it wrote.",
-                "If it wrote none, look at `lines.height`. An inner join on the wrong columns matches nothing.",
+                "If it wrote none, look at `len(lines)`. An inner join on the wrong columns matches nothing.",
             ),
             portable=True,
         ),
@@ -69,9 +70,11 @@ UNIT = Unit(
             6,
             checks.grain_holds,
             hints=(
-                "Look at the frame's `.height` after each join. Once shipments have met orders, it should not change.",
+                "Look at the frame's `len` after each join. Once shipments have met orders, it should not change.",
                 "Too many rows: the other side repeats the key. Too few: an inner join, or a key that was not cleaned.",
-                'Clean `po_number`, sum the inventory by `sku`, and join suppliers and stock with `how="left"`.',
+                'Clean `po_number`, sum the inventory by `sku`, and join suppliers and stock with `how="left"`. '
+                'The sum is `inventory.group_by("sku").agg(pl.col("units_on_hand").sum())`, or in pandas '
+                '`inventory.groupby("sku", as_index=False)["units_on_hand"].sum()`.',
             ),
             portable=True,
         ),
@@ -83,7 +86,8 @@ UNIT = Unit(
             hints=(
                 "Take one row from the card and work it out by hand from the feeds.",
                 "Read the contract's edges again: the promised day itself, a SKU with no stock, a split order.",
-                "Late is `arrival_date > promised_date`; exposure uses `shipped_qty`; missing stock is `fill_null(0)`.",
+                "Late is an `arrival_date` after the `promised_date`, not on it. Exposure uses `shipped_qty`. "
+                "Missing stock is `fill_null(0)`, or in pandas `fillna(0)`.",
             ),
             portable=True,
         ),

@@ -24,7 +24,8 @@ UNIT = Unit(
             hints=(
                 "Each keyword of `transform.using` is an argument of the function: the Output, and five Inputs.",
                 "An Input is not a frame. `orders.polars(lazy=True)` gives one; `output.write_table(frame)` takes one.",
-                "Pass the five frames to `join_feeds`, add `risk_score` with `with_columns`, and write the result.",
+                "Pass the five lazy frames to `join_feeds`, add `.with_columns(risk_score=risk_score)`, and write the "
+                "result. In pandas, add `.collect().to_pandas().assign(risk_score=risk_score)` instead.",
             ),
         ),
         Step(
@@ -35,7 +36,8 @@ UNIT = Unit(
             hints=(
                 "Work out one row of the card by hand. After a change, run the transform's cell again to publish it.",
                 "Left-join the map on `old_supplier_id`. Most orders match nothing, and must keep the id they have.",
-                '`pl.coalesce("current_supplier_id", "supplier_id")` takes the first that is not null.',
+                '`pl.coalesce("current_supplier_id", "supplier_id")` takes the first that is not null. '
+                'In pandas, that is `merged["current_supplier_id"].fillna(merged["supplier_id"])`.',
             ),
             portable=True,
         ),

@@ -77,7 +77,8 @@ UNIT = Unit(
                 "Take the first event that fails. Which input did the job need more of, or less?",
                 "Only `shipments` should be read in part. Name the other four in `snapshot_inputs`.",
                 "For re-sent rows: `.unique()` on the new shipments, then, `if ctx.is_incremental`, an anti join to "
-                '`output.polars(lazy=True, mode="previous")`.',
+                '`output.polars(lazy=True, mode="previous")`. In pandas: `.drop_duplicates()`, then '
+                '`new[~new["shipment_id"].isin(output.pandas(mode="previous")["shipment_id"])]`.',
             ),
             drill=drills.replay_five_events,
         ),

@@ -31,9 +31,9 @@ UNIT = Unit(
             4,
             checks.fires_on_time,
             hints=(
-                "Make three triggers and name them: the time, either feed, and the map. Then join them.",
+                "Make `weekday_morning` for the time and `new_rows` for either feed. Then join them, and add the map.",
                 'The time is `cron("30 6 * * 1-5", "Europe/Amsterdam")`: the zone takes care of the clock change.',
-                "The shape is `(time & (orders | shipments)) | map`.",
+                'The whole is `(weekday_morning & new_rows) | updated("ref/supplier_map")`.',
             ),
             drill=drills.play_mornings,
         ),

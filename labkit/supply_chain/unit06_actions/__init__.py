@@ -22,8 +22,10 @@ UNIT = Unit(
             checks.orders_are_objects,
             hints=(
                 "The backbone has a row for each shipment line, and an object is an order. What changes the grain?",
-                "Group by `po_id`. Each of the other three columns then needs a rule: first, sum or max.",
-                'Then `create_object_type("Order", backed_by="order_risk", primary_key="po_id", edit_only=notes)`.',
+                "Group by `po_id`. Each of the other three columns then needs a rule: first, sum or max. One is "
+                '`pl.col("risk_score").max()`, or in pandas `risk_score=("risk_score", "max")`.',
+                "The object type is "
+                '`ontology.create_object_type("Order", backed_by="order_risk", primary_key="po_id", edit_only=notes)`.',
             ),
         ),
         Step(

@@ -67,7 +67,8 @@ UNIT = Unit(
             hints=(
                 "Start from the late rows of the source, and count how many rows of the destination match each.",
                 "A missing row needs a `LEFT JOIN`. Count a column of the destination, which is null with no match.",
-                "Adapt `tally`: add `WHERE days_late >= 1` for the source's rows, and end with `HAVING copies <> 1`.",
+                "Adapt `tally`, with `FROM private.arrivals s LEFT JOIN private.late_arrivals d`. Both have a "
+                "`days_late`, so say whose: `WHERE s.days_late >= 1`. End with `HAVING copies <> 1`.",
             ),
         ),
         Step(

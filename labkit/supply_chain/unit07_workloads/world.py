@@ -17,6 +17,7 @@ WORKLOAD = "late-arrivals"
 AUDIT = "audit"
 MONDAY = "inbox/monday"
 TUESDAY = "inbox/tuesday"
+LATER = "inbox/later"  # for the view's button to land
 TEAM_SOURCE = "team/arrivals"
 ALERTS = "alerts"
 PENALTIES = "penalties"
@@ -26,6 +27,7 @@ TEAM_WAITING = "inbox/team_waiting"
 FIRST_DAY = date(2027, 4, 26)
 ROWS_A_DAY = 12
 DAYS_LATE = (-2, -1, 0, 0, 0, 1, 1, 2, 3, 4, 5, 8)  # every day has each edge of every rule in the unit
+LATER_DAY = 9
 TEAM_DAYS_BEFORE = (10, 11)
 TEAM_NEXT_DAY = 12
 OLD_ALERT_DAYS = 5
@@ -55,6 +57,7 @@ def handout(scenario: Scenario) -> dict[str, pl.DataFrame]:
     return {
         MONDAY: day(scenario, 0),
         TUESDAY: day(scenario, 1),
+        LATER: day(scenario, LATER_DAY),
         TEAM_PUBLISHED: pl.concat(day(scenario, number) for number in TEAM_DAYS_BEFORE),
         TEAM_WAITING: day(scenario, TEAM_NEXT_DAY),
     }

@@ -1,0 +1,48 @@
+"""What a learner who follows each unit's notes and hints on pandas writes, by the starter's text that it replaces."""
+
+ANSWERS = {
+    2: {
+        "clean_shipments = ...": """clean_shipments = shipments.assign(
+    po_id=shipments["po_number"].str.strip().str.upper(), arrival_date=pd.to_datetime(shipments["arrival_date"])
+)""",
+        "stock = ...": 'stock = inventory.groupby("sku", as_index=False)["units_on_hand"].sum()',
+        "lines = ...": """lines = clean_shipments.merge(orders, on="po_id")
+lines = lines.merge(suppliers, on="supplier_id", how="left").merge(stock, on="sku", how="left")""",
+        "backbone = ...": """backbone = lines.assign(late_flag=lines["arrival_date"] > lines["promised_date"])
+backbone["units_on_hand"] = backbone["units_on_hand"].fillna(0)
+backbone["exposure_usd"] = (backbone["shipped_qty"] * backbone["unit_price_usd"]).where(backbone["late_flag"], 0)""",
+    },
+    3: {
+        "resolved = ...": """merged = orders.collect().to_pandas().merge(
+        supplier_map.collect().to_pandas(), left_on="supplier_id", right_on="old_supplier_id", how="left"
+    )
+    resolved = merged.assign(supplier_id=merged["current_supplier_id"].fillna(merged["supplier_id"]))""",
+        "risk_score = ...": """def risk_score(lines):
+    tier = lines["risk_tier"].map({"high": 50, "medium": 25, "low": 0}).fillna(40)
+    return tier + 30 * lines["late_flag"] + 20 * (lines["units_on_hand"] < lines["shipped_qty"])""",
+        "# and raw/shipments, raw/suppliers, raw/inventory, ref/supplier_map": """shipments=Input("raw/shipments"),
+        suppliers=Input("raw/suppliers"), inventory=Input("raw/inventory"), supplier_map=Input("ref/supplier_map"),""",
+        "(output, orders)": "(output, **feeds)",
+        "scored = ...": """lines = join_feeds(**{name: feed.polars(lazy=True) for name, feed in feeds.items()})
+        scored = lines.collect().to_pandas().assign(risk_score=risk_score)""",
+    },
+    4: {
+        "@incremental(...)": """@incremental(
+    snapshot_inputs=["orders", "suppliers", "inventory", "supplier_map"], strict_append=True, v2_semantics=True
+)""",
+        'Input("raw/shipments")': 'Input("raw/shipments", transaction_limit=3)',
+        "...  # the added": "shipments.pandas().drop_duplicates()  #",
+        "...  # less": 'new[~new["shipment_id"].isin(output.pandas(mode="previous")["shipment_id"])]  #',
+    },
+    6: {
+        "orders = ...": """orders = backbone.pandas().groupby("po_id").agg(
+        region=("region", "first"), exposure_usd=("exposure_usd", "sum"), risk_score=("risk_score", "max")
+    )""",
+        "watched = ...": """lines = backbone.pandas()
+    watched = lines[(lines["region"] == region.value) & (lines["risk_score"] >= min_score.value)]""",
+    },
+    7: {
+        "second_batch = ...": 'second_batch = lab.pandas("inbox/tuesday")',
+        "transaction_type = ...": 'transaction_type = "APPEND"',
+    },
+}
