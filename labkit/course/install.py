@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from labkit.course.course import Course
+from labkit.course import handouts
+from labkit.course.course import Course, Form
 from labkit.errors import LabkitError
 
 FORMAT = 1
@@ -40,10 +41,14 @@ def _beside(path: Path, content: bytes) -> Path:
 
 def install(folder: Path, course: Course) -> list[str]:
     """Copies a course's notebooks and data to a folder, and returns a line for each file that it wrote."""
+    if course.form is Form.PRIVATE:
+        raise LabkitError(f"{course.folder} holds the solutions. Make the learners' copy with `labkit release`.")
     before = _handed_out(folder)
     after = {}
     report = []
     try:
+        if course.form is Form.HANDOUT:
+            handouts.copy_course(course, folder)
         (folder / "data").mkdir(parents=True, exist_ok=True)
         for name, content in _shipped(course):
             path = folder / name
