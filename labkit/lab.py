@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -23,8 +24,9 @@ from labkit.course.scenario import DEFAULT_SEED, Scenario
 from labkit.course.unit import Evidence, Step, Unit
 from labkit.errors import BuildFailed, LabkitError
 from labkit.transforms import Transform
+from labkit.widgets import advice
 from labkit.widgets.cards import step_card, unit_summary
-from labkit.widgets.view import View, someone_is_watching
+from labkit.widgets.view import View, outdate_panels, someone_is_watching
 from labkit.workspace import Workspace
 from labkit.workspace.builds.logic.blanks import has_blank
 from labkit.workspace.builds.records import Build
@@ -53,8 +55,11 @@ def open_unit(
 
     `seed` chooses the feeds and `scale` multiplies their size. A `practice` attempt is never graded, and leaves the
     course map as it is. With `foundry` and `folder`, the cards read that instance instead. The course is the one
-    that LABKIT_COURSE names, or else the built-in one. Raises `LabkitError` if it has no such unit.
+    that LABKIT_COURSE names, or the handout in the working folder, or else the built-in one. Raises `LabkitError` if
+    it has no such unit.
     """
+    if someone_is_watching():
+        advice.follow_tracebacks()
     course = load_course()
     unit = course.unit(number)
     try:
@@ -63,6 +68,7 @@ def open_unit(
         raise LabkitError("The seed is a whole number, such as 7.") from None
     if not isinstance(scale, int) or not 1 <= scale <= attempts.MAX_SCALE:
         raise LabkitError(f"The scale is a whole number from 1 to {attempts.MAX_SCALE:,}.")
+    unit.require_data(Scenario(seed, scale))
     remote = None
     if (foundry or folder) and not _is_being_graded():
         from labkit.client.remote import connect
@@ -71,11 +77,12 @@ def open_unit(
     place = (course.name, number, bool(practice))
     if place in _newest:
         _newest.pop(place).close()
+        outdate_panels()
     with faults.labkits_own():
         lab = Lab(course, unit, Attempt(seed, scale), remote=remote, practice=bool(practice))
     _newest[place] = lab
     if someone_is_watching():  # load now what the first card needs, so that it is as quick as the rest
-        import_module("ipywidgets")
+        import_module("labkit.widgets.saved")
         local_client(lab.workspace).resource("raw")
     print(f"Unit {number}, {unit.title}: a new attempt from the unit's starting state, with seed {seed}.")
     if remote:
@@ -105,14 +112,16 @@ class Lab:
         self._practice = practice
         self._scenario = Scenario.of(attempt)
         self._notebooks = Path.cwd()
-        self._scratch = None
-        if home := os.environ.get("LABKIT_HOME"):
+        home = os.environ.get("LABKIT_HOME")
+        self._is_temporary = not home
+        if home:
             self._folder = attempts.next_attempt(Path(home).resolve(), unit, practice=practice)
         else:
-            self._scratch = tempfile.TemporaryDirectory(prefix="labkit-", ignore_cleanup_errors=True)
-            self._folder = Path(self._scratch.name)
+            self._folder = Path(tempfile.mkdtemp(prefix="labkit-"))
         self._handout = unit.handout(self._scenario)
         self.workspace: Workspace = attempts.start(self._folder, unit, self._scenario, self._handout)
+        if self._is_temporary:
+            self.workspace.delete_afterwards(self._folder)
         self._record()
 
     def __repr__(self) -> str:
@@ -121,8 +130,8 @@ class Lab:
     def close(self) -> None:
         """Ends the attempt. Its files are deleted, unless they are kept under LABKIT_HOME."""
         self.workspace.close()
-        if self._scratch:
-            self._scratch.cleanup()
+        if self._is_temporary:
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     def _record(self, **changes: Any) -> None:
         self._attempt = replace(self._attempt, **changes)
@@ -270,13 +279,15 @@ class Lab:
         def check() -> Verdict:
             return self._current.verdicts([step.number])[step.number]
 
-        return step_card(self._course, self._unit, step, check, self._notebooks)
+        return step_card(self._course, self._unit, step, check, self._notebooks, practice=self._practice)
 
     def summary(self) -> View:
-        """Checks every step again, and returns a table of their statuses and points."""
+        """Checks every step again, and returns a table of their statuses and points, with a button to hand in."""
         if _is_being_graded():
             return View(f"{plural(len(self._unit.steps), 'step')} are judged after the run: see the feedback page.")
-        return unit_summary(self._course, self._unit, lambda: self._current.verdicts(), self._notebooks)
+        return unit_summary(
+            self._course, self._unit, lambda: self._current.verdicts(), self._notebooks, practice=self._practice
+        )
 
     def verdicts(self, numbers: Iterable[str] | None = None) -> dict[str, Verdict]:
         """Runs the drills and checks of these steps, by default all. Returns each one's verdict."""

@@ -36,17 +36,21 @@ def test_the_package_exports_only_its_public_names():
     assert not hasattr(labkit, "Lab")
 
 
-def test_a_new_attempt_starts_afresh_but_the_checklist_is_kept(lab, tmp_path):
+def test_a_new_attempt_starts_afresh_and_the_checklist_follows_each_check(lab, tmp_path):
     lab.deploy(lab.read("raw/orders"), to="trusted_supply_chain")
     lab.step("2.2")
-    assert labkit.open_unit(2).verdicts()["2.2"].status == "not started"
+    again = labkit.open_unit(2)
     assert checklist.load(tmp_path, COURSE.name) == {"2.2": "passed"}
+    assert again.verdicts()["2.2"].status == "not started"
+    assert checklist.load(tmp_path, COURSE.name) == {}
 
 
 def test_practice_leaves_the_checklist_alone(lab, tmp_path):
     practice = labkit.open_unit(2, practice=True)
     practice.deploy(practice.read("raw/orders"), to="trusted_supply_chain")
-    assert "passed" in repr(practice.step("2.2"))
+    card = practice.step("2.2")
+    assert "passed" in repr(card)
+    assert "Show solution" not in [button.description for button in card.widget.children[2].children]
     assert checklist.load(tmp_path, COURSE.name) == {}
 
 
@@ -116,7 +120,7 @@ def test_a_card_says_that_labkit_failed_and_keeps_the_traceback(lab, tmp_path, b
         card = lab.step("2.2")
     assert all(words in repr(card) for words in ("unknown", "labkit itself failed", "Traceback", "<injected>"))
     assert "&lt;injected&gt;" in card.widget.children[1].value
-    assert checklist.load(tmp_path, COURSE.name) == {}
+    assert checklist.load(tmp_path, COURSE.name) == {"2.2": "unknown"}
 
 
 def test_a_failed_write_in_a_cards_drill_is_not_the_learners_failure(lab):

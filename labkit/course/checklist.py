@@ -1,17 +1,16 @@
 """A learner's checklist: each step's latest status, in one small file beside the notebooks. No grade depends on it."""
 
 import json
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from labkit.checks.verdict import Status, Verdict
 from labkit.course.course import FORMAT_1_COURSE
+from labkit.course.disk import write_atomically
 
 FORMAT = 2
 FILE_NAME = "labkit-progress.json"
-DECIDED = (Status.PASSED, Status.FAILED, Status.ATTESTED)
 
 
 def load(folder: Path, course: str) -> dict[str, Status]:
@@ -20,17 +19,16 @@ def load(folder: Path, course: str) -> dict[str, Status]:
 
 
 def save(folder: Path, course: str, verdicts: Mapping[str, Verdict]) -> None:
-    """Ticks off these verdicts. A new attempt that has not reached a step does not erase what an earlier one did."""
+    """Records these verdicts, so that the map says what each step's card last said. Other steps keep their status."""
     courses = _read(folder)
     before = courses.get(course, {})
-    after = before | {step: verdict.status for step, verdict in verdicts.items() if verdict.status in DECIDED}
+    latest = before | {step: verdict.status for step, verdict in verdicts.items()}
+    after = {step: status for step, status in latest.items() if status is not Status.NOT_STARTED}
     if after == before:
         return
     stored = {"format": FORMAT, "courses": courses | {course: after}}
     with suppress(OSError):  # a read-only folder must not stop a check
-        draft = folder / f"{FILE_NAME}.{uuid.uuid4().hex}"
-        draft.write_text(json.dumps(stored, indent=1, sort_keys=True), encoding="utf-8")
-        draft.replace(folder / FILE_NAME)
+        write_atomically(folder / FILE_NAME, json.dumps(stored, indent=1, sort_keys=True).encode())
 
 
 def _read(folder: Path) -> dict[str, dict[str, Status]]:

@@ -7,18 +7,25 @@ from typing import Any
 
 from labkit.checks.verdict import TRACEBACK, Status, Verdict
 from labkit.course import Course, policy
-from labkit.course.notebooks import solution_of
+from labkit.course.notebooks import has_solution, solution_of
 from labkit.course.points import figure, step_points, unit_points
 from labkit.course.unit import Evidence, Step, Unit
-from labkit.widgets.html import ICONS, render
+from labkit.widgets.hand_in import HandIn
+from labkit.widgets.html import AT_HAND_IN, ICONS, render
 from labkit.widgets.view import Panel, View, text_table
 
 
 def _score(step: Step, verdict: Verdict) -> str:
     points = step_points(step.points, verdict)
+    if step.hidden:
+        return figure(points.most)
     if verdict.status is Status.ATTESTED:
         return f"{figure(points.pending)} await review"
     return f"{figure(points.earned)} of {figure(points.most)}"
+
+
+def _status(step: Step, verdict: Verdict) -> str:
+    return AT_HAND_IN if step.hidden else verdict.status
 
 
 def _results(unit: Unit, verdicts: dict[str, Verdict]) -> dict[str, Any]:
@@ -39,17 +46,26 @@ def verdict_text(verdict: Verdict) -> str:
     return "\n".join(filter(None, lines))
 
 
-def step_card(course: Course, unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path) -> View:
-    """A step's verdict, hints and solution. The course.toml in `folder` may change its points."""
+def step_card(
+    course: Course, unit: Unit, step: Step, check: Callable[[], Verdict], folder: Path, *, practice: bool
+) -> View:
+    """A step's verdict, hints and, unless it is `practice`, solution. The course.toml in `folder` may change those."""
     choices = policy.load(folder, course)
     unit = choices.applied_to(unit)
     step = unit.step(step.number)
-    first = check()
-    heading = f"{ICONS[first.status]} Step {step.number}, {step.title}: {first.status}"
-    text = f"{heading} ({step.evidence}; points: {_score(step, first)})\n{indent(verdict_text(first), '  ')}"
+    offers_solution = choices.show_solutions and has_solution(course, step) and not practice
+
+    def checked() -> Verdict:
+        verdict = check()
+        status = _status(step, verdict)
+        heading = f"{ICONS[status]} Step {step.number}, {step.title}: {status}"
+        details = indent(verdict_text(verdict), "  ")
+        view.text = f"{heading} ({step.evidence}; points: {_score(step, verdict)})\n{details}"
+        view.results = _results(unit, {step.number: verdict})
+        return verdict
 
     def build() -> Any:
-        panel = Panel()
+        panel = Panel(outlives_attempt=True)
         result = panel.html()
         help = panel.html()
         hints: list[str] = []
@@ -57,18 +73,25 @@ def step_card(course: Course, unit: Unit, step: Step, check: Callable[[], Verdic
 
         def show(verdict: Verdict) -> None:
             nonlocal runs
-            result.value = render("card.html", step=step, verdict=verdict, score=_score(step, verdict), runs=runs)
+            result.value = render(
+                "card.html",
+                step=step,
+                verdict=verdict,
+                status=_status(step, verdict),
+                score=_score(step, verdict),
+                runs=runs,
+            )
             runs += 1
 
         def run_check() -> None:
-            run.disabled = True
+            run.description = "Checking…"  # a disabled button would lose the keyboard's focus
             try:
-                show(check())
+                show(checked())
             finally:
-                run.disabled = False
+                run.description = label
 
         def next_hint() -> None:
-            hints.append(step.hints[len(hints)])
+            hints.extend(step.hints[len(hints) : len(hints) + 1])
             if len(hints) == len(step.hints):
                 hint.disabled = True
                 solution.layout.display = None
@@ -79,27 +102,41 @@ def step_card(course: Course, unit: Unit, step: Step, check: Callable[[], Verdic
             solution.disabled = True
             help.value = render("help.html", hints=hints, solution=solution_of(course, unit, step))
 
-        run = panel.button(
-            "Mark complete" if step.evidence is Evidence.ATTESTED else "Run check", run_check, primary=True
-        )
+        label = "Mark complete" if step.evidence is Evidence.ATTESTED else "Run check"
+        run = panel.button(label, run_check, primary=True)
         hint = panel.button(f"Hint 1 of {len(step.hints)}", next_hint)
         solution = panel.button("Show solution", show_solution)
-        solution.layout.display = "none"
+        buttons = [] if step.hidden else [run]
+        if step.hints:
+            buttons.append(hint)
+            solution.layout.display = "none"
+        if offers_solution:
+            buttons.append(solution)
         show(first)
-        buttons = [run, hint, solution] if choices.show_solutions else [run, hint]
         return panel.frame(result, panel.row(*buttons), help)
 
-    return View(text, build, _results(unit, {step.number: first}))
+    view = View("", build)
+    first = checked()
+    return view
 
 
-def unit_summary(course: Course, unit: Unit, check: Callable[[], dict[str, Verdict]], folder: Path) -> View:
-    """Every step's status, and the unit's points. The course.toml in `folder` may change those."""
+def unit_summary(
+    course: Course, unit: Unit, check: Callable[[], dict[str, Verdict]], folder: Path, *, practice: bool
+) -> View:
+    """Every step's status, the unit's points and, unless it is `practice`, the button that hands it in.
+
+    The course.toml in `folder` may change the points.
+    """
     unit = policy.load(folder, course).applied_to(unit)
 
     def total(verdicts: dict[str, Verdict]) -> str:
         points = unit_points(unit, verdicts)
         line = f"{figure(points.earned)} of {figure(points.most)} points"
-        return f"{line}; {figure(points.pending)} more await review" if points.pending else line
+        if points.pending:
+            line += f"; {figure(points.pending)} more await review"
+        if hidden := sum(step.points for step in unit.steps if step.hidden):
+            line += f"; {figure(hidden)} more are {AT_HAND_IN}"
+        return line
 
     def rows(verdicts: dict[str, Verdict]) -> list[dict[str, str]]:
         return [
@@ -107,22 +144,32 @@ def unit_summary(course: Course, unit: Unit, check: Callable[[], dict[str, Verdi
                 "step": step.number,
                 "what": step.title,
                 "evidence": step.evidence,
-                "status": verdict.status,
+                "status": _status(step, verdict),
                 "points": _score(step, verdict),
             }
             for step, verdict in zip(unit.steps, verdicts.values(), strict=True)
         ]
 
+    def checked() -> dict[str, Verdict]:
+        verdicts = check()
+        view.text = f"Unit {unit.number}, {unit.title}: {total(verdicts)}\n{text_table(rows(verdicts))}"
+        view.results = _results(unit, verdicts)
+        return verdicts
+
     def build() -> Any:
-        panel = Panel()
+        panel = Panel(outlives_attempt=True)
         table = panel.html()
 
         def show(verdicts: dict[str, Verdict]) -> None:
             table.value = render("summary.html", unit=unit, rows=rows(verdicts), total=total(verdicts))
 
         show(first)
-        return panel.frame(table, panel.row(panel.button("Check all again", lambda: show(check()), primary=True)))
+        again = panel.button("Check all again", lambda: show(checked()), primary=True)
+        if practice:
+            return panel.frame(table, panel.row(again))
+        hand_in = HandIn(panel, folder)
+        return panel.frame(table, panel.row(again, hand_in.button), hand_in.report)
 
-    first = check()
-    text = f"Unit {unit.number}, {unit.title}: {total(first)}\n{text_table(rows(first))}"
-    return View(text, build, _results(unit, first))
+    view = View("", build)
+    first = checked()
+    return view

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from labkit.errors import LabkitError
 from labkit.widgets.html import STYLE, render
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     import ipywidgets
 
 RESULTS_TYPE = "application/vnd.labkit.results+json"
+
+_of_this_attempt: "WeakSet[Panel]" = WeakSet()
 
 
 def someone_is_watching() -> bool:
@@ -23,7 +26,11 @@ def someone_is_watching() -> bool:
 
 @dataclass(repr=False)
 class View:
-    """Shows as a widget where someone is watching, and as `text` elsewhere. `build` runs only for the widget."""
+    """Shows as a widget where someone is watching, and as `text` elsewhere.
+
+    `build` runs only for the widget. The notebook then keeps a picture of it as last seen, with the `text` and
+    `results` of that moment.
+    """
 
     text: str
     build: "Callable[[], ipywidgets.Widget] | None" = None
@@ -32,24 +39,48 @@ class View:
     @cached_property
     def widget(self) -> "ipywidgets.Widget":
         assert self.build
-        return self.build()
+        return self.build().add_class("lk-live")
 
     def __repr__(self) -> str:
         return self.text
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        live = self.widget._repr_mimebundle_() if self.build and someone_is_watching() else {}
-        return {**live, "text/plain": self.text, **({RESULTS_TYPE: self.results} if self.results else {})}
+        if not (self.build and someone_is_watching()):
+            return self._plain_forms()
+        from labkit.widgets.saved import SavedPicture
+
+        SavedPicture(self.widget, self._plain_forms)
+        return {**self.widget._repr_mimebundle_(), "text/plain": ""}  # the picture has the text
+
+    def _plain_forms(self) -> dict[str, Any]:
+        return {"text/plain": self.text, **({RESULTS_TYPE: self.results} if self.results else {})}
+
+
+def outdate_panels() -> None:
+    """Has each panel that shows the attempt which just ended say so, and take no more clicks."""
+    while _of_this_attempt:
+        _of_this_attempt.pop().outdate()
 
 
 class Panel:
-    """The frame of a widget. It draws the error of a callback, which JupyterLab would otherwise show nowhere."""
+    """The frame of a widget. It draws the error of a callback, which JupyterLab would otherwise show nowhere.
 
-    def __init__(self) -> None:
+    It is outdated when a unit is opened again, unless it `outlives_attempt` by looking up the newest at each click.
+    """
+
+    def __init__(self, *, outlives_attempt: bool = False) -> None:
         import ipywidgets
 
         self.ui = ipywidgets
+        self.root = self.ui.VBox().add_class("lk").add_class("lk-panel")
         self._trouble = self.html()
+        self._is_outdated = False
+        if not outlives_attempt:
+            _of_this_attempt.add(self)
+
+    def outdate(self) -> None:
+        self._is_outdated = True
+        self._trouble.value = render("outdated.html")
 
     def html(self, value: str = "") -> "ipywidgets.HTML":
         return self.ui.HTML(value).add_class("lk-html")
@@ -58,6 +89,8 @@ class Panel:
         """A callback that runs the action, and draws its error in the panel."""
 
         def run(*_: object) -> None:
+            if self._is_outdated:
+                return
             self._trouble.value = ""
             try:
                 action()
@@ -82,7 +115,8 @@ class Panel:
 
     def frame(self, *children: "ipywidgets.Widget") -> "ipywidgets.VBox":
         style = self.ui.HTML(f"<style>{STYLE}</style>", layout={"display": "none"})
-        return self.ui.VBox([style, *children, self._trouble]).add_class("lk").add_class("lk-panel")
+        self.root.children = [style, *children, self._trouble]
+        return self.root
 
 
 def text_table(rows: Sequence[Mapping[str, object]]) -> str:

@@ -118,13 +118,23 @@ class JupyterLab:
 
     def panel(self, text):
         """The labkit widget that shows the text."""
-        return self.page.locator(".lk-panel").filter(has_text=text).first
+        return self.page.locator(".lk-live").filter(has_text=text).first
 
     def card(self, step):
-        return self.page.locator(".lk-panel").filter(has=self.page.locator(f'[data-step="{step}"]'))
+        return self.page.locator(".lk-live").filter(has=self.page.locator(f'[data-step="{step}"]'))
+
+    def download(self, panel):
+        """Follows the panel's download link, and returns the file."""
+        with self.page.expect_download() as download:
+            panel.get_by_role("link", name="Download").press("Enter")
+        return download.value.path()
 
     def close(self):
         self.page.close()
+        self.shut_down()
+
+    def shut_down(self):
+        """Ends every kernel."""
         with httpx.Client(base_url=self.server.url, params={"token": TOKEN}, timeout=30) as http:
             for session in http.get("/api/sessions").json():
                 http.delete(f"/api/sessions/{session['id']}")

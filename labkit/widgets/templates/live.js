@@ -1,0 +1,16 @@
+// What a widget cannot ask of JupyterLab from Python. Every view brings this, and it runs once a page.
+if (!window.labkitIsListening) {
+  window.labkitIsListening = true;
+
+  // JupyterLab takes plain keys as commands ("d d" deletes the cell) unless a text box has the focus.
+  window.addEventListener("keydown", (event) => {
+    const isControl = event.target.matches?.(".lk-live :is(select, button, a, summary, [type=checkbox])");
+    const isCommand = event.ctrlKey || event.metaKey || event.key === "Escape" || (event.shiftKey && event.key === "Enter");
+    if (isControl && !isCommand) event.stopPropagation();
+  }, true);
+
+  // JupyterLab runs the command that a clicked element names.
+  window.addEventListener("click", (event) => {
+    event.target.closest?.(".lk-saves")?.setAttribute("data-commandlinker-command", "docmanager:save");
+  }, true);
+}
