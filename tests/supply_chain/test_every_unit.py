@@ -92,3 +92,9 @@ def test_doing_as_the_first_page_says_turns_both_of_its_cards(tmp_path, monkeypa
         run_cells([code], names)
         statuses.append([verdict.status for verdict in names["lab"].verdicts(["2.2", "2.1"]).values()])
     assert statuses == [["failed", "not started"], ["passed", "attested"]]
+
+
+@pytest.mark.parametrize("seed", [1, 8])  # whose feeds have no such tie by chance
+def test_stock_that_just_covers_a_line_is_not_short_on_any_seed(seed):
+    edits = {'< pl.col("shipped_qty")': '<= pl.col("shipped_qty")'}
+    assert take(3, edits, seed=seed, steps=["3.2"])["3.2"].status == "failed"

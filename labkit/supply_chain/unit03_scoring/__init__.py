@@ -13,6 +13,7 @@ UNIT = Unit(
     minutes=50,
     version=1,
     handout=world.handout,
+    prepare=world.prepare,
     stories=world.STORIES,
     guard=rows_from_elsewhere,
     steps=(
