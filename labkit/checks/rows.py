@@ -8,6 +8,7 @@ import polars as pl
 from labkit.checks.grain import repeated_keys
 from labkit.checks.verdict import Verdict, failed, passed, plural
 
+SHOULD_BE = "should be"  # the column of right values, among the rows that a card shows
 CENT = 0.00501  # what rounding to the cent can move a value by
 # What arithmetic in another order, or a narrower type, can move a value by, as a share of it.
 NOISE = 1e-12
@@ -83,7 +84,7 @@ def wrong_values(
     found: pl.DataFrame, right: pl.DataFrame, key: Sequence[str], column: str, *, money: Collection[str] = ()
 ) -> pl.DataFrame:
     """The rows in which a column differs between two tables that are side by side."""
-    shown = found.select(*key, found[column].alias(f"your {column}"), right[column].alias("should be"))
+    shown = found.select(*key, found[column].alias(f"your {column}"), right[column].alias(SHOULD_BE))
     return shown.filter(differs(found[column], right[column], is_money=column in money))
 
 

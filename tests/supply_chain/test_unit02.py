@@ -57,11 +57,16 @@ INNER_STOCK = {'stock, on="sku", how="left"': 'stock, on="sku"'}
 DIRTY = {CLEAN: 'pl.col("po_number")'}
 ON_THE_DAY = {'pl.col("arrival_date") >': 'pl.col("arrival_date") >='}
 ORDERED = {'.then(pl.col("shipped_qty")': '.then(pl.col("ordered_qty")'}
+LOWER_CASED = {
+    CLEAN: CLEAN.replace("upper", "lower"),
+    ".join(orders, on": '.join(orders.with_columns(pl.col("po_id").str.to_lowercase()), on',
+}
+GROUP_BY_TIER = 'backbone = t.groupby(["po_id", "shipment_id", "risk_tier"], as_index=False).first()'
 WRONG = [
     (NO_SUM, "2.5", "inventory joined without aggregating", "appears once per warehouse; exposure is overstated by $"),
-    (INNER_SUPPLIERS, "2.5", "inner join to suppliers", "raw/suppliers"),
-    (INNER_STOCK, "2.5", "inner join to inventory", "no warehouse holds"),
-    (INNER_STOCK | INNER_SUPPLIERS, "2.5", "inner join to suppliers", "no warehouse holds"),
+    (INNER_SUPPLIERS, "2.5", "no match in raw/suppliers", "how='left'"),
+    (INNER_STOCK, "2.5", "no match in raw/inventory", "sku has no match"),
+    (INNER_STOCK | INNER_SUPPLIERS, "2.5", "no match in raw/inventory", "no match in raw/suppliers"),
     (DIRTY, "2.5", "keys not cleaned", "stray spaces"),
     (
         {".str.strip_chars().str.to_uppercase(),\n    arr": ".str.strip_chars(),\n    arr"},
@@ -73,17 +78,17 @@ WRONG = [
     (then_deploy(BY_ORDER), "2.5", "declared po_id but kept shipment lines", "repeated orders"),
     (then_deploy(ROLL_UP), "2.5", "declared shipment lines but kept orders", "declare po_id"),
     (then_deploy('lab.declare_grain("One row per SKU", key="sku")'), "2.5", "a key of neither grain", "sku"),
-    (ON_THE_DAY, "2.6", ">= for late", "promised day"),
-    (ORDERED, "2.6", "ordered instead of shipped quantity", "Use shipped_qty"),
+    (ON_THE_DAY, "2.6", "boundary", "arrival_date equals promised_date"),
+    (ORDERED, "2.6", "wrong column used", "should be from shipped_qty"),
     (
         NO_SUM | then_deploy('backbone = backbone.unique("shipment_id")'),
         "2.6",
-        "unique() hid a fan-out",
-        "one warehouse",
+        "one row of several",
+        "unique() after a fan-out",
     ),
     ({".fill_null(0)": ""}, "2.6", "nulls not filled", "fill_null(0)"),
     (then_deploy("backbone = backbone.with_columns(late_flag=False)"), "2.6", "constant column", "same in every row"),
-    (then_deploy('backbone = backbone.fill_null("low")'), "2.6", "unknown tier filled in", "not listed"),
+    (then_deploy('backbone = backbone.fill_null("low")'), "2.6", "nulls filled in", "no match in raw/suppliers"),
     (then_deploy("backbone = backbone.clear()"), "2.4", "empty output", "no rows"),
     ({DEPLOY: 'lab.workspace.write("trusted_supply_chain", backbone)'}, "2.4", "written, not built", "by hand"),
     (then_deploy('backbone = backbone.drop("units_on_hand")'), "2.3", "missing column", "raw/inventory"),
@@ -94,11 +99,11 @@ WRONG = [
         "built under another name",
         "trusted_supplychain",
     ),
-    (by_order(INNER_SUPPLIERS), "2.5", "inner join to suppliers", "raw/suppliers"),
-    (by_order(INNER_STOCK), "2.5", "inner join to inventory", "no warehouse holds"),
+    (by_order(INNER_SUPPLIERS), "2.5", "no match in raw/suppliers", "how='left'"),
+    (by_order(INNER_STOCK), "2.5", "no match in raw/inventory", "sku has no match"),
     (by_order(DIRTY), "2.5", "keys not cleaned", "stray spaces"),
-    (by_order(ON_THE_DAY), "2.6", ">= for late", "promised day"),
-    (by_order(ORDERED), "2.6", "ordered instead of shipped quantity", "Use shipped_qty"),
+    (by_order(ON_THE_DAY), "2.6", "boundary", "arrival_date equals promised_date"),
+    (by_order(ORDERED), "2.6", "wrong column used", "should be from shipped_qty"),
     (
         then_deploy(
             BY_ORDER + ROLL_UP + 'backbone = backbone.join(orders, on="po_id").join(inventory, on="sku", how="left")'
@@ -106,6 +111,20 @@ WRONG = [
         "2.5",
         "inventory joined without aggregating",
         "orders appears once per warehouse",
+    ),
+    (then_deploy(BY_ORDER) | NO_SUM, "2.5", "inventory joined without aggregating", "shipments appears once per"),
+    (NO_SUM | INNER_SUPPLIERS, "2.5", "inventory joined without aggregating", "no match in raw/suppliers"),
+    (then_deploy(PANDAS + "backbone = t.dropna(subset='risk_tier')"), "2.5", "no match in raw/suppliers", "dropna()"),
+    (then_deploy(PANDAS + GROUP_BY_TIER), "2.5", "no match in raw/suppliers", "groupby on it without dropna=False"),
+    (LOWER_CASED, "2.5", "keys respelt", "only by case"),
+    ({'pl.col("arrival_date") >': 'pl.col("ship_date").str.to_date() >'}, "2.6", "wrong condition", "ship_date"),
+    ({'pl.when(pl.col("late_flag"))': "pl.when(True)"}, "2.6", "condition left out", "arrival_date > promised_date"),
+    ({".otherwise(0)": ""}, "2.6", "a case not covered", "otherwise()"),
+    (
+        then_deploy(PANDAS.replace(".str.upper().str.strip()", "") + "backbone = t"),
+        "2.5",
+        "keys not cleaned",
+        "strip()",
     ),
 ]
 ONE = 'pl.when(pl.int_range(pl.len()) == 7).then({}).otherwise("{}").alias("{}")'

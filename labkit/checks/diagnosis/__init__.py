@@ -1,18 +1,19 @@
 """Why a table is not the right one, worked out from the rows. A cause is stated only when they prove it."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from labkit.checks.diagnosis.slips import Slip, Slipped
-from labkit.checks.rows import same_rows
-from labkit.checks.verdict import Status, Verdict
+from labkit.checks.diagnosis.comparison import Comparison
+from labkit.checks.diagnosis.row_causes import row_causes
+from labkit.checks.diagnosis.slips import STALE, Slip, Slipped
+from labkit.checks.diagnosis.sources import Feeds
+from labkit.checks.diagnosis.value_causes import value_causes
+from labkit.checks.rows import SHOULD_BE, Mismatch, comparable, differs, same_rows
+from labkit.checks.verdict import Status, Verdict, sample
 
-__all__ = ["STALE", "Feeds", "Slip", "Slipped", "diagnose"]
-
-Feeds = Mapping[str, pl.DataFrame]
-STALE = Slip("stale", "It is right for the feeds as they were, and newer rows have landed since. Build it again.")
+__all__ = ["STALE", "Feeds", "Slip", "Slipped", "diagnose", "explained", "sample"]
 
 
 def diagnose(
@@ -50,8 +51,60 @@ def diagnose(
     if verdict.status is Status.PASSED:
         return verdict
     if not reveal:
-        verdict = replace(verdict, rows=[])
-    for one in (*(Slipped(STALE, rows) for rows in earlier), *edited):
-        if same_rows(table, one.table, key, money=money).status is Status.PASSED:
-            return replace(verdict, cause=one.slip.cause, mistake=one.slip.mistake)
-    return verdict
+        verdict = replace(verdict, rows=_own_rows(verdict))
+    if verdict.mistake in (Mismatch.MISSING_COLUMN, Mismatch.WRONG_TYPE):
+        return verdict
+    table = comparable(table, right)
+    judged = table.select(right.columns)
+    if any(_equal(judged, before, key, money) for before in earlier):
+        return explained(verdict, [STALE])
+    if slips := [one.slip for one in edited if _equal(judged, one.table, key, money)]:
+        return explained(verdict, [_one_of(slips)])
+    comparison = Comparison(
+        table, right, key, feeds() if callable(feeds) else feeds, money=money, library=library, reveal=reveal
+    )
+    for before in earlier_feeds:
+        if _causes(replace(comparison, earlier_feeds=before)) == [STALE]:
+            return explained(verdict, [STALE])
+    return explained(verdict, _causes(comparison))
+
+
+def explained(verdict: Verdict, slips: Iterable[Slip]) -> Verdict:
+    """The failed verdict with these slips as its cause, a line each. The first names the mistake."""
+    found = list(dict.fromkeys(slips))
+    if not found:
+        return verdict
+    return replace(verdict, cause="\n".join(slip.cause for slip in found), mistake=found[0].mistake)
+
+
+def _causes(comparison: Comparison) -> list[Slip]:
+    """A slip in a join shows in the rows and again in each total, and is named once."""
+    of_rows = row_causes(comparison)
+    named = {slip.mistake for slip in of_rows}
+    return [*of_rows, *(slip for slip in value_causes(comparison) if slip.mistake not in named)]
+
+
+def _own_rows(verdict: Verdict) -> list[dict[str, str]]:
+    """The rows of a verdict from `same_rows`, less all that came from the right table."""
+    if verdict.mistake == Mismatch.MISSING_ROWS:
+        return []
+    return [{name: value for name, value in row.items() if name != SHOULD_BE} for row in verdict.rows]
+
+
+def _equal(table: pl.DataFrame, other: pl.DataFrame, key: Sequence[str], money: Collection[str]) -> bool:
+    """Whether two tables have the same rows, though a key may be repeated in both."""
+    if table.is_empty() or table.height != other.height or not set(table.columns) <= set(other.columns):
+        return False  # any number of slips leave no rows
+    order = [*key, *(name for name, dtype in table.schema.items() if name not in key and not dtype.is_nested())]
+    ours = table.sort(order)
+    theirs = comparable(other, table).sort(order)
+    return not any(differs(ours[name], theirs[name], is_money=name in money).any() for name in table.columns)
+
+
+def _one_of(slips: list[Slip]) -> Slip:
+    """One slip for several that give the same table."""
+    first, *others = dict.fromkeys(slips)
+    if not others:
+        return first
+    causes = " Or: ".join(slip.cause for slip in (first, *others))
+    return Slip(first.mistake, f"More than one slip gives this very table. {causes}")

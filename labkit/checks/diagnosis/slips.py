@@ -13,6 +13,9 @@ class Slip:
     cause: str  # whole sentences, for the learner
 
 
+STALE = Slip("stale", "It is right for the feeds as they were, and newer rows have landed since. Build it again.")
+
+
 @dataclass(frozen=True)
 class Slipped:
     """The table that the solution gives once a slip is made in it."""

@@ -5,30 +5,20 @@ from functools import cached_property
 
 import polars as pl
 
+from labkit.checks.diagnosis import explained
+from labkit.checks.diagnosis.comparison import Comparison
+from labkit.checks.diagnosis.row_causes import row_causes
 from labkit.checks.grain import TIMES, grain_holds, repeated_keys
-from labkit.checks.rows import absent_from
+from labkit.checks.rows import absent_from, comparable
 from labkit.checks.verdict import Verdict, dollars, failed, passed, plural
-from labkit.supply_chain.backbone import LINE_KEY, Feeds, order_facts, shipment_lines
+from labkit.supply_chain.backbone import CONTRACT, LINE_KEY, MONEY, Feeds, order_facts, shipment_lines
 
 ROWS_REPEATED = "rows repeated"
-PADDED = pl.col("po_number") != pl.col("po_number").str.strip_chars()
-MISCASED = pl.col("po_number") != pl.col("po_number").str.to_uppercase()
-UNCLEAN = "Some values of po_number have stray spaces or lower case, and match no po_id. Clean both before the join."
-# Ways to lose rows: the rows that each would lose, a name for it, and its cause.
-LOSSES = (
-    (
-        pl.col("risk_tier").is_null(),
-        "inner join to suppliers",
-        "An inner join to raw/suppliers drops orders whose supplier is not listed. Join with how='left'.",
-    ),
-    (
-        pl.col("warehouses") == 0,
-        "inner join to inventory",
-        "An inner join to the stock drops SKUs that no warehouse holds, the ones most at risk. Join with how='left'.",
-    ),
-    (PADDED | MISCASED, "keys not cleaned", UNCLEAN),
-    (PADDED, "keys not cleaned", UNCLEAN),
-    (MISCASED, "keys not cleaned", UNCLEAN),
+COMPARE_HEIGHTS = "The rows do not show why. Compare the frame's height before and after each step."
+VALUES = [column for column in CONTRACT if column not in LINE_KEY]
+KEPT_LINES = (
+    "You declared one row per order, but kept one per shipment, and some orders ship in parts. Declare "
+    "the key (po_id, shipment_id), or roll the shipments up to their order before the join."
 )
 
 
@@ -39,6 +29,7 @@ class Backbone:
     table: pl.DataFrame
     feeds: Feeds
     by_order: bool  # one row for each order, rather than for each shipment line
+    library: str = "polars"
 
     @property
     def key(self) -> list[str]:
@@ -61,6 +52,22 @@ class Backbone:
         return self.table.filter(pl.col("shipment_id").is_not_null())
 
     @cached_property
+    def right_rows(self) -> pl.DataFrame:
+        """The key and the contract's values, for each row that has shipped."""
+        rows = self.lines
+        if self.by_order:
+            same = pl.col("supplier_id", "risk_tier", "units_on_hand").first()
+            rows = rows.group_by("po_id").agg(same, pl.col("late_flag").any(), pl.col("exposure_usd").sum())
+        return rows.select(*self.key, *VALUES)
+
+    def compare(self, table: pl.DataFrame, right: pl.DataFrame) -> Comparison:
+        return Comparison(comparable(table, right), right, self.key, self.feeds, money=MONEY, library=self.library)
+
+    def with_cause(self, fault: Verdict) -> Verdict:
+        """A verdict on the shipped rows, with all that the diagnosis proves about them."""
+        return explained(fault, row_causes(self.compare(self.shipped_rows, self.right_rows)))
+
+    @cached_property
     def lost_lines(self) -> pl.DataFrame:
         return absent_from(self.shipped_rows, self.lines, self.key)
 
@@ -73,7 +80,7 @@ def lacks_rows(backbone: Backbone) -> bool:
 def check_grain(backbone: Backbone) -> Verdict:
     """Passes if no row was repeated, dropped or invented."""
     if backbone.table.is_empty():
-        return failed("The table has no rows.", "A filter removed them all, or an inner join matched none.")
+        return failed("The table has no rows.", "Look at the frame's height after each step.")
     kept = f"{plural(backbone.table.height, 'row')}, one for each {backbone.noun}"
     fault = _multiplied(backbone) or _dropped(backbone) or _invented(backbone) or _unshipped(backbone)
     if backbone.shipped_rows.height < backbone.table.height and not backbone.by_order:
@@ -88,24 +95,25 @@ def _multiplied(backbone: Backbone) -> Verdict | None:
         return None
     repeats = repeated_keys(table, LINE_KEY)
     if repeats.is_empty():
-        return replace(
-            grain_holds(table, ["po_id"], "order"),
-            cause="You declared one row per order, but kept one per shipment, and some orders ship in parts. Declare "
-            "the key (po_id, shipment_id), or roll the shipments up to their order before the join.",
-            mistake="declared po_id but kept shipment lines",
-        )
+        fault = grain_holds(table, ["po_id"], "order")
+        return replace(fault, cause=KEPT_LINES, mistake="declared po_id but kept shipment lines")
+    has_lines = table.n_unique(LINE_KEY) > table["po_id"].n_unique()
+    noun = "shipment" if has_lines else backbone.noun
     shipped = repeats.join(lines.select(*LINE_KEY, "sku", "warehouses"), on=LINE_KEY).sort(LINE_KEY)
     if shipped.is_empty() or (shipped[TIMES] != shipped["warehouses"]).any():
-        cause = "A join met several rows for one key, or rows were added twice. Compare heights after each step."
-        return failed(
-            f"The table repeats {plural(repeats.height, backbone.noun)}.", cause, repeats, mistake=ROWS_REPEATED
-        )
+        fault = failed(f"The table repeats {plural(repeats.height, noun)}.", COMPARE_HEIGHTS, repeats)
+        return replace(backbone.with_cause(fault), mistake=ROWS_REPEATED)
     exposure = pl.col("exposure_usd").cast(pl.Float64).sum()
     overstated = table.select(exposure).item() - table.unique(LINE_KEY).select(exposure).item()
+    causes = ["The join to raw/inventory is at fault: it has a row for each SKU and warehouse. Sum it by SKU first."]
+    if backbone.by_order and has_lines:
+        causes.append(KEPT_LINES)
+    elif backbone.lost_lines.height:
+        causes.append(check_grain(replace(backbone, table=table.unique(LINE_KEY))).message)
     return failed(
-        f"Each of {plural(shipped.height, backbone.noun)} appears once per warehouse; "
+        f"Each of {plural(shipped.height, noun)} appears once per warehouse; "
         f"exposure is overstated by {dollars(overstated)}.",
-        "The join to raw/inventory is at fault: it has a row for each SKU and warehouse. Sum it by SKU first.",
+        "\n".join(causes),
         shipped,
         mistake="inventory joined without aggregating",
     )
@@ -128,16 +136,7 @@ def _dropped(backbone: Backbone) -> Verdict | None:
     ):
         cause = "You declared one row per shipment line, but kept one per order. Keep the lines, or declare po_id."
         return failed(seen, cause, rows, mistake="declared shipment lines but kept orders")
-    # A way to lose rows is to blame only if every row that it would lose is gone.
-    blamed: dict[str, str] = {}
-    for would_lose, mistake, cause in LOSSES:
-        doomed = would_lose.all().over(key)
-        if 0 < lines.filter(doomed).height == lost.filter(doomed).height:
-            blamed[mistake] = cause
-    cause = (
-        " ".join(blamed.values()) or "A filter, an inner join or unique() removed them. Compare heights step by step."
-    )
-    return failed(seen, cause, rows, mistake=next(iter(blamed), "rows dropped"))
+    return backbone.with_cause(failed(seen, COMPARE_HEIGHTS, rows, mistake="rows dropped"))
 
 
 def _invented(backbone: Backbone) -> Verdict | None:
@@ -146,9 +145,9 @@ def _invented(backbone: Backbone) -> Verdict | None:
         return None
     seen = f"{plural(invented.height, 'row')} pair an order with a shipment that the feeds do not."
     if invented["po_id"].is_null().all():
-        return failed(seen, UNCLEAN, invented.select(LINE_KEY), mistake="keys not cleaned")
+        seen = f"{plural(invented.height, 'shipment')} met no order, so po_id is null."
     cause = "Check the keys of the join between shipments and orders, and that nothing else was added to the frame."
-    return failed(seen, cause, invented.select(LINE_KEY), mistake="rows invented")
+    return backbone.with_cause(failed(seen, cause, invented.select(LINE_KEY), mistake="rows invented"))
 
 
 def _unshipped(backbone: Backbone) -> Verdict | None:

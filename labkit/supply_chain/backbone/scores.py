@@ -5,6 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from labkit.checks.attempt import UNDECLARED, Attempt
+from labkit.checks.diagnosis.advice import phrase
+from labkit.checks.diagnosis.value_causes import value_causes
 from labkit.checks.rows import differs, side_by_side, wrong_values
 from labkit.checks.verdict import Status, Verdict, failed, plural
 from labkit.supply_chain.backbone import LINE_KEY, Feeds, risk_score
@@ -33,9 +35,9 @@ def line_grain_declared(attempt: Attempt) -> Verdict | None:
     return failed(f"The declared key is ({', '.join(attempt.key)}).", cause, mistake="not the shipment line's key")
 
 
-def check_scored(table: pl.DataFrame, feeds: Feeds) -> Verdict:
+def check_scored(table: pl.DataFrame, feeds: Feeds, library: str = "polars") -> Verdict:
     """Checks the grain, then the old supplier ids, the contract's values and the score."""
-    backbone = Backbone(table, feeds, by_order=False)
+    backbone = Backbone(table, feeds, by_order=False, library=library)
     if (grain := check_grain(backbone)).status is not Status.PASSED:
         return grain
     found, right = side_by_side(backbone.shipped_rows, backbone.lines, LINE_KEY)
@@ -45,7 +47,7 @@ def check_scored(table: pl.DataFrame, feeds: Feeds) -> Verdict:
         return values
     if (wrong := wrong_values(found, right, LINE_KEY, "risk_score")).is_empty():
         return replace(values, seen=f"Every value and score is right, in {plural(table.height, 'row')}.")
-    mistake, cause = _explain_score(found["risk_score"], right)
+    mistake, cause = _explain_score(backbone, found["risk_score"], right)
     parts = right.select(*LINE_KEY, "risk_tier", "late_flag", "units_on_hand", "shipped_qty")
     seen = f"risk_score is wrong in {wrong.height:,} of {plural(found.height, 'row')}."
     return failed(seen, cause, wrong.join(parts, on=LINE_KEY).sort(LINE_KEY).drop("po_id"), mistake=mistake)
@@ -75,14 +77,20 @@ def _old_ids(found: pl.DataFrame, right: pl.DataFrame) -> Verdict | None:
     return None
 
 
-def _explain_score(scores: pl.Series, right: pl.DataFrame) -> tuple[str, str]:
-    if scores.n_unique() == 1:
-        return "constant column", "It is the same in every row, so it is not computed from the row."
-    if scores.filter(differs(scores, right["risk_score"])).is_null().all():
+def _explain_score(backbone: Backbone, scores: pl.Series, right: pl.DataFrame) -> tuple[str, str]:
+    is_wrong = differs(scores, right["risk_score"])
+    are_null = scores.filter(is_wrong).is_null().all()
+    if are_null and (is_wrong == right["risk_tier"].is_null()).all():
         return "null score", "Anything added to null is null. An unknown supplier's tier is null, and earns 40 points."
     for columns, mistake, cause in SLIPS:
         if not differs(scores, right.with_columns(**columns).select(risk_score()).to_series()).any():
             return mistake, cause
+    parts = right.select(*LINE_KEY, "risk_tier", "late_flag", "units_on_hand", "shipped_qty", "risk_score")
+    slips = value_causes(backbone.compare(parts.with_columns(scores), parts))
+    if are_null:
+        return "null score", slips[0].cause if slips else phrase("makes nulls", backbone.library)
+    if slips:
+        return slips[0].mistake, slips[0].cause
     return (
         "wrong risk_score",
         "Add the points for the tier (50, 25, 0; 40 if unknown), 30 if late, and 20 if stock is short.",

@@ -30,7 +30,7 @@ def build_committed_rows(client: Client, attempt: Attempt) -> Verdict:
 
 
 @lru_cache(1)  # two steps need it, and a client sees one moment
-def _as_declared(client: Client, *key: str) -> tuple[Backbone, Verdict]:
+def _as_declared(client: Client, library: str, *key: str) -> tuple[Backbone, Verdict]:
     table = datasets.require_table(client, BACKBONE, CONTRACT)
     if not key:
         raise Halt(UNDECLARED)
@@ -39,16 +39,16 @@ def _as_declared(client: Client, *key: str) -> tuple[Backbone, Verdict]:
             "A row of the backbone is a shipment line (po_id, shipment_id) or an order (po_id). Declare one of those."
         )
         raise Halt(failed(f"The declared key is ({', '.join(key)}).", cause, mistake="a key of neither grain"))
-    backbone = Backbone(table, read_feeds(client), by_order="shipment_id" not in key)
+    backbone = Backbone(table, read_feeds(client), by_order="shipment_id" not in key, library=library)
     return backbone, check_grain(backbone)
 
 
 def grain_holds(client: Client, attempt: Attempt) -> Verdict:
-    return _as_declared(client, *attempt.key)[1]
+    return _as_declared(client, attempt.library, *attempt.key)[1]
 
 
 def values_are_right(client: Client, attempt: Attempt) -> Verdict:
-    backbone, grain = _as_declared(client, *attempt.key)
+    backbone, grain = _as_declared(client, attempt.library, *attempt.key)
     if grain.status is not Status.PASSED:
         return failed("The values cannot all be right while rows are repeated or missing.", "Pass step 2.5 first.")
     return check_values(backbone)
