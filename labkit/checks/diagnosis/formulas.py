@@ -203,12 +203,11 @@ def _by_sums(aggregate: Aggregate, chosen: Numbers, values: Numbers) -> Numbers:
     total: Numbers = chosen @ np.where(np.isnan(values), 0, values)
     match aggregate:
         case Aggregate.MEAN:
-            counts: Numbers = chosen @ ~np.isnan(values)
-            return total / counts.clip(min=1)
+            total /= (chosen @ ~np.isnan(values)).clip(min=1)
         case Aggregate.SHARE:
-            return total / len(values)
+            total /= len(values)
         case Aggregate.ANY:
-            return (total > 0).astype(float)
+            return np.where(total > 0, 1.0, 0.0)
         case Aggregate.ALL:
             return np.where(total == len(values), 1.0, 0.0)
     return total
