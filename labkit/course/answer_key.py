@@ -116,21 +116,33 @@ class AnswerKey:
         """Runs each solution on each seed, and keeps its answers. Raises `LabkitError` if it gives none."""
         runs = [(unit, seed) for unit in self.units for seed in unit.draws]
         found = trials.run(self.folder, [self.trial(unit, seed) for unit, seed in runs], edits=edits)
+        problems: dict[int, list[str]] = {}
         for (unit, seed), findings in zip(runs, found, strict=False):
-            self.require_clean(unit, findings, seed)
-            for step in unit.steps:
-                if problem := findings.unfit.get(step.number):
-                    place = self.place(unit, step, "dataset")
-                    raise LabkitError(f"{place}: Step {step.number} has no answer on seed {seed}. {problem}")
             unit.draws[seed].answers = findings.answers
+            if not problems.get(unit.number):  # another seed would mostly repeat them
+                problems[unit.number] = self.crash(unit, findings, seed) or self._unanswered(unit, findings, seed)
+        refuse(problem for of_unit in problems.values() for problem in of_unit)
         self._write()
         return [(unit, findings) for (unit, _), findings in zip(runs, found, strict=True)]
 
-    def require_clean(self, unit: HandedUnit, findings: Findings, seed: int) -> None:
-        """Raises `LabkitError` if a cell, a drill or a check raised."""
+    def crash(self, unit: HandedUnit, findings: Findings, seed: int) -> list[str]:
+        """What to tell the author if a cell, a drill or a check raised."""
         if error := findings.error:
             place = f"{self.course.solutions / unit.notebook}{error.place}"
-            raise LabkitError(f"{place}: The solution fails on seed {seed}. {error.problem}")
+            return [f"{place}: The solution fails on seed {seed}. {error.problem}"]
         if findings.fault:
-            place = str(self.course.unit_files[unit.number])
-            raise LabkitError(f"{place}: A drill or a check fails on seed {seed}. {findings.fault}")
+            return [f"{self.course.unit_files[unit.number]}: A drill or a check fails on seed {seed}. {findings.fault}"]
+        return []
+
+    def _unanswered(self, unit: HandedUnit, findings: Findings, seed: int) -> list[str]:
+        return [
+            f"{self.place(unit, step, 'dataset')}: Step {step.number} has no answer on seed {seed}. {problem}"
+            for step in unit.steps
+            if (problem := findings.unfit.get(step.number))
+        ]
+
+
+def refuse(problems: Iterable[str]) -> None:
+    """Raises `LabkitError` with a line for each problem, if there is any."""
+    if message := "\n".join(problems):
+        raise LabkitError(message)

@@ -8,10 +8,11 @@ from pathlib import Path
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Status
 from labkit.course import attempts, handouts, manifest, modules, notebooks, policy, solutions, trials
-from labkit.course.answer_key import PRACTICE_SEEDS, AnswerKey, judging_only, withheld
+from labkit.course.answer_key import PRACTICE_SEEDS, AnswerKey, judging_only, refuse, withheld
 from labkit.course.course import Course, load_course
 from labkit.course.handouts import HandedUnit
 from labkit.course.install import install
+from labkit.course.judging import CHANGED_FEEDS
 from labkit.course.places import in_toml
 from labkit.course.table_steps import NOT_PUBLISHED
 from labkit.course.trials import Findings, Trial
@@ -88,60 +89,61 @@ def _audit(key: AnswerKey) -> list[str]:
         again = [key.trial(unit, seed, is_judged=True) for seed in PRACTICE_SEEDS]
         starter = again[0].model_copy(update={"cells": [notebooks.blanked(cell) for cell in again[0].cells]})
         runs += [*((unit, trial, False) for trial in again), (unit, starter, True)]
-    remarks: list[str] = []
+    problems = {unit.number: list(_alike_answers(key, unit)) for unit in key.units}
+    remarks = []
     found = trials.run(key.folder, [trial for _, trial, _ in runs])
     for (unit, trial, is_starter), findings in zip(runs, found, strict=False):
-        if is_starter:
-            remarks += _audit_starter(key, unit, findings)
-        else:
-            _audit_second_run(key, unit, trial.seed, findings)
-    for unit in key.units:
-        _require_unlike_answers(key, unit)
+        if not problems[unit.number]:  # the later ones may only follow from it
+            new = _starter(key, unit, findings) if is_starter else _second_run(key, unit, trial.seed, findings)
+            problems[unit.number] = list(new)
+        if is_starter and (error := findings.error):
+            remarks.append(
+                f"{unit.notebook}, cell {error.cell}: The untouched copy stops here, with {error.problem}. "
+                "Guard the code with `if lab.filled(value):` or `if lab.has(dataset):`."
+            )
+    refuse(problem for of_unit in problems.values() for problem in of_unit)
     return remarks
 
 
-def _audit_second_run(key: AnswerKey, unit: HandedUnit, seed: int, findings: Findings) -> None:
-    key.require_clean(unit, findings, seed)
+def _second_run(key: AnswerKey, unit: HandedUnit, seed: int, findings: Findings) -> Iterator[str]:
+    if crash := key.crash(unit, findings, seed):
+        yield from crash
+        return
     for step in unit.steps:
         verdict = findings.verdicts[step.number]
         if verdict.is_done:
             continue
         problem = f"The solution does not pass step {step.number} on seed {seed}. {verdict.message}"
-        if step.dataset and step.proves == "values" and verdict.mistake != NOT_PUBLISHED:
+        if step.dataset and step.proves == "values" and verdict.mistake not in (NOT_PUBLISHED, CHANGED_FEEDS):
             problem = (
                 f"The solution's {step.dataset} differs between two runs on seed {seed}. {verdict.seen} Look for "
                 "random numbers, the time, and a head(), first() or unique() whose rows are not fully sorted."
             )
-        raise LabkitError(f"{key.place(unit, step)}: {problem}")
+        yield f"{key.place(unit, step)}: {problem}"
 
 
-def _audit_starter(key: AnswerKey, unit: HandedUnit, findings: Findings) -> Iterator[str]:
-    path = key.course.solutions / unit.notebook
+def _starter(key: AnswerKey, unit: HandedUnit, findings: Findings) -> Iterator[str]:
     if findings.fault or not findings.is_whole:
         problem = findings.fault or "It ended Python, or ran out of time."
-        raise LabkitError(f"{path}: The learners' untouched copy cannot be judged. {problem}")
+        yield f"{key.course.solutions / unit.notebook}: The learners' untouched copy cannot be judged. {problem}"
+        return
     for step in unit.steps:
         verdict = findings.verdicts[step.number]
         if step.points and (verdict.share or verdict.is_done):
-            raise LabkitError(
+            yield (
                 f"{key.place(unit, step)}: The learners' untouched copy earns points for step {step.number}. "
                 f"In {unit.notebook}, put its answer between `# SOLUTION {step.number}` and `# STARTER`."
             )
-    if error := findings.error:
-        yield (
-            f"{unit.notebook}, cell {error.cell}: The untouched copy stops here, with {error.problem}. "
-            "Guard the code with `if lab.filled(value):` or `if lab.has(dataset):`."
-        )
 
 
-def _require_unlike_answers(key: AnswerKey, unit: HandedUnit) -> None:
+def _alike_answers(key: AnswerKey, unit: HandedUnit) -> Iterator[str]:
     for step in unit.steps:
         if step.dataset and step.points and step.proves == "values" and not step.hidden:
             first, second = (
                 handouts.table(unit.draws[seed].answers[step.number][-1].table, key.folder) for seed in PRACTICE_SEEDS
             )
             if same_rows(first, second, step.key, money=step.money).status is Status.PASSED:
-                raise LabkitError(
+                yield (
                     f"{key.place(unit, step, 'dataset')}: {step.dataset} is the same on two seeds, so rows pasted from "
                     "the handout would earn its points. Let `sample` name a feed that it is made from, and read that "
                     "with lab.read; or make the step hidden."

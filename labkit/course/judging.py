@@ -30,6 +30,8 @@ from labkit.workspace import Workspace
 
 __all__ = ["Judge", "judge_unit", "last_attempt", "local_client", "rehearse", "run_drill"]
 
+CHANGED_FEEDS = "changed the feeds"
+
 
 def local_client(workspace: Workspace) -> Client:
     """Speaks HTTP to the workspace's API, with no port or thread. It raises `Fault` if the API itself fails."""
@@ -118,7 +120,7 @@ class Judge:
                     return failed(
                         f"{name} no longer holds what the unit handed out.",
                         "Experiment under scratch/ instead. Run the cell with open_unit again to get the feeds back.",
-                        mistake="changed the feeds",
+                        mistake=CHANGED_FEEDS,
                     )
         return self.unit.guard(self.client, self.attempt) if self.unit.guard else None
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,13 @@ from labkit.errors import LabkitError
 EXAMPLE = Path(__file__).with_name("example")
 COPIES = "copies.toml"  # in a course of modules: how each unit that can be copied is judged from its solution
 
+GIT_ATTRIBUTES = b"* text=auto eol=lf\n/data/** -text\n"  # or Git for Windows changes the data, and so the digest
+
 
 def write_example(folder: Path) -> None:
     """Writes a small course that releases and grades as it stands. Raises `LabkitError` unless the folder is empty."""
-    _require_empty(folder)
-    shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    paths = [EXAMPLE / manifest.FILE_NAME, *EXAMPLE.glob("[a-z]*/*.*")]
+    _write(folder, {path.relative_to(EXAMPLE).as_posix(): path.read_bytes() for path in paths if path.is_file()})
 
 
 def write_copy(folder: Path, course: Course, number: int) -> None:
@@ -26,7 +27,6 @@ def write_copy(folder: Path, course: Course, number: int) -> None:
     copies = manifest.read_toml(course.folder / COPIES)
     if str(number) not in copies:
         raise LabkitError(f"Unit {number} cannot be copied. These can: {', '.join(copies)}.")
-    _require_empty(folder)
     copy = copies[str(number)]
     unit = course.unit(number)
     tables = [_toml({"title": unit.title, "summary": unit.summary, "minutes": unit.minutes, **copy["unit"]})]
@@ -49,12 +49,15 @@ def write_copy(folder: Path, course: Course, number: int) -> None:
         f"solutions/{unit.notebook}": notebooks.dumps(solution),
         f"solutions/{Path(unit.notebook).stem}.toml": "\n".join(tables),
     }
-    attempts.write_files(folder, {name: text.encode() for name, text in files.items()})
+    _write(folder, {name: text.encode() for name, text in files.items()})
 
 
-def _require_empty(folder: Path) -> None:
+def _write(folder: Path, files: dict[str, bytes]) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
         raise LabkitError(f"{folder} is there already, and is not an empty folder. Name a new one.")
+    if not (folder / ".gitattributes").exists():
+        files[".gitattributes"] = GIT_ATTRIBUTES
+    attempts.write_files(folder, files)
 
 
 def _toml(settings: Mapping[str, Any]) -> str:

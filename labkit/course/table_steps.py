@@ -91,8 +91,8 @@ def unfit(step: StepPlan, table: pl.DataFrame) -> str:
         return f"{step.dataset} has no column {absent[0]}. Its columns are: {', '.join(table.columns)}."
     if (repeats := repeated_keys(table, step.key)).height:
         return (
-            f"The key ({', '.join(step.key)}) is not unique in {step.dataset}: {plural(repeats.height, 'key')} "
-            f"have several rows, such as {', '.join(map(str, repeats.row(0)[:-1]))}."
+            f"The key ({', '.join(step.key)}) is not unique in {step.dataset}. "
+            f"It repeats {plural(repeats.height, 'value')}, such as {', '.join(map(str, repeats.row(0)[:-1]))}."
         )
     return ""
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from labkit.checks.verdict import Verdict
 from labkit.course import notebooks, trials
-from labkit.course.answer_key import AnswerKey
+from labkit.course.answer_key import AnswerKey, refuse
 from labkit.course.course import Form, load_course
 from labkit.errors import LabkitError
 
@@ -36,5 +36,5 @@ def take(
         (findings,) = trials.run(key.folder, [trial])
         if findings.is_whole:
             findings.error = None
-        key.require_clean(unit, findings, seed)
+        refuse(key.crash(unit, findings, seed))
     return findings.verdicts

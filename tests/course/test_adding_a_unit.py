@@ -1,4 +1,4 @@
-"""Follows docs/writing-a-unit.md, to the letter, in a scratch copy of the project."""
+"""Follows docs/units-in-python.md, to the letter, in a scratch copy of the project."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from nbformat import v4
 
 from tests.grading.handing_in import REPOSITORY, grades, write
 
-PAGE = (REPOSITORY / "docs" / "writing-a-unit.md").read_text(encoding="utf-8")
+PAGE = (REPOSITORY / "docs" / "units-in-python.md").read_text(encoding="utf-8")
 
 
 def blocks(language):
