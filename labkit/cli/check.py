@@ -31,18 +31,17 @@ def check(
 
     if notebook.is_dir():
         raise LabkitError(f"{notebook} is a folder. Give one notebook, or the zip that you will hand in.")
-    course = load_course()
-    choices = policy.load(notebook.parent, course)
-    settings = Settings(
-        course,
-        seed=batch.new_seed() if seed is None else seed,
-        limits=Limits(cell_seconds=timeout),
-        confined=not guards.obstacle(),
-    )
+    course = load_course(near=notebook.resolve().parent)
+    choices = policy.load(notebook.parent, course, policy.of_course(course))
+    if seed is None:
+        seed = course.seeds[-1] if course.seeds else batch.new_seed()
+    elif course.seeds and seed not in course.seeds:
+        raise LabkitError(f"This course's handout has data only for these seeds: {', '.join(map(str, course.seeds))}.")
+    settings = Settings(seed=seed, limits=Limits(cell_seconds=timeout), confined=not guards.obstacle())
     output = json_lines if as_json else terminal
     with output.waiting(notebook) as tell, Pool(course, size=1, tell=tell) as pool:
         pool.warm(1)
-        results = batch.grade_one_learner(notebook, settings, pool.grade)
+        results = batch.grade_one_learner(notebook, course, settings, pool.grade)
     preflight = Preflight(notebook, score(results, choices), settings.seed)
     output.show_check(preflight)
     if not preflight.is_ready:

@@ -18,6 +18,10 @@ def grade(
         list[Path] | None,
         typer.Argument(help="Notebooks, folders, zips, or Canvas or Moodle downloads, to add to those that DIR keeps."),
     ] = None,
+    course_folder: Annotated[
+        Path | None,
+        typer.Option("--course", metavar="DIR", help="Your own course's folder.", show_default="the one in --out"),
+    ] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Notebooks at once.", show_default="one a core")] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="The data's seed.", show_default="unguessable, and kept in DIR")
@@ -34,8 +38,9 @@ def grade(
     Exits with 1 if a fault of the grader's left a notebook without a score.
     """
     from labkit.cli import summary
-    from labkit.course import load_course, policy
+    from labkit.course import Form, policy
     from labkit.grading import batch
+    from labkit.grading.intake import choosing
     from labkit.grading.intake import submissions as intake
     from labkit.grading.sandbox import confinement, guards
     from labkit.grading.sandbox.limits import MB, Limits
@@ -43,11 +48,13 @@ def grade(
     from labkit.grading.workers.pool import Pool
 
     started = time.monotonic()
-    course = load_course()
     paths = paths or []
+    course = choosing.course_for(out, course_folder)
+    choosing.require_private(course, paths, seed)
     left_to_cluster = cluster and guards.obstacle()  # whose workers answer for themselves
     if not unconfined and not left_to_cluster:
-        confinement.require([*paths, out])
+        secrets = [course.folder, *course.sources] if course.form is Form.PRIVATE else []
+        confinement.require([*paths, out, *secrets])
     batch.require_usable(out, paths)
     with (
         Cluster(cluster) if cluster else Pool(course, size=jobs) as workers,
@@ -61,8 +68,10 @@ def grade(
         deliveries = intake.deliveries(paths, Path(scratch))
         if paths and not any(deliveries):
             raise LabkitError(f"There is nothing to grade in {', '.join(map(str, paths))}.")
+        if course_folder is None:
+            choosing.require_likely(course, deliveries, out)
         with batch.exclusive(out):
-            policy.load(out, course)  # to find a mistake in it before the long part
+            policy.load(out, course, policy.of_course(course))  # to find a mistake in either before the long part
             before = []
             with suppress(LabkitError):  # a new folder, or one that this run mends
                 before = score_folder(out)

@@ -31,19 +31,30 @@ class Policy:
         return replace(unit, steps=tuple(steps))
 
 
-def load(folder: Path, course: Course) -> Policy:
-    """The choices in a folder's course.toml, or the defaults if it has none."""
+DEFAULTS = Policy()
+
+
+def load(folder: Path, course: Course | None, base: Policy = DEFAULTS) -> Policy:
+    """The choices in a folder's course.toml on top of `base`, or `base` alone if it has none."""
     path = folder / FILE_NAME
-    return read(path, course) if path.exists() else Policy()
+    return read(path, course, base) if path.exists() else base
 
 
-def read(path: Path, course: Course) -> Policy:
-    """Raises `LabkitError` for any mistake in the file, such as points for a step that the course lacks."""
+def of_course(course: Course) -> Policy:
+    """The choices in a course's own course.toml, which those of a grading folder can override."""
+    return load(course.folder, course)
+
+
+def read(path: Path, course: Course | None, base: Policy = DEFAULTS) -> Policy:
+    """The file's choices, and those of `base` where it makes none. Waivers add up.
+
+    Raises `LabkitError` for any mistake in the file, such as points for a step that the course, if given, lacks.
+    """
     settings = manifest.read_toml(path)
     if "name" in settings:  # the file is a course's manifest too
         settings = {key: value for key, value in settings.items() if key not in manifest.KEYS}
     try:
-        return replace(_parse(settings, course), path=path)
+        return replace(_parse(settings, course, base), path=path)
     except LabkitError as error:
         raise LabkitError(f"{path}: {error}") from None
 
@@ -56,29 +67,29 @@ def spellings(name: str) -> set[str]:
     return {"".join(words[start:] + words[:start]) for start in range(len(words))}
 
 
-def _parse(top: dict[str, Any], course: Course) -> Policy:
+def _parse(top: dict[str, Any], course: Course | None, base: Policy) -> Policy:
     late = _table(top, "late")
     for key in (*top, *(f"late.{key}" for key in late)):
         if key not in KEYS:
             raise LabkitError(f"`{key}` is not a setting. {_instead_of(key)}")
-    show_solutions = top.get("show_solutions", True)
+    show_solutions = top.get("show_solutions", base.show_solutions)
     waivers = late.get("waivers", [])
     if not isinstance(show_solutions, bool):
         raise LabkitError("`show_solutions` must be true or false, without quotes.")
     if not isinstance(waivers, list) or any(type(waiver) not in (str, int) for waiver in waivers):
         raise LabkitError('`late.waivers` must be a list of names or ids, such as ["Jane Doe", 4821].')
-    percent = _number("late.penalty_percent", late.get("penalty_percent", 0), 100)
+    percent = _number("late.penalty_percent", late.get("penalty_percent", base.penalty_percent), 100)
     if 0 < percent < 1:
         raise LabkitError(f"`late.penalty_percent` is a percentage: for {percent:.0%}, write {percent * 100:g}.")
     return Policy(
-        points=_points(_table(top, "points"), course),
+        points={**base.points, **_points(_table(top, "points"), course)},
         penalty_percent=percent,
-        waivers=tuple(map(str, waivers)),
+        waivers=tuple(dict.fromkeys([*base.waivers, *map(str, waivers)])),
         show_solutions=show_solutions,
     )
 
 
-def _points(table: dict[str, Any], course: Course) -> dict[str, float]:
+def _points(table: dict[str, Any], course: Course | None) -> dict[str, float]:
     points = {}
     for step, value in _by_step(table):
         key = f'points."{step}"'
@@ -87,7 +98,8 @@ def _points(table: dict[str, Any], course: Course) -> dict[str, float]:
         if step in points:
             raise LabkitError(f"`{key}` is given twice.")
         try:
-            course.unit(int(step.partition(".")[0])).step(step)
+            if course:
+                course.unit(int(step.partition(".")[0])).step(step)
         except LabkitError as error:
             raise LabkitError(f"`{key}`: {error}") from None
         points[step] = _number(key, value, MAX_POINTS)

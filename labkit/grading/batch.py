@@ -1,25 +1,28 @@
 """From files to results: for one learner, or for a class into a folder, doing again only what has changed."""
 
+import functools
 import hashlib
 import secrets
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import filelock
 
-from labkit.course import Course
+from labkit.course import Course, Form
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import results
 from labkit.grading.gradebook.records import Outcome, Result
 from labkit.grading.gradebook.results import WRITTEN
 from labkit.grading.gradebook.storage import Damaged
+from labkit.grading.intake import notebooks
 from labkit.grading.intake import submissions as intake
 from labkit.grading.intake.files import FoundFile
 from labkit.grading.intake.submissions import Submission
 from labkit.grading.intake.taking_in import take_in
+from labkit.grading.run.sealed import STAGES, Sealed, read_files
 from labkit.grading.run.tasks import Graded, Settings, Task
 from labkit.grading.sandbox.limits import Limits
 
@@ -31,27 +34,64 @@ def new_seed() -> int:
     return secrets.randbits(53)  # the most that JSON carries exactly everywhere
 
 
-def task_for(submission: Submission, settings: Settings) -> Task:
+def task_for(submission: Submission, course: Course | Sealed, settings: Settings) -> Task:
     beside = {name: path.read_bytes() for name, path in submission.beside.items()}
-    return Task(row=submission.row, notebook=submission.path.read_bytes(), beside=beside, settings=settings)
+    notebook = submission.path.read_bytes()
+    return Task(row=submission.row, notebook=notebook, beside=beside, course=course, settings=settings)
 
 
-def grade(submissions: list[Submission], settings: Settings, grader: Grader) -> Iterator[Graded]:
+def grade(
+    submissions: list[Submission], course: Course | Sealed, settings: Settings, grader: Grader
+) -> Iterator[Graded]:
     """Yields what came of each submission: first of those that cannot be run, then of the others as they finish."""
     for each in submissions:
         if not _can_run(each):
             yield Graded([each.row])
-    yield from grader(task_for(each, settings) for each in submissions if _can_run(each))
+    yield from grader(task_for(each, course, settings) for each in submissions if _can_run(each))
 
 
-def grade_one_learner(path: Path, settings: Settings, grader: Grader) -> list[Result]:
-    """Grades a folder, a zip, or a notebook with what it needs of the files around it. Nothing is kept."""
+def grade_one_learner(
+    path: Path, course: Course, settings: Settings, grader: Grader, *, sealed: Sealed | None = None
+) -> list[Result]:
+    """Grades a folder, a zip, or a notebook with what it needs of the files around it. Nothing is kept.
+
+    Give `sealed` if the course has been sealed already, for the settings' seed.
+    """
     with tempfile.TemporaryDirectory(prefix="labkit-") as scratch:
-        submissions = intake.collect([path], Path(scratch), course=settings.course, one_learner=True)
+        submissions = intake.collect([path], Path(scratch), course=course, one_learner=True)
         for place, each in enumerate(submissions):
             if _can_run(each) and each.path == path.resolve():
                 submissions[place] = intake.with_neighbours(each)
-        return [result for graded in grade(submissions, settings, grader) for result in graded.results]
+        numbers = (number for each in submissions for number in _units_named(each, course))
+        sent = sealed or for_workers(course, numbers, settings.seed)
+        return [result for graded in grade(submissions, sent, settings, grader) for result in graded.results]
+
+
+def for_workers(course: Course, numbers: Iterable[int], seed: int) -> Course | Sealed:
+    """A course of modules as it is, and any other sealed, to grade these units on this seed."""
+    if course.form is Form.MODULES:
+        return course
+    if course.form is Form.HANDOUT:  # whose learner has all of it anyway
+        return Sealed(dict.fromkeys(STAGES, read_files(course.folder, course.sources)), reveals=True)
+    return seal(course, numbers, seed)
+
+
+def seal(course: Course, numbers: Iterable[int], seed: int) -> Sealed:
+    """Runs the solutions of these units of a private course, and leaves nothing of them on the disk."""
+    from labkit.course.answer_key import prepare
+
+    with tempfile.TemporaryDirectory(prefix="labkit-") as scratch:
+        prepare(course, seed, Path(scratch), sorted(set(numbers)) or course.numbers[:1])
+        return Sealed.read(Path(scratch))
+
+
+def _units_named(submission: Submission, course: Course) -> list[int]:
+    """The units of a private course that a submission is graded in. For any other course they need not be known."""
+    if course.form is Form.PRIVATE and _can_run(submission):
+        with suppress(notebooks.NotANotebook):
+            notebook = notebooks.read_notebook(submission.path.read_bytes(), submission.row.file)
+            return sorted(notebooks.units_named(notebook, course.numbers))
+    return []
 
 
 def _can_run(submission: Submission) -> bool:
@@ -103,18 +143,25 @@ class Batch:
     ) -> None:
         """With no `seed`, the folder keeps its own, or gets a new one."""
         self.out = out
+        self.course = course
         old_seed = results.load_seed(out)
         if seed is None:
             seed = new_seed() if old_seed is None else old_seed
-        self.settings = Settings(course, seed=seed, limits=limits, confined=confined)
+        self.settings = Settings(seed=seed, limits=limits, confined=confined)
         with self._writing():
             self.submissions = take_in(out, deliveries, course=course, seed=seed)
+        self._units = {each.row.id: _units_named(each, course) for each in self.submissions}
+        self._unit_digest = functools.cache(course.unit_digest)
         self._stored = results.load_stored(out)
         self.todo = [each for each in self.submissions if not self._is_current(each)]
 
     def run(self, grader: Grader) -> Iterator[Graded]:
         """Yields each submission's results once they are saved, so an interrupted run loses only those under way."""
-        for graded in grade(self.todo, self.settings, grader):
+        if not self.todo:
+            return
+        numbers = (number for each in self.todo for number in self._units[each.row.id])
+        course = for_workers(self.course, numbers, self.settings.seed)
+        for graded in grade(self.todo, course, self.settings, grader):
             self._save(graded)
             yield graded
 
@@ -129,6 +176,8 @@ class Batch:
             result = replace(each, seed=self.settings.seed, fingerprint="")
             if not each.awaits_grading:
                 result = replace(result, fingerprint=self._fingerprint(each.submission, with_limits=graded.hit_a_limit))
+            if each.steps and each.unit in self._units[each.submission]:
+                result = replace(result, unit_digest=self._unit_digest(each.unit))
             if len(graded.results) > 1:
                 result = replace(result, id=f"{each.id}-unit{each.unit}")
             saved.append(result)
@@ -137,8 +186,9 @@ class Batch:
 
     def _fingerprint(self, submission: str, *, with_limits: bool) -> str:
         """A digest of all that a result depends on, but the seed. Limits matter only to a notebook that hit one."""
-        # The submission's id covers its files, and the course's digest the code that runs and judges them.
-        parts = [self.settings.course.digest, submission]
+        # The submission's id covers its files, and the digests all that runs and judges them.
+        digests = [self._unit_digest(number) for number in self._units[submission]] or [self.course.digest]
+        parts = [*digests, submission]
         if with_limits:
             parts.append(repr(self.settings.limits))
         return hashlib.sha256(" ".join(parts).encode()).hexdigest()

@@ -31,6 +31,7 @@ class AutograderTest:
     max_score: float
     passed: bool
     output: str
+    hidden: bool = False  # until the grades are published; Gradescope then hides the total too
 
 
 def read_hand_in(root: Path) -> HandIn:
@@ -59,6 +60,7 @@ def results_json(score: float, output: str, tests: list[AutograderTest]) -> byte
                 "max_score": test.max_score,
                 "status": "passed" if test.passed else "failed",
                 "output": test.output,
+                "visibility": "after_published" if test.hidden else "visible",
             }
             for test in tests
         ],

@@ -5,16 +5,17 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from labkit.course import Course, load_course, policy
+from labkit.course import load_course, policy
 from labkit.course.disk import write_atomically
 from labkit.course.points import figure
 from labkit.course.policy import spellings
 from labkit.course.unit import Evidence
 from labkit.errors import LabkitError
 from labkit.grading import batch
-from labkit.grading.autograder.bundle import SETTINGS, Assignment
+from labkit.grading.autograder.bundle import SEALED, SETTINGS, Assignment
 from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.gradebook.scores import Score, StepScore, score
+from labkit.grading.run.sealed import Sealed
 from labkit.grading.run.tasks import Settings
 from labkit.grading.sandbox import confinement, guards
 from labkit.grading.workers.pool import Pool
@@ -30,10 +31,9 @@ def run(root: Path) -> None:
     """Grades what Gradescope put in its folder. After a fault it raises `LabkitError`, and writes no results."""
     source = root / gradescope.SOURCE
     assignment = Assignment.model_validate_json((source / SETTINGS).read_bytes())
-    course = load_course(assignment.course)
-    choices = policy.load(source, course)
+    choices = policy.load(source, course=None)  # it was checked against the whole course when the zip was built
     hand_in = gradescope.read_hand_in(root)
-    results = [replace(result, learner=LEARNER, late=hand_in.late) for result in _grade(root, course)]
+    results = [replace(result, learner=LEARNER, late=hand_in.late) for result in _grade(root, assignment)]
     for result in results:
         if result.outcome == Outcome.GRADER_ERROR:
             raise LabkitError(result.notes[0])  # with no results Gradescope reports a failure; any would be a score
@@ -42,7 +42,7 @@ def run(root: Path) -> None:
     write_atomically(root / gradescope.RESULTS, _report(scores, assignment.unit))
 
 
-def _grade(root: Path, course: Course) -> list[Result]:
+def _grade(root: Path, assignment: Assignment) -> list[Result]:
     """Grades so that learners' code can write neither results.json nor the checks' verdicts, or else refuses."""
     obstacle = guards.obstacle()
     if not obstacle:
@@ -51,9 +51,13 @@ def _grade(root: Path, course: Course) -> list[Result]:
         root.chmod(0o700)
     else:
         raise LabkitError(f"Nothing was run, because it could forge its results: {obstacle}, and this is not root.")
-    settings = Settings(course, seed=batch.new_seed(), confined=not obstacle)
+    seed = batch.new_seed() if assignment.seed is None else assignment.seed
+    settings = Settings(seed=seed, confined=not obstacle)
+    private = root / gradescope.SOURCE / SEALED
+    course = load_course(assignment.course or private / "judge")
+    sealed = None if assignment.course else Sealed.read(private)
     with Pool(course, size=1, unprivileged=not settings.confined) as pool:
-        return batch.grade_one_learner(root / gradescope.SUBMISSION, settings, pool.grade)
+        return batch.grade_one_learner(root / gradescope.SUBMISSION, course, settings, pool.grade, sealed=sealed)
 
 
 def _report(scores: list[Score], unit: int) -> bytes:
@@ -62,7 +66,10 @@ def _report(scores: list[Score], unit: int) -> bytes:
         lines = [f"No notebook of unit {unit} was handed in.", *map(_what_it_is, scores)]
         return gradescope.results_json(score=0, output="\n".join(lines), tests=[])
     result = counted.result
-    lines = [f"Unit {unit}, {result.unit_title}: {result.file}", *counted.notes]
+    notes = counted.notes
+    if any(step.hidden for step in result.steps):  # the note on a penalty gives the total away
+        notes = replace(counted, penalty_percent=0).notes
+    lines = [f"Unit {unit}, {result.unit_title}: {result.file}", *notes]
     lines += map(str, result.errors[:ERRORS_SHOWN])
     tests = [_test(step) for step in counted.steps]
     assert counted.points is not None
@@ -85,6 +92,7 @@ def _test(scored: StepScore) -> AutograderTest:
         max_score=scored.max_points,
         passed=step.verdict.share == 1,
         output=verdict_text(step.verdict),
+        hidden=step.hidden,
     )
     if step.evidence != Evidence.ATTESTED:
         return test

@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipInfo
 from wheel.wheelfile import WheelFile
 
 import labkit
-from labkit.course import Course
+from labkit.course import Course, Form
 
 PACKAGE = Path(labkit.__file__).parent
 TAG = "py3-none-any"
@@ -46,12 +46,13 @@ def build(course: Course) -> tuple[str, bytes]:
 
 
 def _sources(course: Course) -> dict[str, Path]:
-    """labkit's files and the course's data/, by their names in the wheel."""
+    """labkit's files and the built-in course's data/, by their names in the wheel."""
     sources = {}
     for path in PACKAGE.rglob("*"):
         name = path.relative_to(PACKAGE)
         if {"__pycache__", "workbook"}.isdisjoint(name.parts):
             sources[f"labkit/{name.as_posix()}"] = path
-    for path in course.workbook.glob("data/**/*"):
-        sources[f"labkit/workbook/{path.relative_to(course.workbook).as_posix()}"] = path
+    if course.form is Form.MODULES:  # learners' code may read all that the wheel installs
+        for path in course.workbook.glob("data/**/*"):
+            sources[f"labkit/workbook/{path.relative_to(course.workbook).as_posix()}"] = path
     return {name: path for name, path in sources.items() if path.is_file()}

@@ -12,7 +12,7 @@ from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Marks
 from labkit.grading.gradebook.records import Learner, Outcome, Result
 from labkit.grading.gradebook.reports import policy_notes, write_reports
-from labkit.grading.gradebook.results import is_own, load_policy, load_results
+from labkit.grading.gradebook.results import is_own, load_policy, load_results, recorded_course
 from labkit.grading.gradebook.scores import Score, learner_label
 from labkit.lms.records import Gradebook, GradebookRow
 from labkit.lms.sheet import number
@@ -54,6 +54,7 @@ def export(
     results = load_results(folder)
     _check_finished(results, folder)
     unit = _choose_unit({result.unit for result in results if result.unit}, unit, folder)
+    _check_up_to_date(results, unit, folder)
     if not any_title:
         _check_title(book, unit)
     if book.lateness_unread and load_policy(folder).penalty_percent:
@@ -98,6 +99,19 @@ def _check_finished(results: list[Result], folder: Path) -> None:
         raise LabkitError(
             f"Grading has not finished: it has yet to reach {len(waiting):,} of the files, such as {waiting[0].file}. "
             f"Wait for it, or if it was stopped, run `labkit grade --out {folder}`. Then export again."
+        )
+
+
+def _check_up_to_date(results: list[Result], unit: int, folder: Path) -> None:
+    """Raise if a private unit was mended, and any of the class is still graded by what it was before."""
+    digests = {result.unit_digest for result in results if result.unit == unit and result.unit_digest}
+    recorded = recorded_course(folder)
+    if digests and recorded and (course := recorded.find()) and unit in course.numbers:
+        digests.add(course.unit_digest(unit))
+    if len(digests) > 1:
+        raise LabkitError(
+            f"Unit {unit}, or labkit, has changed since these notebooks were graded. "
+            f"Run `labkit grade --out {folder}`, which keeps every mark. Then export again."
         )
 
 

@@ -73,6 +73,7 @@ class Result:
     errors: list[CellError] = field(default_factory=list)
     steps: list[StepResult] = field(default_factory=list)
     fingerprint: str = ""  # of all that the outcome depends on, but the seed
+    unit_digest: str = ""  # of a private course's unit, as it was when this was graded
     seed: int | None = None  # None in format 1, where it is the folder's
     submission: str = ""  # the id that the results of one run of a notebook share; "" if the folder lacks the file
     digest: str = ""  # of the file, which is kept under this name

@@ -45,12 +45,17 @@ def write_reports(out: Path) -> list[Score]:
 def policy_notes(out: Path, scores: list[Score]) -> list[str]:
     """Which course.toml is in force, and what in it has no effect. They name nobody."""
     found = load_policy(out)
-    if found.path is None:
+    penalty = f"with a late penalty of {found.penalty_percent:g}%"
+    if (out / policy.FILE_NAME).exists():
+        notes = [f"Points follow the grading folder's course.toml, {penalty}."]
+    elif found.points or found.penalty_percent:
+        when = "" if found.path else " as it was at the last `labkit grade`"
+        notes = [f"Points follow the course's own course.toml{when}, {penalty}."]
+    else:
         notes = ["The grading folder has no course.toml: default points, and no late penalty."]
-        if (out.resolve().parent / policy.FILE_NAME).exists():
-            notes.append("The course.toml beside the grading folder is not read. To use it, copy it into that folder.")
-        return notes
-    notes = [f"Points follow the grading folder's course.toml, with a late penalty of {found.penalty_percent:g}%."]
+    beside = out.resolve().parent / policy.FILE_NAME
+    if beside.exists() and found.path not in (beside, out / policy.FILE_NAME):
+        notes.append("The course.toml beside the grading folder is not read. To use it, copy it into that folder.")
     matched = waivers(found, (each.result for each in scores))
     if unused := [str(place) for place, waiver in enumerate(found.waivers, 1) if waiver not in matched]:
         notes.append(f"These entries of late.waivers, counted from 1, name nobody who handed in: {', '.join(unused)}.")

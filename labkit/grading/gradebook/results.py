@@ -8,6 +8,7 @@
 Scores and reports are derived from these alone, so this module imports neither polars nor papermill.
 """
 
+import os
 import re
 from collections import Counter
 from contextlib import suppress
@@ -16,9 +17,10 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from labkit.course import FORMAT_1_COURSE, load_course, policy
+from labkit.course import FORMAT_1_COURSE, Course, load_course, policy
 from labkit.course.course import DEFAULT_LOCATION
 from labkit.course.disk import write_atomically
+from labkit.course.policy import Policy
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
 from labkit.grading.gradebook.records import Outcome, Result
@@ -36,6 +38,19 @@ class CourseRecord:
 
     name: str
     location: str  # where it was last loaded from; "" if the index is lost
+    choices: Policy = policy.DEFAULTS  # its own at the last run, for a reviewer's machine that lacks the course
+
+    @classmethod
+    def of(cls, course: Course) -> "CourseRecord":
+        return cls(course.name, course.location, replace(policy.of_course(course), path=None))
+
+    def find(self) -> Course | None:
+        """The course, or None if it is not where it was."""
+        is_folder = "/" in self.location or "\\" in self.location
+        if not self.location or (is_folder and not os.path.isfile(Path(self.location, policy.FILE_NAME))):  # noqa: PTH113
+            return None  # also if the folder is another user's, where Path.is_file would raise
+        course = load_course(self.location)
+        return course if course.name == self.name else None
 
 
 @dataclass(frozen=True)
@@ -147,12 +162,13 @@ def recorded_course(out: Path) -> CourseRecord | None:
     return index.course if index else None
 
 
-def load_policy(out: Path) -> policy.Policy:
-    """The choices in the folder's course.toml, checked against its course. Without that file, no course is loaded."""
-    if not (out / policy.FILE_NAME).exists():
-        return policy.Policy()
+def load_policy(out: Path) -> Policy:
+    """The choices in the folder's course.toml, on top of those in its course's own."""
     recorded = recorded_course(out)
-    return policy.load(out, load_course(recorded.location if recorded else None))
+    if recorded is None:
+        return policy.load(out, load_course())
+    course = recorded.find()
+    return policy.load(out, course, policy.of_course(course) if course else recorded.choices)
 
 
 def load_seed(out: Path) -> int | None:

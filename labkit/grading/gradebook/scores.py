@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labkit.checks.verdict import Status
 from labkit.course.points import Points, figure, step_points, total
-from labkit.course.policy import Policy, spellings
+from labkit.course.policy import FILE_NAME, Policy, spellings
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Disputed, Mark, Marks
 from labkit.grading.gradebook.records import Learner, Outcome, Result, StepResult
@@ -177,7 +177,8 @@ def waivers(policy: Policy, results: Iterable[Result]) -> dict[str, str]:
         learners = {learner for learner in learners if learner.name == waiver} or learners
         if len({learner.key for learner in learners}) > 1:
             choices = " or ".join(sorted(learner.lms_id or learner.name for learner in learners))
-            raise LabkitError(f"{policy.path}: in `late.waivers`, {waiver!r} names several learners. Write {choices}.")
+            file = policy.path or FILE_NAME
+            raise LabkitError(f"{file}: in `late.waivers`, {waiver!r} names several learners. Write {choices}.")
         if learners:
             found[waiver] = learners.pop().key
     return found

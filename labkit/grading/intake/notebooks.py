@@ -61,6 +61,12 @@ def unit_of(notebook: NotebookNode, known: Collection[int]) -> int | None:
     return next((number for number in candidates if number in known), None)
 
 
+def units_named(notebook: NotebookNode, known: Collection[int]) -> set[int]:
+    """A notebook's unit, and each other one that its code opens by number."""
+    named = {unit_of(notebook, known), *map(int, OPENS_UNIT.findall(code_of(notebook)))}
+    return {number for number in known if number in named}
+
+
 def imports_package(notebook: NotebookNode, package: str) -> bool:
     """Whether the code names a package such as a.b, also as `from a import b`."""
     parent, _, name = map(re.escape, package.rpartition("."))

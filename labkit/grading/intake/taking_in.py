@@ -22,7 +22,7 @@ def take_in(out: Path, deliveries: list[list[FoundFile]], *, course: Course, see
     """
     _require_course(out, course)
     old_seed = results.load_seed(out)
-    index = Index(seed, rows=[], replaces={}, course=CourseRecord(course.name, course.location))
+    index = Index(seed, rows=[], replaces={}, course=CourseRecord.of(course))
     if not any((out / name).exists() for name in ("grading.json", *WRITTEN)):
         results.save_index(out, index)  # which marks the folder as labkit's
 
@@ -51,5 +51,6 @@ def _require_course(out: Path, course: Course) -> None:
     recorded = results.recorded_course(out)
     if recorded and recorded.name != course.name:
         raise LabkitError(
-            f"{out} holds grades of the course {recorded.name}, and this one is {course.name}. Give another --out."
+            f"{out} holds grades of the course {recorded.name}, and this one is {course.name}. "
+            "Give that course with --course, or another --out."
         )

@@ -2,6 +2,7 @@
 
 import json
 import traceback
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from labkit.checks.verdict import Status, Verdict
-from labkit.course import attempts
+from labkit.course import Course, attempts
 from labkit.course.notebooks import Stamp, stamp_of
 from labkit.course.points import unit_points
 from labkit.course.unit import Unit
@@ -19,9 +20,11 @@ from labkit.grading.intake import notebooks
 from labkit.grading.run import data_folder, imports
 from labkit.grading.run.folders import put_files, remove_tree
 from labkit.grading.run.notebook_run import NotebookRun
+from labkit.grading.run.sealed import Sealed, write_files
 from labkit.grading.run.stages import Stage
 from labkit.grading.run.tasks import Graded, Listener, Task, last_line
 from labkit.grading.run.watch import Launcher, RunningStage
+from labkit.grading.run.withholding import without_answers
 
 MAX_ATTEMPTS = 20
 NAMES_IN_A_NOTE = 5
@@ -41,7 +44,10 @@ def grade(task: Task, launcher: Launcher, root: Path, tell: Listener) -> Graded:
         notebook = notebooks.read_notebook(task.notebook, task.row.file)
     except notebooks.NotANotebook as error:
         return Graded([replace(task.row, outcome=Outcome.NOT_A_NOTEBOOK, notes=[str(error)])])
-    course = task.settings.course
+    try:
+        course = task.course.load(root.parent) if isinstance(task.course, Sealed) else task.course
+    except OSError as error:
+        return _files_failed(task, error)
     number = notebooks.unit_of(notebook, course.numbers)
     if number is None:
         return Graded([replace(task.row, outcome=Outcome.UNKNOWN_UNIT, notes=[UNKNOWN_UNIT])])
@@ -50,14 +56,18 @@ def grade(task: Task, launcher: Launcher, root: Path, tell: Listener) -> Graded:
     unit = course.unit(number)
     task = replace(task, row=replace(task.row, unit=number, unit_title=unit.title))
     with suppress(Fault, OSError):
-        return _Grading(task, unit, launcher, root, last_try=False).run(notebook, tell)
+        return _Grading(task, course, unit, launcher, root, last_try=False).run(notebook, tell)
     remove_tree(root)
     try:
-        return _Grading(task, unit, launcher, root, last_try=True).run(notebook, tell)
+        return _Grading(task, course, unit, launcher, root, last_try=True).run(notebook, tell)
     except Fault as fault:
         return task.failed(str(fault), fault.log)
     except OSError as error:
-        return task.failed(f"its own files failed ({error.strerror})", traceback.format_exc())
+        return _files_failed(task, error)
+
+
+def _files_failed(task: Task, error: OSError) -> Graded:
+    return task.failed(f"its own files failed ({error.strerror})", traceback.format_exc())
 
 
 @dataclass(frozen=True)
@@ -85,14 +95,23 @@ class _Judged:
 class _Grading:
     """One try at grading a notebook. It raises `Fault` rather than give a score that a fault may have lowered."""
 
-    def __init__(self, task: Task, unit: Unit, launcher: Launcher, root: Path, *, last_try: bool) -> None:
+    def __init__(
+        self, task: Task, course: Course, unit: Unit, launcher: Launcher, root: Path, *, last_try: bool
+    ) -> None:
         self.task = task
         self.unit = unit
         self.launcher = launcher
         self.last_try = last_try
-        self.course = task.settings.course
+        self.course = course
+        self.sealed = task.course if isinstance(task.course, Sealed) else None
         self.limits = task.settings.limits
-        self.stage = Stage(name="notebook", root=root, settings=task.settings, unit_number=unit.number)
+        self.stage = Stage(
+            name="notebook",
+            root=root,
+            settings=task.settings,
+            open_course=None if self.sealed else course,
+            unit_number=unit.number,
+        )
         self.notes: list[str] = []
         self.hit_a_limit = False
         self.doubts: list[Fault] = []  # what may have cost points, and is not known to be the learner's doing
@@ -100,7 +119,9 @@ class _Grading:
     def run(self, notebook: NotebookNode, tell: Listener) -> Graded:
         self._note_what_it_is(notebook)
         executed = self._execute(notebook, tell)
-        counted = self._attempts_that_count()
+        # Which other units are sealed with these depends on the rest of the class, and a score must not.
+        numbers = notebooks.units_named(notebook, self.course.numbers) if self.sealed else self.course.numbers
+        counted = self._attempts_that_count(numbers)
         if self.doubts and not (counted and all(judged.is_done for judged in counted)):
             raise self.doubts[0]
         row = replace(self.task.row, errors=executed.errors)
@@ -118,6 +139,7 @@ class _Grading:
                 evidence=str(step.evidence),
                 verdict=judged.verdicts[step.number],
                 rubric=step.rubric,
+                hidden=step.hidden,
             )
             for step in unit.steps
         ]
@@ -126,7 +148,7 @@ class _Grading:
     def _note_what_it_is(self, notebook: NotebookNode) -> None:
         self._note_its_version(stamp_of(notebook.metadata))
         for package in (self.course.package, "labkit.course"):
-            if notebooks.imports_package(notebook, package):
+            if not self.sealed and notebooks.imports_package(notebook, package):
                 self.notes.append(f"This notebook imports {package}, which gives the course's own answers.")
         if names := sorted(self.task.beside):
             self.notes.append(f"It ran with these files beside it: {_some(names)}.")
@@ -139,9 +161,13 @@ class _Grading:
             )
 
     def _note_its_version(self, stamp: Stamp | None) -> None:
-        if stamp is None or (stamp.course, stamp.unit) != (self.course.name, self.unit.number):
+        if stamp is None:
             return
-        if stamp.version is not None and stamp.version != self.unit.version:
+        if stamp.course != self.course.name:
+            self.notes.append(
+                f"This notebook is from the course {stamp.course[:40]}; it was graded by {self.course.name}."
+            )
+        elif stamp.unit == self.unit.number and stamp.version is not None and stamp.version != self.unit.version:
             age = "an older" if stamp.version < self.unit.version else "a newer"
             self.notes.append(
                 f"This notebook is from {age} version of the unit ({stamp.version}); "
@@ -153,7 +179,7 @@ class _Grading:
         stage.prepare()
         if left_out := put_files(stage.work, self.task.beside):
             self.doubts.append(Fault(f"this machine cannot give a file these names: {_some(left_out)}"))
-        with RunningStage(self.launcher, stage, self.limits.notebook_seconds) as kernel:
+        with self._running(stage, self.limits.notebook_seconds) as kernel:
             run = NotebookRun(notebook, kernel, tell)
             run.execute()
         with suppress(PermissionError):  # Windows may take a moment to let go of it
@@ -181,10 +207,12 @@ class _Grading:
         if timed_out and not self.last_try:  # twice is no accident
             self.doubts.append(Fault("it ran out of time"))
 
-    def _attempts_that_count(self) -> list[_Judged]:
+    def _attempts_that_count(self, numbers: Iterable[int]) -> list[_Judged]:
         """The best attempt at each unit that has work. With no work, one blank; with only practice, none."""
         home = self.stage.attempts
-        own_first = sorted(self.course.units.values(), key=lambda unit: unit.number != self.unit.number)
+        own_first = sorted(
+            map(self.course.unit, numbers), key=lambda unit: (unit.number != self.unit.number, unit.number)
+        )
         made = [(unit, folder) for unit in own_first for folder in reversed(attempts.opened(home, unit))]
         if not made:
             practised = any(attempts.opened(home, unit, practice=True) for unit in own_first)
@@ -207,7 +235,7 @@ class _Grading:
         for step in unit.steps:
             if step.drill and attempt:
                 note = self._drill(replace(stage, name="drill", step=step.number))
-                if note:
+                if note and not step.hidden:
                     notes.append(note)
         judge = self._finish(stage)
         if judge.stopped_for:
@@ -219,7 +247,10 @@ class _Grading:
         for folder in (stage.folder, stage.drills):  # the next attempt must find none of this one's evidence
             remove_tree(folder)
         verdicts = {step: Verdict.from_json(verdict) for step, verdict in stored.items()}
-        if undecided := [number for number, verdict in verdicts.items() if verdict.status == Status.UNKNOWN]:
+        if self.sealed and not self.sealed.reveals:
+            verdicts = {step: without_answers(verdict) for step, verdict in verdicts.items()}
+        shown = (step.number for step in unit.steps if not step.hidden)
+        if undecided := [number for number in shown if verdicts[number].status == Status.UNKNOWN]:
             notes.append(f"The evidence could not decide these steps, which earn nothing: {', '.join(undecided)}.")
         return _Judged(unit, verdicts, notes)
 
@@ -240,9 +271,17 @@ class _Grading:
         return f"The drill of step {stage.step} ended early: {drill.last_words()}" if code else ""
 
     def _finish(self, stage: Stage) -> RunningStage:
-        with RunningStage(self.launcher, stage, self.limits.stage_seconds) as running:
+        with self._running(stage, self.limits.stage_seconds) as running:
             running.ended.result()
         return running
+
+    def _running(self, stage: Stage, seconds: int) -> RunningStage:
+        """The stage, to be started by a `with`. It finds its own part of a sealed course, and no earlier stage's."""
+        if self.sealed:
+            remove_tree(stage.course_copy)
+            stage.course_copy.mkdir(parents=True)  # which fails if any of the last copy is left
+            write_files(stage.course_copy, self.sealed.files[stage.name])
+        return RunningStage(self.launcher, stage, seconds)
 
 
 def _some(names: list[str]) -> str:

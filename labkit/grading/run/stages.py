@@ -11,26 +11,37 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from labkit.course import COURSE_VARIABLE
+from labkit.course import COURSE_VARIABLE, Course, load_course
 from labkit.course.unit import Unit
 from labkit.grading.run.tasks import Settings
 
 
 @dataclass(frozen=True)
 class Stage:
-    """All that a stage's process is told. It passes through the template, so it holds nothing a learner wrote."""
+    """All that a stage's process is told. It passes through the template, so it holds no work and no private course."""
 
     name: Literal["notebook", "drill", "judge"]
     root: Path  # the submission's private folder
     settings: Settings
+    open_course: Course | None  # None if the course is sealed, and the stage finds its part of it in `course_copy`
     unit_number: int  # of the attempt; for the notebook, the one that it seems to be
     needs_data: bool = False  # the notebook may read the workbook's data/
     attempt: Path | None = None  # that a drill or the judge looks at
     step: str = ""  # of a drill
 
     @property
+    def course(self) -> Course:
+        """The course as this stage may know it. Ask only in the stage's own process, since a course stays loaded."""
+        return self.open_course or load_course(self.course_copy)
+
+    @property
     def unit(self) -> Unit:
-        return self.settings.course.unit(self.unit_number)
+        return self.course.unit(self.unit_number)
+
+    @property
+    def course_copy(self) -> Path:
+        """The same for each stage in turn, since published code knows a course's modules by their folder."""
+        return self.root / "course"
 
     @property
     def folder(self) -> Path:
@@ -71,7 +82,8 @@ class Stage:
     def writable(self) -> list[Path]:
         # A notebook that could write the drills' folder could forge their evidence.
         others = {"notebook": [], "drill": [self.drills, self.notebook.folder], "judge": [self.drills]}
-        return [self.folder, self.attempts, *others[self.name]]
+        copy = [] if self.open_course else [self.course_copy]
+        return [self.folder, self.attempts, *copy, *others[self.name]]
 
     @property
     def measured(self) -> Path:
@@ -100,14 +112,14 @@ class Stage:
         with closing(sqlite3.connect(":memory:")) as database:  # SQLite read TMPDIR once, in the template
             quoted = tempfile.tempdir.replace("'", "''")
             database.execute(f"PRAGMA temp_store_directory = '{quoted}'")
-        os.environ[COURSE_VARIABLE] = self.settings.course.location
+        os.environ[COURSE_VARIABLE] = self.course.location
         os.environ.update(LABKIT_SEED=str(self.settings.seed), LABKIT_HOME=str(self.attempts), LABKIT_GRADING="1")
 
     def _serve_kernel(self) -> None:
         from labkit.grading.run import data_folder, kernel
 
         if self.needs_data:
-            data_folder.offer(self.work, self.settings.course, self.unit, self.settings.seed)
+            data_folder.offer(self.work, self.course, self.unit, self.settings.seed)
         kernel.serve(self.folder, self.settings.limits)
 
     def _drill(self) -> None:

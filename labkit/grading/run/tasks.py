@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from labkit.course import Course
 from labkit.grading.gradebook.records import Outcome, Result
+from labkit.grading.run.sealed import Sealed
 from labkit.grading.sandbox.limits import Limits
 
 ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Fault)\b.*", re.MULTILINE)
@@ -13,9 +14,8 @@ ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception|Fault)\b.*", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Settings:
-    """What all the notebooks of one run are graded by. The course travels as its location."""
+    """What all the notebooks of one run are graded by, besides the course."""
 
-    course: Course
     seed: int
     limits: Limits = field(default_factory=Limits)
     confined: bool = True
@@ -50,6 +50,7 @@ class Task:
     row: Result  # whose it is; its results are this, filled in
     notebook: bytes
     beside: dict[str, bytes]  # by their paths from the notebook's folder
+    course: Course | Sealed  # a course of modules travels as its location
     settings: Settings
 
     def failed(self, cause: str, log: str = "") -> Graded:

@@ -9,12 +9,13 @@ from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 from labkit.course import Course
+from labkit.course.digests import engine_digest
 from labkit.errors import LabkitError
 from labkit.grading.run.tasks import Graded, Task
 from labkit.grading.sandbox import confinement
 from labkit.grading.workers.worker import Worker
 
-_idle: dict[Course, SimpleQueue[Worker]] = defaultdict(SimpleQueue)  # in each of the cluster's processes
+_idle: dict[Course | None, SimpleQueue[Worker]] = defaultdict(SimpleQueue)  # in each of the cluster's processes
 
 
 class Cluster:
@@ -54,8 +55,7 @@ class Cluster:
             while True:
                 room = 2 * max(1, sum(self._client.nthreads().values()))  # workers may join and leave
                 for task in islice(tasks, max(0, room - len(pending))):
-                    digest = task.settings.course.digest
-                    future = self._client.submit(_grade, task, digest, key=f"labkit-{uuid.uuid4().hex}")
+                    future = self._client.submit(_grade, task, _installed(task), key=f"labkit-{uuid.uuid4().hex}")
                     pending[future] = task
                     finished.add(future)
                 if not pending:
@@ -70,10 +70,15 @@ class Cluster:
             raise LabkitError(f"The cluster failed ({error}). What is graded is kept; run again to go on.") from None
 
 
+def _installed(task: Task) -> str:
+    """A digest of what a task needs and does not carry, as this machine has it."""
+    return task.course.digest if isinstance(task.course, Course) else engine_digest()
+
+
 def _grade(task: Task, digest: str) -> Graded:
-    """Runs on the cluster. `digest` is the course's as the grader has it."""
-    course = task.settings.course
-    if digest != course.digest:
+    """Runs on the cluster. `digest` is of what the grader has installed."""
+    course = task.course if isinstance(task.course, Course) else None
+    if digest != _installed(task):
         raise LabkitError(
             "A worker of the cluster has another version of labkit, polars or the course. Install the same on all."
         )

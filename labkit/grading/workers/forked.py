@@ -1,7 +1,7 @@
 """The launcher that forks each stage from a template: a process that has imported everything. Linux only.
 
-The template never reads a submission, so no stage inherits another's data, and it never computes with polars, whose
-threads would not survive a fork.
+The template never reads a submission or a sealed course, so no stage inherits what is not its own. It never computes
+with polars, whose threads would not survive a fork.
 """
 
 import os
@@ -30,7 +30,7 @@ from labkit.grading.workers.warmup import warm_up
 class ForkedLauncher:
     """A `Launcher` that can confine. Make it before this process has a thread or has seen a submission."""
 
-    def __init__(self, scratch: Path, course: Course) -> None:
+    def __init__(self, scratch: Path, course: Course | None) -> None:
         warm_up(course)
         self._line, theirs = Pipe()
         self._template = os.fork()

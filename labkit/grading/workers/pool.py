@@ -11,7 +11,7 @@ from typing import Self
 
 import psutil
 
-from labkit.course import Course
+from labkit.course import Course, Form
 from labkit.grading.run.tasks import Graded, Listener, Task
 from labkit.grading.workers.worker import Worker
 
@@ -23,7 +23,7 @@ class Pool:
         self, course: Course, size: int | None = None, *, unprivileged: bool = False, tell: Listener | None = None
     ) -> None:
         assert size == 1 or not unprivileged, "two stages of one user could reach each other's files"
-        self._course = course
+        self._course = course if course.form is Form.MODULES else None  # any other comes sealed, with each task
         self._size = size or _room()
         self._unprivileged = unprivileged
         self._tell = tell

@@ -23,10 +23,13 @@ MODULES = """
 """
 
 
-def warm_up(course: Course) -> None:
+def warm_up(course: Course | None) -> None:
     for module in MODULES.split():
         importlib.import_module(module)
-    course.import_all()  # a confined stage could not, unless the course lies among the installed software
+    if course:
+        course.import_all()  # a confined stage could not, unless the course lies among the installed software
+    else:
+        importlib.import_module("labkit.course.planned_units")  # which reads a sealed course
     _draw_a_chart()
     _compile_the_routes()
     if not guards.obstacle():

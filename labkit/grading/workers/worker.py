@@ -34,7 +34,8 @@ class Worker:
     _tasks: IO[bytes]
     _replies: IO[bytes]
 
-    def __init__(self, course: Course, *, unprivileged: bool = False) -> None:
+    def __init__(self, course: Course | None, *, unprivileged: bool = False) -> None:
+        """Every stage inherits the `course`. Give None for tasks whose course is sealed."""
         self._course = course
         self._launch = Launch.FORKED if FORK else Launch.SPAWNED
         if unprivileged:
@@ -80,7 +81,9 @@ class Worker:
         except OSError as error:
             problem = f"The grader cannot write its temporary files: {error.strerror}."
             raise LabkitError(f"{problem} Make room, or set TMPDIR to another folder, and run it again.") from None
-        arguments = [str(self._scratch), self._launch, self._course.location]
+        arguments = [str(self._scratch), self._launch]
+        if self._course:
+            arguments.append(self._course.location)
         self._process = subprocess.Popen(
             [sys.executable, "-m", "labkit.grading.workers.worker_process", *arguments],
             stdin=subprocess.PIPE,

@@ -19,7 +19,7 @@ from labkit.grading.workers.spawned import SpawnedLauncher
 from labkit.grading.workers.worker import Launch
 
 
-def main(scratch: Path, launch: Launch, course: Course) -> None:
+def main(scratch: Path, launch: Launch, course: Course | None) -> None:
     gc.disable()  # while importing, which makes no garbage
     # Optional imports that grading never uses. jsonschema's takes longer than all the others together.
     sys.modules.update(dict.fromkeys(("rfc3987_syntax", "debugpy")))  # type: ignore[arg-type]
@@ -42,7 +42,7 @@ def main(scratch: Path, launch: Launch, course: Course) -> None:
         remove_tree(root)
 
 
-def _launcher(scratch: Path, launch: Launch, course: Course) -> Launcher:
+def _launcher(scratch: Path, launch: Launch, course: Course | None) -> Launcher:
     if launch is Launch.FORKED:
         from labkit.grading.workers.forked import ForkedLauncher
 
@@ -67,4 +67,4 @@ def _reply(replies: BinaryIO, message: Graded | Activity | None) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Launch(sys.argv[2]), load_course(sys.argv[3]))
+    main(Path(sys.argv[1]), Launch(sys.argv[2]), load_course(sys.argv[3]) if sys.argv[3:] else None)

@@ -159,7 +159,9 @@ def test_a_resubmission_runs_with_the_versions_that_came_with_it(hand_in, tmp_pa
         seed=None,
         limits=Limits(),
     )
-    assert [batch.task_for(each, run.settings).beside for each in run.todo] == [{"d.csv": b"new", "d-1.csv": b"new"}]
+    assert [batch.task_for(each, run.course, run.settings).beside for each in run.todo] == [
+        {"d.csv": b"new", "d-1.csv": b"new"}
+    ]
 
 
 def test_data_that_comes_later_reaches_its_notebook(hand_in, tmp_path):

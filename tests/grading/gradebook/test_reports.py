@@ -1,9 +1,10 @@
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from labkit.checks.verdict import Status, Verdict, failed, not_started, of_parts, passed
-from labkit.cli.terminal import show_check
+from labkit.cli.preflight import Preflight
 from labkit.course.policy import Policy
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.feedback import feedback_path
@@ -94,5 +95,5 @@ def test_steps_are_rounded_only_once_they_are_added_up(tmp_path):
 
 def test_a_step_worth_nothing_may_be_left_out():
     work = [result("a", passed("Seen."), not_started("Nothing yet."))]
-    assert not show_check(score(work), seed=1)
-    assert show_check(score(work, Policy(points={"2.2": 0})), seed=1)
+    assert not Preflight(Path(), score(work), seed=1).is_ready
+    assert Preflight(Path(), score(work, Policy(points={"2.2": 0})), seed=1).is_ready

@@ -107,7 +107,8 @@ def graded():
             Result(name, Learner(name), "work.ipynb", Outcome.GRADED),
             as_bytes(document),
             beside,
-            Settings(COURSE, seed=7),
+            COURSE,
+            Settings(seed=7),
         )
         for name, (document, beside) in (full_marks() | others()).items()
     ]
