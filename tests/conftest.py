@@ -1,4 +1,5 @@
 import os
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -13,6 +14,20 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# The tests that are skipped on Windows, by the start of their ids below tests/, with what they need.
+NOT_ON_WINDOWS = {
+    "grading/autograder/": "Gradescope's Linux",
+    "grading/sandbox/test_confinement.py": "Linux's confinement",
+}
+
+
+def pytest_collection_modifyitems(items):
+    if sys.platform == "win32":
+        for item in items:
+            for start, need in NOT_ON_WINDOWS.items():
+                if item.nodeid.startswith(f"tests/{start}"):
+                    item.add_marker(pytest.mark.skip(reason=f"needs {need}"))
 
 
 @pytest.fixture
