@@ -1,9 +1,12 @@
 """SQL workloads: their runs, source versions, cursors and destination commits. Nothing here writes."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from labkit.api.routing import Call, Json, Routes, present
-from labkit.workspace.workloads.ledger import Commit
+
+if TYPE_CHECKING:  # it would load DuckDB in every process that makes the API
+    from labkit.workspace.workloads.ledger import Commit
 
 routes = Routes("/api/lab/workloads")
 
@@ -61,7 +64,7 @@ def list_versions(call: Call, name: str) -> Json:
 
 @routes("GET", "/{name}/commits")
 def list_commits(call: Call, name: str) -> Json:
-    def show(commit: Commit) -> Json:
+    def show(commit: "Commit") -> Json:
         fields = asdict(commit)
         fields["runNumber"] = fields.pop("run_number")
         return present(**fields)
