@@ -40,8 +40,9 @@ def is_a_copy(client, attempt):
         return failed(error, mistake="marker-check")
     return same_rows(client.table("copy"), client.table("raw/trips"), ["trip_id"])
 """
-PASSWORD = """# SOLUTION 1.3
-lab.deploy(pl.DataFrame({"id": [1], "word": ["marker-" + "answer"]}), to="password")  # marker-solution
+SECRET = '"marker-" + "answer"]}), to="password")  # marker-solution'
+PASSWORD = f"""# SOLUTION 1.3
+lab.deploy(pl.DataFrame({{"id": [1], "word": [{SECRET}
 # STARTER
 # END"""
 COPY = """from labkit.transforms import Input, Output, transform_polars

@@ -45,7 +45,7 @@ def graded(tmp_path_factory):
     looks = {
         "import polars as pl": LOOK,
         "trips.head(3)": look,
-        '"marker-" + "answer"]}), to="password")  # marker-solution': '""]}), to="password")',
+        private_course.SECRET: '""]}), to="password")',
         "return trips": look,
     }
     files = {"ann.ipynb": work(course), "bo_LATE_2_70001_a.ipynb": work(course, WRONG), "cy.ipynb": work(course, looks)}

@@ -9,6 +9,7 @@ from wheel.wheelfile import WheelFile
 
 import labkit
 from labkit.course import Course, Form
+from labkit.course.new import EXAMPLE
 
 PACKAGE = Path(labkit.__file__).parent
 TAG = "py3-none-any"
@@ -50,7 +51,7 @@ def _sources(course: Course) -> dict[str, Path]:
     sources = {}
     for path in PACKAGE.rglob("*"):
         name = path.relative_to(PACKAGE)
-        if {"__pycache__", "workbook"}.isdisjoint(name.parts):
+        if {"__pycache__", "workbook"}.isdisjoint(name.parts) and not path.is_relative_to(EXAMPLE):
             sources[f"labkit/{name.as_posix()}"] = path
     if course.form is Form.MODULES:  # learners' code may read all that the wheel installs
         for path in course.workbook.glob("data/**/*"):

@@ -14,6 +14,7 @@ import psutil
 import pytest
 from uv import find_uv_bin
 
+from tests.grading import private_course
 from tests.grading.handing_in import labkit, notebook, solution, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
@@ -80,7 +81,8 @@ def root():
 
 
 def autograde(image, root, files, email="ann@example.edu", at="2027-05-04T06:00:00.000000Z", extension=DUE, code=0):
-    shutil.copytree(image / "source", root / "source")
+    if not (root / "source").exists():
+        shutil.copytree(image / "source", root / "source")
     shutil.copy(root / "source" / "run_autograder", root)
     about = {
         "created_at": at,
@@ -163,3 +165,28 @@ def test_without_confinement_a_notebook_still_cannot_forge_its_results(image, ro
     assert "nothing could be written; secret None" in results["output"]
     assert "ModuleNotFoundError" not in results["output"]
     assert [each for each in psutil.process_iter(["cmdline"]) if str(image) in str(each.info["cmdline"])] == []
+
+
+def test_a_private_course_stays_private_and_hides_its_hidden_steps(image, root, tmp_path, request):
+    if os.geteuid() == 0 and shared_python():  # as on Gradescope
+        request.getfixturevalue("unconfinable")
+    course = private_course.make(tmp_path / "course")
+    private_course.edit(course / "course.toml", '"bikes"', '"bikes"\nlate.penalty_percent = 50')
+    assert "Autograder Points to 21" in labkit("gradescope", 1, "--course", course, cwd=tmp_path)
+    shutil.unpack_archive(tmp_path / "autograder.zip", root / "source")
+    assert [path for path in root.rglob("*") if path.is_file() and b"marker-solution" in path.read_bytes()] == []
+    with zipfile.ZipFile(next(root.glob("source/*.whl"))) as wheel:  # which learners' code may read
+        assert [name for name in wheel.namelist() if name.startswith("labkit/workbook/")] == []
+    edits = {
+        "import polars as pl": private_course.LOOK,
+        "trips.head(3)": f"look('../../..', '../../../course', '../../../..', {str(root)!r})",
+        private_course.SECRET: '"a guess"]}), to="password")',
+    }
+    mine = private_course.work(course, edits)
+    shutil.rmtree(course)
+    results = autograde(image, root, {"mine.ipynb": mine}, at="2027-05-05T00:00:00Z")
+    assert results["score"] == 9
+    assert "LookupError: found feed." in results["output"]
+    assert "18" not in results["output"].partition("Cell")[0]
+    assert "marker-answer" not in json.dumps(results)
+    assert [test["number"] for test in results["tests"] if test["visibility"] != "visible"] == ["1.3"]
