@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from labkit.errors import LabkitError
+from labkit.errors import LabkitError, Refused
 from labkit.workspace.datasets.blobs import Blob, Blobs
 from labkit.workspace.datasets.frames import decode_schema, extend_schema, storable
 from labkit.workspace.datasets.history import Transaction, TransactionType
@@ -27,7 +27,8 @@ class OpenTransaction:
         self.aborted = False
 
     def write(self, path: str, content: Any) -> None:
-        """Adds a frame as a Parquet file, or bytes as they are."""
+        """Adds a frame as a Parquet file, or bytes as they are. Raises Refused if the path was used already."""
+        self._require_unused(path)
         blobs = self._datasets.blobs
         if isinstance(content, bytes):
             blob = blobs.put_file(io.BytesIO(content), path)
@@ -41,13 +42,18 @@ class OpenTransaction:
         if not isinstance(file, str | Path) or not isinstance(path, str | None):
             raise LabkitError("tx.land takes one file, and may take its path in the dataset as text. Call it per file.")
         history = self._draft.history
-        default = _landed_name(file)
-        if path is None and default in self._written:
-            raise LabkitError(f"This transaction already has {default}. Give {file} another: tx.land(file, path).")
-        path = path or default
+        path = path or _landed_name(file)
+        self._require_unused(path)
         type = history.transaction(self.rid).type
         destination = _destination(self._datasets, history.dataset.name, type, path, self._written)
         self._add(_stored(self._datasets.blobs, read_table(Path(file), options, destination)), path)
+
+    def _require_unused(self, path: str) -> None:
+        if path in self._written:
+            raise Refused(
+                f"This transaction already has {path}, and a second file there would replace the first. "
+                "Give each its own path, as in tx.land(file, path) or tx.write(path, frame)."
+            )
 
     def _add(self, blob: Blob, path: str) -> None:
         self._draft.add(blob, path)
@@ -95,8 +101,8 @@ def _destination(
         schema = joined
         kept = [file for file in history.view().files() if file.path != path and file.path not in staged]
         paths = parquet_paths(datasets.blobs, kept, schema)
-    for other, blob in staged.items():
-        if other != path and blob.schema:
+    for blob in staged.values():
+        if blob.schema:
             schema = extend_schema(schema, decode_schema(blob.schema), dataset)
             paths.append(datasets.blobs.path(blob.name))
     return Destination(schema, paths, merged(map(recorded, paths)))
