@@ -143,8 +143,15 @@ WRONG = {
         {"tx.land(evening)": "tx.land(evening, pad=True)"},
         "1.3",
         "Wednesday",
+        "the cut file was committed",
+        "pad=True",
+    ),
+    "the error caught inside the block": (
+        {"tx.land(evening)": "with __import__('contextlib').suppress(Exception): tx.land(evening)"},
+        "1.3",
+        "Wednesday",
         "half a load was committed",
-        "error",
+        "without the evening",
     ),
     "no first try": ({'["wednesday-pm.csv", ': "["}, "1.3", "Wednesday", "nothing was aborted", "wednesday-pm.csv"),
 }
@@ -163,6 +170,30 @@ def test_a_wrong_answer_fails_its_own_part_with_its_own_cause(edits, step, part,
     assert {name: one.mistake for name, one in faults.items()} == {part: mistake}
     assert words in faults[part].cause
     assert set(unfinished(verdicts)) == ({"1.1", "1.2"} if step == "1.1" else {step})
+
+
+NO_CAUSE = {
+    "a row lost in the middle": rewritten("inventory", "filter(pl.int_range(pl.len()) != 5)"),
+    "a row made up": rewritten("inventory", 'pipe(lambda t: pl.concat([t, t.head(1).with_columns(sku=pl.lit("x"))]))'),
+    "a row repeated": rewritten("inventory", "pipe(lambda t: pl.concat([t, t.head(1)]))"),
+    "counts doubled": rewritten("inventory", 'with_columns(pl.col("units_on_hand") * 2)'),
+    "dates moved": rewritten("inventory", 'with_columns(pl.col("counted_on").dt.offset_by("1d"))'),
+    "countries cut short": rewritten("suppliers", 'with_columns(pl.col("country").str.head(3))'),
+}
+
+
+@pytest.mark.parametrize("edits", NO_CAUSE.values(), ids=NO_CAUSE)
+def test_a_fault_that_only_resembles_a_known_one_is_not_given_its_cause(edits):
+    causes = [part.cause for part in take(1, edits)["1.2"].parts.values() if part.status == "failed"]
+    assert causes == ["A raw feed keeps every row of its file once. Land the file as it is."]
+
+
+def test_two_files_at_one_path_are_refused_and_commit_nothing():
+    one_path = {
+        "tx.land(morning)": 'tx.land(morning, "w.parquet")',
+        "tx.land(evening)": 'tx.land(evening, "w.parquet")',
+    }
+    assert take(1, one_path)["1.3"].parts["Wednesday"].status == "not started"
 
 
 def test_the_other_feeds_count_only_once_the_gaps_are_nulls():

@@ -9,30 +9,21 @@ import polars as pl
 
 from labkit.checks import datasets
 from labkit.checks.attempt import Attempt, written_answer
+from labkit.checks.changes import changes
 from labkit.checks.datasets import Column
-from labkit.checks.rows import Mismatch, as_text, same_rows, wrong_column
+from labkit.checks.diagnosis import Slip, Slipped
+from labkit.checks.rows import Mismatch, absent_from, as_text, differs, same_rows, side_by_side, wrong_column
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, of_parts, passed, plural
 from labkit.client import Client, Json, Missing
-from labkit.course.scenario import Scenario, file_name
+from labkit.course.scenario import Scenario, as_bytes, file_name
 from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIERS
 from labkit.supply_chain.unit01_landing import world
 from labkit.supply_chain.unit01_landing.world import Days, days, first_shipments
 
 KEYS = {ORDERS: ["po_id"], SHIPMENTS: ["shipment_id"], SUPPLIERS: ["supplier_id"], INVENTORY: ["sku", "warehouse"]}
-CAUSES = {
-    Mismatch.MISSING_ROWS: "A raw feed keeps every row. Did a filter, footer= or a later SNAPSHOT leave these out?",
-    Mismatch.EXTRA_ROWS: "A total is not a row of the table, and would double every sum. Leave it out with footer=1.",
-    Mismatch.REPEATED_ROWS: "The file was landed twice. A SNAPSHOT starts the view afresh.",
-    wrong_column("counted_on"): "Day and month are swapped. The file's title says when the shelves were counted.",
-    wrong_column("units_on_hand"): "A shelf that was not counted is unknown, not empty: it should be null.",
-    wrong_column(
-        "country"
-    ): 'The letters are garbled, so the encoding is wrong. Excel on Windows saved this one as "cp1252".',
-    wrong_column("po_number"): "Land text as it was sent, stray spaces and all. Cleaning is the next unit's job.",
-}
-
 KEY = "shipment_id"
 MOST_TRANSACTIONS = 200
+NOT_ASCII = r"[^[:ascii:]]"
 
 
 def _is_untouched(client: Client, name: str) -> bool:
@@ -90,7 +81,47 @@ def _whole(client: Client, name: str, sent: pl.DataFrame, scenario: Scenario) ->
         rows = rows.filter(~_are_among(rows, later.monday, later.tuesday, later.wednesday))
     if (verdict := same_rows(rows, sent, KEYS[name])).status is Status.PASSED:
         return passed(f"All {plural(sent.height, 'row')} are there, with the right types and values.")
-    return replace(verdict, cause=CAUSES.get(verdict.mistake, "Land the file as it is, with no change to its values."))
+    key = KEYS[name]
+    if column := next((column for column in sent.columns if verdict.mistake == wrong_column(column)), None):
+        found, right = side_by_side(rows, sent, key)
+        cause = _why_misread(found[column], right[column])
+    else:
+        cause = _why_other_rows(verdict.mistake, rows, sent, key)
+    return replace(verdict, cause=cause or "A raw feed keeps every row of its file once. Land the file as it is.")
+
+
+def _why_other_rows(mismatch: str, rows: pl.DataFrame, sent: pl.DataFrame, key: list[str]) -> str | None:
+    """The cause of lost, extra or repeated rows, if they prove one."""
+    match mismatch:
+        case Mismatch.MISSING_ROWS:
+            lost = absent_from(rows, sent, key)
+            if lost.equals(sent.tail(lost.height).sort(key)):
+                return "They are the file's last rows, and a raw feed keeps every row. Give footer= only the totals."
+        case Mismatch.EXTRA_ROWS if absent_from(sent, rows, key)[key[0]].to_list() == ["Total"]:
+            return "A total is not a row of the table, and would double every sum. Leave it out with footer=1."
+        case Mismatch.REPEATED_ROWS if rows.select(key).is_duplicated().all():
+            return "The whole file is there twice, or more. A SNAPSHOT starts the view afresh."
+    return None
+
+
+def _why_misread(found: pl.Series, right: pl.Series) -> str | None:
+    """The cause of a column's wrong values, if they prove one."""
+    is_wrong = differs(found, right)
+    if is_wrong.equals(right.is_null()):
+        return "A shelf that was not counted is unknown, not empty: it should be null."
+    found = found.filter(is_wrong)
+    right = right.filter(is_wrong)
+    if found.has_nulls():
+        return None
+    if right.dtype == pl.Date and found.dt.strftime("%Y %d %m").equals(right.dt.strftime("%Y %m %d")):
+        return "Day and month are swapped. The file's title says when the shelves were counted."
+    if right.dtype != pl.String or found.dtype != pl.String:
+        return None
+    if found.str.strip_chars().str.to_uppercase().equals(right.str.strip_chars().str.to_uppercase()):
+        return "Land text as it was sent, stray spaces, case and all. Cleaning is the next unit's job."
+    if found.str.replace_all(NOT_ASCII, "").equals(right.str.replace_all(NOT_ASCII, "")):
+        return 'Just the accented letters are garbled, so the encoding is wrong. Excel saved this file as "cp1252".'
+    return None
 
 
 def types_and_rows_are_right(client: Client, attempt: Attempt) -> Verdict:
@@ -121,6 +152,7 @@ class Week:
     """
 
     client: Client
+    scenario: Scenario
     first: pl.DataFrame
     days: Days
     history: list[Json]  # newest first
@@ -152,37 +184,44 @@ class Week:
                 break
         return load, earlier
 
-    def require_view(self, load: Json, day: pl.DataFrame, causes: dict[str, tuple[str, str]]) -> None:
+    def require_view(self, load: Json, day: pl.DataFrame, *slips: Slipped) -> None:
         """Halts unless the view at `load` holds the first export and the day's rows.
 
-        `causes` gives the cause and the name of the mistake for a kind of mismatch.
+        Each of `slips` holds the day's rows as a known mistake leaves them.
         """
         view = self.client.table(SHIPMENTS, end=load["rid"])
         other_days = _are_among(view, self.days.monday, self.days.tuesday, self.days.wednesday) & ~_are_among(view, day)
         verdict = same_rows(view.filter(~other_days), pl.concat([self.first, day]), [KEY], "shipment")
-        if verdict.status is not Status.PASSED:
-            otherwise = "Land each file once and as it is, on top of shipments.csv.", verdict.mistake
-            cause, mistake = causes.get(verdict.mistake, otherwise)
-            raise Halt(replace(verdict, seen=f"The view is wrong. {verdict.seen}", cause=cause, mistake=mistake))
+        if verdict.status is Status.PASSED:
+            return
+        own = view.filter(_are_among(view, day))
+        slip = next(
+            (one.slip for one in slips if not changes(one.table, own, [KEY])),
+            Slip(verdict.mistake, "Land each file once and as it is, on top of shipments.csv."),
+        )
+        raise Halt(replace(verdict, seen=f"The view is wrong. {verdict.seen}", cause=slip.cause, mistake=slip.mistake))
 
     def monday(self) -> Verdict:
-        load, _ = self.load_of(self.days.monday, "Monday")
-        twice = "An APPEND never looks at rows: the same ones under another file name count twice.", "appended twice"
-        self.require_view(load, self.days.monday, {Mismatch.REPEATED_ROWS: twice})
+        day = self.days.monday
+        load, _ = self.load_of(day, "Monday")
+        twice = Slip("appended twice", "An APPEND never looks at rows: the same ones in another file count twice.")
+        self.require_view(load, day, Slipped(twice, pl.concat([day, day])))
         if load["transactionType"] != "APPEND":
             cause = "An UPDATE may overwrite a file of the same name without a word. An APPEND promises only to add."
             return failed("Monday's rows came in an UPDATE.", cause, mistake="an UPDATE for new rows")
         return passed(f"An APPEND added {plural(self.days.monday.height, 'shipment')}, and the others stayed.")
 
     def tuesday(self) -> Verdict:
-        load, earlier = self.load_of(self.days.tuesday, "Tuesday")
-        beside = "The bad file is still there. An UPDATE replaces a file only if the new one takes its path."
-        causes = {
-            Mismatch.REPEATED_ROWS: (beside, "the correction lies beside the bad file"),
-            wrong_column("shipped_qty"): ("These are still the quantities of tuesday.csv.", "not corrected"),
-        }
-        self.require_view(load, self.days.tuesday, causes)
-        if not any(self.brought(one, self.days.tuesday).height for one in earlier):
+        day = self.days.tuesday
+        bad = self.days.tuesday_as_sent
+        load, earlier = self.load_of(day, "Tuesday")
+        beside = Slip(
+            "the correction lies beside the bad file",
+            "The bad file is still there. An UPDATE replaces a file only if the new one takes its path.",
+        )
+        as_sent = Slip("not corrected", "These are still the quantities of tuesday.csv.")
+        self.require_view(load, day, Slipped(beside, pl.concat([bad, day])), Slipped(as_sent, bad))
+        if not any(self.brought(one, day).height for one in earlier):
             cause = "Let the cell append tuesday.csv first, and then put it right."
             return failed("There was no bad file to correct.", cause, mistake="nothing was corrected")
         if load["transactionType"] == "APPEND":
@@ -193,14 +232,37 @@ class Week:
     def wednesday(self) -> Verdict:
         day = self.days.wednesday
         load, earlier = self.load_of(day, "Wednesday")
-        if any(0 < self.brought(one, day).height < day.height for one in (load, *earlier)):
-            cause = "Each ws.land commits by itself. Land both files through one transaction, and let an error end it."
-            return failed("Readers could see half of Wednesday.", cause, mistake="half a load was committed")
-        self.require_view(load, day, {})
+        loads = [rows for one in (load, *earlier) if (rows := self.brought(one, day)).height]
+        if parts := [rows for rows in loads if rows.height < day.height]:
+            return self._in_part(parts)
+        self.require_view(load, day)
         if not earlier or earlier[0]["status"] != "ABORTED":
             cause = "Try the load with wednesday-pm.csv first, and read the files inside the `with` block."
             return failed("No ABORTED transaction comes just before the load.", cause, mistake="nothing was aborted")
         return passed("The first try was ABORTED and left nothing. The second committed both files at once.")
+
+    def _in_part(self, parts: list[pl.DataFrame]) -> Verdict:
+        """The verdict on commits that each brought only some of Wednesday's rows."""
+        day = self.days.wednesday
+        seen = f"Readers could see part of Wednesday: a commit brought {parts[0].height} of its {day.height} rows."
+        held = [set(rows[KEY]) for rows in parts]
+        files = world.files(self.scenario)
+        morning, evening, cut = (
+            set(pl.read_csv(as_bytes(files[f"wednesday-{part}.csv"]))[KEY]) for part in ("am", "pm-again", "pm")
+        )
+        if cut in held or morning | cut in held:
+            cause = (
+                "The cut-off wednesday-pm.csv was let in, as pad=True does. "
+                "Let its error abort the transaction, and load the file that was sent again."
+            )
+            return failed(seen, cause, mistake="the cut file was committed")
+        if morning in held and evening in held:
+            cause = "Each file was committed by itself. Land both through one transaction, and let an error end it."
+        elif morning in held:
+            cause = "The morning was committed without the evening. An error must leave the `with` block to abort it."
+        else:
+            cause = "One commit must hold every row of both files, each under a path of its own."
+        return failed(seen, cause, mistake="half a load was committed")
 
 
 def view_is_right_each_day(client: Client, attempt: Attempt) -> Verdict:
@@ -208,7 +270,7 @@ def view_is_right_each_day(client: Client, attempt: Attempt) -> Verdict:
         return not_started(f"There is no dataset {SHIPMENTS} yet.")
     scenario = Scenario.of(attempt)
     history = islice(client.transactions(SHIPMENTS), MOST_TRANSACTIONS)
-    week = Week(client, first_shipments(scenario), days(scenario), list(history))
+    week = Week(client, scenario, first=first_shipments(scenario), days=days(scenario), history=list(history))
     return _each({"Monday": week.monday, "Tuesday": week.tuesday, "Wednesday": week.wednesday}, "days")
 
 
