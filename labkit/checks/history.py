@@ -1,16 +1,42 @@
 """What a dataset's transactions and schedules show, by Foundry's own routes."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from datetime import datetime
 from itertools import pairwise
 
 import polars as pl
 
-from labkit.checks.datasets import Column, require_table
+from labkit.checks.datasets import Column, lineage_of, require_last_build_sound, require_table
 from labkit.checks.rows import as_text
 from labkit.checks.verdict import Verdict, failed, not_started, passed, plural, unknown
 from labkit.client import Client, Json, Missing
 
 PROXY = "This is a proxy: no read API shows @incremental itself, only its effect on transactions."
+
+
+def require_no_failed_build(client: Client, name: str) -> None:
+    """Halts with the error if the last job failed, on the dataset or on one that it is built from."""
+    for one in lineage_of(client, name):
+        if client.dataset(one):
+            require_last_build_sound(client, one)
+
+
+def inputs_as_built(client: Client, name: str, inputs: Iterable[str]) -> dict[str, pl.DataFrame] | None:
+    """The inputs as they stood when the dataset's newest commit was begun.
+
+    None if none has changed since, or if one had no rows yet.
+    """
+    begun = datetime.fromisoformat(next(client.commits(name))["createdTime"])
+    ends = {}
+    for source in inputs:
+        earlier = (one for one in client.commits(source) if datetime.fromisoformat(one["closedTime"]) <= begun)
+        if (end := next(earlier, None)) is None:
+            return None
+        ends[source] = end["rid"]
+    if all(end == next(client.commits(source))["rid"] for source, end in ends.items()):
+        return None
+    return {source: client.table(source, end=end) for source, end in ends.items()}
 
 
 def was_appended_to(client: Client, name: str, key: str, next_step: str) -> Verdict:
@@ -39,14 +65,33 @@ def was_appended_to(client: Client, name: str, key: str, next_step: str) -> Verd
             return passed(f"A build put an APPEND, COMMITTED transaction on {name}.", PROXY)
         difference = "That is incremental too. With strict_append=True it would be an APPEND, which cannot overwrite."
         return passed(f"A build put an UPDATE on {name} that only added files.", f"{difference} {PROXY}")
+    require_no_failed_build(client, name)
     if by_hand:
         cause = "Rows written by hand leave no record of what was read, so the next build cannot carry on from them."
         return failed(f"Rows were appended to {name}, but not by a build.", cause, mistake="a hand-written APPEND")
-    if commits[0]["transactionType"] == "SNAPSHOT":
+    return _why_nothing_was_appended(client, name, commits[0], next_step)
+
+
+def _why_nothing_was_appended(client: Client, name: str, newest: Json, next_step: str) -> Verdict:
+    if (build := client.build_of(name, newest["rid"])) is None:
+        return unknown(f"The last transaction on {name} belongs to no build.", next_step)
+    if newest["transactionType"] != "SNAPSHOT":
+        return unknown("The last build had nothing to append: it added no file of new rows.", next_step)
+    job = _job_in(client, name, build)
+    if job is None:
         seen = "The last build wrote a SNAPSHOT, as a first build does, or one with a new version or v2_semantics."
-    else:
-        seen = "The last build had nothing to append: no input was new, or the code left every new row out."
-    return unknown(seen, next_step)
+        return unknown(seen, next_step)
+    if job["incremental"]:
+        seen = "The last job ran incrementally, but replaced its output with a SNAPSHOT."
+        return unknown(seen, f"Let @incremental choose the write mode. {next_step}")
+    if not job["published"]:
+        return unknown("The last build deployed a frame, as a SNAPSHOT.", f"Publish a transform. {next_step}")
+    return unknown(f"The last build wrote a SNAPSHOT, because {job['snapshotReason']}.", next_step)
+
+
+def _job_in(client: Client, name: str, build: Json) -> Json | None:
+    """The build's job on the dataset. Only the local platform shows it."""
+    return next((job for job in client.jobs(name) if job["buildRid"] == build["rid"]), None)
 
 
 def _added_again(new: pl.DataFrame, old: pl.DataFrame, key: str) -> Verdict | None:
@@ -65,8 +110,8 @@ def _added_again(new: pl.DataFrame, old: pl.DataFrame, key: str) -> Verdict | No
 
 
 def _read_whole(client: Client, name: str, build: Json) -> Verdict | None:
-    """The fault of a job that added rows without being incremental. Only the local platform shows it."""
-    job = next((job for job in client.jobs(name) if job["buildRid"] == build["rid"]), None)
+    """The fault of a job that added rows without being incremental."""
+    job = _job_in(client, name, build)
     if job is None or job["incremental"]:
         return None
     cause = f"That is because {job['snapshotReason']}. Let @incremental choose the write mode."

@@ -52,6 +52,15 @@ REPLACE = """scored = score_lines(orders.polars(lazy=True), new, *lookups)
     old = [output.polars(lazy=True, mode="previous")] if ctx.is_incremental else []
     output.write_table(pl.concat([*old, scored]))"""
 WATERMARK = 'new = new.filter(pl.col("ship_date") > "2027-03-01")\n        '
+NEWEST = 'output.polars(mode="previous")["{0}"].max()'
+BY_DATE = {ANTI_JOIN: f'new = new.filter(pl.col("ship_date") > {NEWEST.format("ship_date")})'}
+BY_ID = {ANTI_JOIN: f'new = new.filter(pl.col("shipment_id") > {NEWEST.format("shipment_id")})'}
+ON_EVERY_COLUMN = {
+    ANTI_JOIN: "pass",
+    WRITE: f"""scored = {SCORED}.collect()
+    old = output.polars(mode="previous", schema=scored.schema)
+    output.write_table(scored.join(old, on=scored.columns, how="anti"))""",
+}
 # The five events in order: 1 where the wrong answer survives it.
 WRONG_TRANSFORMS = [
     ({LOOKUPS: '["suppliers", "inventory", "supplier_map"]'}, "new orders joined only to new shipments", "10111"),
@@ -74,6 +83,8 @@ WRONG_TRANSFORMS = [
         "the columns change",
         "00001",
     ),
+    (ON_EVERY_COLUMN, "an anti join on columns with nulls", "11011"),
+    (ON_EVERY_COLUMN | UNCHECKED, "an anti join on columns with nulls", "11011"),
     ({ANTI_JOIN: "pass"}, "re-sent rows counted twice", "11011"),
     ({READ_NEW: READ_NEW.removesuffix(".unique()")} | UNCHECKED, "re-sent rows counted twice", "11010"),
     (
@@ -94,6 +105,7 @@ WRONG_SCHEDULES = [
     (NO_LIMIT | {", retrigger=True": ""}, "no transaction limit"),
     ({"transaction_limit=3": "transaction_limit=4"}, "no transaction limit"),
     ({", retrigger=True": ""}, "no re-trigger"),
+    (IN_TWO_STAGES | {TRIGGER: TRIGGER}, "a stage is left out"),
     (IN_TWO_STAGES, "the limit is not on a target"),
     ({TRIGGER: 'trigger=cron("0 */6 * * *", "UTC"), retrigger=True'}, "trigger too slow"),
     ({f"{TRIGGER})": f"{TRIGGER}).pause()"}, "paused"),
@@ -115,6 +127,18 @@ def test_a_wrong_transform_loses_just_the_events_that_it_gets_wrong(edits, mista
     assert "".join(str(int(part.share)) for part in verdict.parts.values()) == survives
 
 
+@pytest.mark.parametrize(("edits", "words"), [(BY_DATE, "later dates"), (BY_ID, "later ids")], ids=["date", "id"])
+def test_every_event_that_a_watermark_fails_names_it(edits, words):
+    parts = take(4, edits, steps=["4.5"])["4.5"].parts.values()
+    faults = {(part.mistake, words in part.cause) for part in parts if not part.share}
+    assert faults == {("a watermark loses late rows", True)}
+
+
+def test_rows_that_are_lost_in_another_way_are_not_blamed_on_a_watermark():
+    parts = take(4, {ANTI_JOIN: f"{ANTI_JOIN}.filter(pl.col('shipped_qty') % 2 == 0)"}, steps=["4.5"])["4.5"].parts
+    assert {part.mistake for part in parts.values() if not part.share} == {"rows dropped"}
+
+
 @pytest.mark.parametrize(("edits", "mistake"), WRONG_SCHEDULES, ids=[case[1] for case in WRONG_SCHEDULES])
 def test_a_wrong_schedule_fails_the_week_with_its_own_cause(edits, mistake):
     verdict = take(4, edits, steps=["4.6"])["4.6"]
@@ -127,6 +151,8 @@ def test_a_wrong_schedule_fails_the_week_with_its_own_cause(edits, mistake):
         ({}, "", "passed", "proxy"),
         ({STRICT: "v2"}, "", "passed", "UPDATE"),
         (NO_BATCH, "", "unknown", "SNAPSHOT"),
+        ({ANTI_JOIN: "1 / 0"}, "", "failed", "ZeroDivisionError"),
+        ({STRICT: "v2", WRITE: REPLACE}, "", "unknown", "replaced its output"),
         (NO_BATCH, 'lab.build("trusted_supply_chain", force=True)', "unknown", "nothing to append"),
         (
             NO_BATCH,

@@ -15,7 +15,7 @@ from labkit.course.drill import drill_log
 from labkit.course.scenario import Scenario
 from labkit.supply_chain import feeds
 from labkit.supply_chain.backbone import BACKBONE, SCORED_CONTRACT, SCORED_FEEDS, Feeds, read_feeds
-from labkit.supply_chain.backbone.grain import ROWS_REPEATED, Backbone, lacks_rows
+from labkit.supply_chain.backbone.grain import Backbone, lacks_rows
 from labkit.supply_chain.backbone.scores import check_scored
 from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 from labkit.supply_chain.unit04_incremental.world import (
@@ -74,6 +74,7 @@ def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
             event=event,
             entry=entry,
             jobs=[client.get(f"/lab/jobs/{rid}") for rid in entry["jobs"]],
+            initial=initial,
             feeds=_after(writes, initial),
             new=sum(write.rows.height for write in writes if write.dataset == SHIPMENTS),
         )
@@ -99,6 +100,7 @@ class Aftermath:
     event: str
     entry: Json  # the drill's note of it
     jobs: list[Json]
+    initial: Feeds  # as they stood before it
     feeds: Feeds  # as they stood after it
     new: int  # how many rows of shipments it wrote
 
@@ -125,11 +127,11 @@ class Aftermath:
             )
         if error := self.entry["error"]:
             rows = failed("The build failed.", error, mistake="the build failed")
-            mistake, cause = self._why_wrong(rows) or (rows.mistake, "")
+            mistake, cause = self._why_wrong() or (rows.mistake, "")
             return replace(rows, cause=f"{error}\n{cause}".strip(), mistake=mistake)
         rows = self._changed_column() or check_scored(self.table.select(*SCORED_CONTRACT), self.feeds)
         if rows.status is not Status.PASSED:
-            mistake, cause = self._why_wrong(rows) or (rows.mistake, rows.cause)
+            mistake, cause = self._why_wrong() or (rows.mistake, rows.cause)
             return replace(rows, cause=cause, mistake=mistake)
         if self.event == CORRECTION:
             return passed("The job started again from the corrected feed, and the output is right.")
@@ -139,7 +141,7 @@ class Aftermath:
         seen = f"The output is right, and no job read more than the {plural(self.new, 'new shipment')}."
         # Code that is right on pandas 2 raises there on pandas 3, so an error, which is seen at once, costs nothing.
         if error := self.entry["idle_error"]:
-            cure = "In pandas 3, .map() leaves an empty column as text: follow it with .astype(float)."
+            cure = "Try your code on an empty frame. In pandas 3, for one, .map() of no rows needs .astype(float)."
             return passed(seen, f"But a job whose rows had all been sent before failed. {cure}\n{error}")
         return passed(seen)
 
@@ -163,33 +165,68 @@ class Aftermath:
         reads = [job["rowsRead"][feed] for job in self.jobs if job["incremental"] and feed in job["rowsRead"]]
         return bool(reads) and max(reads) < self.feeds[feed].height
 
-    def _why_wrong(self, rows: Verdict) -> tuple[str, str] | None:
-        """The name and the cause of the mistake behind a failed verdict, if the jobs show it."""
-        repeats = rows.mistake == ROWS_REPEATED or any(job.get("failedCheck") for job in self.jobs)
+    def _why_wrong(self) -> tuple[str, str] | None:
+        """The name and the cause of the mistake behind a failed build or wrong rows, if the drill shows it."""
         if self.refused_a_snapshot and self.event == CORRECTION:
             return "require_incremental blocks a correction", "This feed may be corrected, so let the job fall back."
-        if repeats and self.event == CORRECTION:
-            cause = "A snapshot run reads re-sent rows too. Use unique() in every run, not only if ctx.is_incremental."
-            return "re-sent rows kept in a snapshot run", cause
-        if repeats and self.shipments_read > self.new:
-            return "whole input appended", "Each job read every shipment and added them all again. Read mode 'added'."
-        if repeats and self.event == RESENT:
-            cause = "Drop repeats within the new rows with unique(), and anti-join the output's previous rows."
-            return "re-sent rows counted twice", cause
+        if self.refused_a_snapshot:
+            return self._why_costly()
+        if not self._started_right():  # then the fault is in the joins, and the event only shows it again
+            return None
+        if self.entry["repeats"]:
+            return self._why_repeated()
         if self.entry["error"]:
-            return self._why_costly() if self.refused_a_snapshot else None
-        if self._read_in_part(ORDERS) and rows.mistake != ROWS_REPEATED and self.event == STRAGGLERS:
+            return None
+        if cure := self.entry["cured_by"]:
+            return "a watermark loses late rows", (
+                f"Sent again with later {cure}, they all arrive. So a filter on {cure} skips rows that are reported "
+                "late. Mode 'added' needs no watermark."
+            )
+        lost = self._lost_shipments()
+        if lost and self._read_in_part(ORDERS) and self.event == STRAGGLERS:
             cause = "The job saw only new orders, but these shipments are for old ones. Make orders a snapshot input."
             return "new orders joined only to new shipments", cause
         if feed := next(filter(self._read_in_part, (SUPPLIER_MAP, SUPPLIERS, INVENTORY)), None):
             return _not_a_snapshot_input(feed, f"The job saw only what was new in {feed}, but a lookup needs it all.")
-        if self.event == STRAGGLERS and (lost := self._lost_shipments()):
-            if all(shipment.endswith(FURTHER_PART) for shipment in lost):
-                cause = "These are further parts of orders that the output already has. Anti-join on shipment_id."
-                return "repeats matched by order", cause
-            cause = "These were reported late, so a filter on dates or ids skips them. Mode 'added' needs no watermark."
-            return "a watermark loses late rows", cause
+        if lost and set(lost) == {one for one in self.feeds[SHIPMENTS]["shipment_id"] if one.endswith(FURTHER_PART)}:
+            cause = "These are just the further parts of orders that the output already has. Anti-join on shipment_id."
+            return "repeats matched by order", cause
         return None
+
+    def _started_right(self) -> bool:
+        """Whether the full build before the event was right."""
+        start = self.client.table(BACKBONE, end=self.entry["start"])
+        return SCORED_CONTRACT.keys() <= set(start.columns) and (
+            check_scored(start.select(*SCORED_CONTRACT), self.initial).status is Status.PASSED
+        )
+
+    def _why_repeated(self) -> tuple[str, str] | None:
+        """The name and the cause of the mistake that repeats shipments, from the ways of sending them that do."""
+        repeated = self.entry["repeated"]
+        if self.event == CORRECTION and repeated["a snapshot with no repeats"]:
+            cause = "A snapshot run repeats shipments even if the feed does not. It must replace the output's old rows."
+            return "a snapshot run adds to the old rows", cause
+        if self.event == CORRECTION:
+            cause = "A snapshot run reads re-sent rows too. Use unique() in every run, not only if ctx.is_incremental."
+            return "re-sent rows kept in a snapshot run", cause
+        if self.shipments_read > self.new:
+            cause = (
+                f"A job read {self.shipments_read:,} shipments when {self.new:,} were new. Read them in mode 'added'."
+            )
+            return "whole input appended", cause
+        if self.event != RESENT:
+            return None
+        if repeated["built, with nulls"] and not repeated["built, without nulls"]:
+            return "an anti join on columns with nulls", (
+                "Of the shipments that were built before, just those with a null in their row are added again. "
+                "A null equals nothing, not even a null, so compare on shipment_id alone."
+            )
+        causes = []
+        if repeated["twice in one job"]:
+            causes.append("A new shipment that comes twice is added twice: use unique(), or pandas' drop_duplicates().")
+        if repeated["built, without nulls"]:
+            causes.append("A shipment that was built before is added again: anti-join the output's previous rows.")
+        return ("re-sent rows counted twice", " ".join(causes)) if causes else None
 
     def _why_costly(self) -> tuple[str, str] | None:
         """The name and the cause of the mistake, if the jobs did more work than the new data called for."""
@@ -224,9 +261,7 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
     runs = sum(len(client.runs(schedule["rid"])) for schedule in schedules)
     if runs > RUN_BUDGET:
         seen = f"By {drill_log(client)[0]['until']} it had made {runs:,} runs; the week's budget is {RUN_BUDGET}."
-        cause = (
-            "It runs whether or not there is news. Let it wait for updated('raw/shipments'), alone or with & a cron."
-        )
+        cause = "One run for each arrival is enough. Let it wait for updated('raw/shipments'), alone or with & a cron."
         return failed(seen, cause, mistake="too many runs")
     table = require_table(client, BACKBONE, SCORED_CONTRACT)
     waits = _waits(client, arrivals(Scenario.of(attempt)))
@@ -278,11 +313,15 @@ def _why_stale(client: Client, schedules: list[Json], runs: int, stale: pl.DataF
         return "paused", "The schedule is paused. Resume it."
     if not runs:
         return "manual trigger", "The schedule never ran: nobody presses build this week. Give it a trigger that fires."
-    if error := next((job["error"] for job in client.jobs(BACKBONE) if job.get("error")), None):
-        return "the build failed", error
     transforms = {name: client.transform(name) or {} for name in lineage_of(client, BACKBONE)}
+    if error := next((job["error"] for name in transforms for job in client.jobs(name) if job.get("error")), None):
+        return "the build failed", error
     if stale["built"].has_nulls() and not any(one.get("staleness") for one in transforms.values()):
         return "rows lost", "The schedule kept up, but the transform left shipments out. Pass step 4.5 first."
+    # The drill itself built each stage once.
+    if unbuilt := [name for name, one in transforms.items() if one.get("staleness") and len(client.jobs(name)) == 1]:
+        cause = f"The schedule ran, but never built {unbuilt[0]}. Target the backbone, and pass upstream=True."
+        return "a stage is left out", cause
     from_backlog = stale["batch"].is_between(BACKLOG_AFTER, BACKLOG_AFTER + BACKLOG - 1).first()
     limited = [name for name, one in transforms.items() if one.get("transactionLimits")]
     retriggering = [schedule for schedule in schedules if schedule["retrigger"]]
@@ -296,7 +335,11 @@ def _why_stale(client: Client, schedules: list[Json], runs: int, stale: pl.DataF
             f"Re-trigger acts only when a target of the schedule has a transaction limit. Yours is on {limited[0]}, "
             f"which is no such target. Give the Input of {BACKBONE} a limit as well."
         )
-    cause = "The trigger did not fire soon enough after shipments landed."
+    landed = stale["landed"][0]
+    fired = (datetime.fromisoformat(run["createdTime"]) for one in schedules for run in client.runs(one["rid"]))
+    if any(landed <= time <= landed + STALEST / 2 for time in fired):
+        return "built too late", "A run began within an hour of the first of them, but did not bring all of it in."
+    cause = "The trigger did not fire within an hour of the first of them."
     triggers = [client.schedule(schedule["rid"])["trigger"] for schedule in schedules]
     if not any(client.rid(SHIPMENTS) in history.watched_datasets(trigger) for trigger in triggers):
         cause += f" It does not watch {SHIPMENTS}."

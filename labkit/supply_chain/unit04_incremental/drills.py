@@ -1,23 +1,32 @@
 """Unit 4's drills: five events prove the transform incremental, and a busy week proves the schedule."""
 
+import re
 from datetime import timedelta
 
+import polars as pl
+
 from labkit.checks.verdict import Halt, failed, not_started
+from labkit.client import Json
 from labkit.course.drill import Drill
 from labkit.course.unit import FIRST_MONDAY
 from labkit.supply_chain import feeds, pipelines
-from labkit.supply_chain.backbone import BACKBONE
+from labkit.supply_chain.backbone import BACKBONE, Feeds
 from labkit.supply_chain.feeds import BATCH_ORDERS, ORDERS, SHIPMENTS
 from labkit.supply_chain.unit04_incremental.world import (
     ARRIVALS,
     BACKLOG,
+    CORRECTION,
     EVENTS,
     MOST_TRANSACTIONS,
     RESENT,
     RUN_BUDGET,
+    Write,
     arrivals,
     batch_writes,
 )
+
+KEY = "shipment_id"
+UNIQUENESS = re.compile(r"(primary key|unique) \(")  # how a published transform declares such an expectation
 
 
 def replay_five_events(drill: Drill) -> None:
@@ -25,29 +34,102 @@ def replay_five_events(drill: Drill) -> None:
     workspace = drill.workspace
     tables = feeds.with_old_ids(drill.scenario)
     outputs = pipelines.outputs(workspace)
-    changed = set(tables)
     for event, story in EVENTS.items():
-        # One event's damage must not cost the next its points.
-        drill.land({name: rows for name, rows in tables.items() if name in changed})
-        workspace.force_snapshots()
-        if error := drill.build(BACKBONE):
-            raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
+        _start_afresh(drill, tables)  # one event's damage must not cost the next its points
+        error = None
         before = {job.rid for name in outputs for job in workspace.jobs(name)}
         start = drill.head(BACKBONE)
-        changed = set()
         for writes in story(drill.scenario):
             for write in writes:
                 workspace.write(write.dataset, write.rows, write.type)
-                changed.add(write.dataset)
             error = error or drill.build(BACKBONE)
         jobs = [job.rid for name in outputs for job in workspace.jobs(name) if job.rid not in before]
         end = drill.head(BACKBONE)
+        repeats = _has_repeats(drill)
+        cured_by = None if error else _what_brings_lost_rows(drill)
         idle_error = None
         if event == RESENT and not error:
             idle_error = _fill_a_job_with_repeats(drill)
         has_failed = any(job.report.error for job in pipelines.newest_jobs(workspace))
         stalled = bool(error or idle_error) and not has_failed
-        drill.note(start=start, end=end, jobs=jobs, error=error, idle_error=idle_error, stalled=stalled)
+        drill.note(
+            start=start,
+            end=end,
+            jobs=jobs,
+            error=error,
+            idle_error=idle_error,
+            stalled=stalled,
+            repeats=repeats,
+            repeated=_what_repeats(drill, tables) if repeats and event in (RESENT, CORRECTION) else {},
+            cured_by=cured_by,
+        )
+
+
+def _start_afresh(drill: Drill, tables: Feeds) -> None:
+    """Puts back the feeds that have changed, and builds the backbone whole."""
+    workspace = drill.workspace
+    drill.land(
+        {name: rows for name, rows in tables.items() if not (drill.head(name) and workspace.read(name).equals(rows))}
+    )
+    workspace.force_snapshots()
+    if error := drill.build(BACKBONE):
+        raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
+
+
+def _built_ids(drill: Drill, where: pl.Expr | bool = True) -> pl.Series:
+    """The backbone's shipment ids; none if it has no such column of text."""
+    rows = drill.workspace.scan(BACKBONE)
+    if rows.collect_schema().get(KEY) != pl.String:
+        return pl.Series(KEY, [], pl.String)
+    return rows.filter(where).select(KEY).drop_nulls().collect().to_series()
+
+
+def _has_repeats(drill: Drill) -> bool:
+    """Whether the last build repeated a shipment, or was stopped by a check that a key is unique."""
+    stopped_by = {job.report.failed_check for job in pipelines.newest_jobs(drill.workspace)}
+    checks = (check for spec in drill.workspace.all_published() for check in spec.checks)
+    stopping = (check["expectation"] for check in checks if check["name"] in stopped_by)
+    return any(map(UNIQUENESS.search, stopping)) or _built_ids(drill).is_duplicated().any()
+
+
+def _what_repeats(drill: Drill, tables: Feeds) -> Json:
+    """Sends shipments again in one way at a time, and says of each way whether it ends in repeats."""
+    _start_afresh(drill, tables)
+    sent = tables[SHIPMENTS]
+    with_nulls = pl.col(KEY).is_in(_built_ids(drill, where=pl.any_horizontal(pl.all().is_null())).implode())
+    new = feeds.stragglers(drill.scenario, 0)
+    ways = {
+        "twice in one job": Write(SHIPMENTS, pl.concat([new, new])),
+        "built, with nulls": Write(SHIPMENTS, sent.filter(with_nulls)),
+        "built, without nulls": Write(SHIPMENTS, sent.filter(~with_nulls)),
+        "a snapshot with no repeats": Write(SHIPMENTS, sent, "SNAPSHOT"),
+    }
+    repeated = {}
+    for way, write in ways.items():
+        _start_afresh(drill, tables)
+        drill.workspace.write(write.dataset, write.rows, write.type)
+        drill.build(BACKBONE)
+        repeated[way] = _has_repeats(drill)
+    return repeated
+
+
+def _what_brings_lost_rows(drill: Drill) -> str | None:
+    """If shipments are lost, and lost again when sent again: whether later "dates" or "ids" bring them all in."""
+    lost = drill.workspace.read(SHIPMENTS).filter(~pl.col(KEY).is_in(_built_ids(drill).implode()))
+    lost = lost.unique(maintain_order=True)
+
+    def arrives(rows: pl.DataFrame) -> pl.Series:
+        drill.workspace.write(SHIPMENTS, rows, "APPEND")
+        drill.build(BACKBONE)
+        return rows[KEY].is_in(_built_ids(drill).implode())
+
+    if lost.is_empty() or arrives(lost).any():
+        return None
+    later = {
+        "dates": pl.col("ship_date", "arrival_date").str.to_date().dt.offset_by("20y").cast(pl.String),
+        "ids": pl.col(KEY).str.replace(r"\d+", "99${0}"),
+    }
+    return next((name for name, change in later.items() if arrives(lost.with_columns(change)).all()), None)
 
 
 def _fill_a_job_with_repeats(drill: Drill) -> str | None:
@@ -70,9 +152,7 @@ def live_a_busy_week(drill: Drill) -> None:
     own = [one for one in drill.learner.schedules() if built & set(one.targets)]
     if not own:
         raise Halt(not_started(f"No schedule builds {BACKBONE} yet."))
-    drill.land(feeds.with_old_ids(scenario))
-    if error := drill.build(BACKBONE):
-        raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="the build failed"))
+    _start_afresh(drill, feeds.with_old_ids(scenario))
     schedules = [drill.adopt_schedule(schedule) for schedule in own]
     orders = feeds.orders(scenario, feeds.order_count(scenario), (ARRIVALS + BACKLOG) * BATCH_ORDERS, generation=0)
     workspace.write(ORDERS, orders, "APPEND")
