@@ -51,7 +51,17 @@ lab.publish(cleaned)
 lab.publish(staged)
 lab.build("trusted_supply_chain")
 """
+NOT_BUILT_AGAIN = {'lab.play("a new batch lands")': "pass"}
+BATCH = 'lab.play("a new batch lands")'
+TOO_STRICT = {KEY_CHECK: 'Check(E.count().lte(lab.read("raw/shipments").height), "few"),'}
+INNER_MAP = {'right_on="old_supplier_id", how="left"': 'right_on="old_supplier_id"'}
 WRONG = [
+    (NOT_BUILT_AGAIN, BATCH, "3.1", "stale"),
+    (NOT_BUILT_AGAIN, BATCH, "3.2", "stale"),
+    (NOT_BUILT_AGAIN | {" + late_points": ""}, BATCH, "3.2", "lateness not scored"),
+    (TOO_STRICT, "", "3.2", "the build failed"),
+    ({KEY_CHECK: 'Check(E.col("shipment_id").non_null(), "known", "WARN"),'}, "", "3.3", "no key check"),
+    (writing('scored.unique("shipment_id", keep="none")'), "", "3.3", "the conflict was dropped"),
     ({}, 'lab.deploy(lab.read("trusted_supply_chain"), to="trusted_supply_chain")', "3.1", "deployed, not published"),
     ({WRITE: f'output.set_mode("append"); {WRITE}', KEY_CHECK: ""}, "", "3.1", "not a snapshot"),
     ({}, 'lab.declare_grain("One row per order", key="po_id")', "3.1", "not the shipment line's key"),
@@ -86,7 +96,7 @@ WRONG = [
     ),
     ({'"po_id", "shipment_id"), "one': '"shipment_id", "shipped_qty"), "one'}, "", "3.3", "no key check"),
     (writing('scored.unique("shipment_id")'), "", "3.3", "unique() hid the conflict"),
-    ({KEY_CHECK: 'Check(E.count().lte(lab.read("raw/shipments").height), "few"),'}, "", "3.3", "clean data refused"),
+    (TOO_STRICT, "", "3.3", "clean data refused"),
     ({KEY_CHECK: 'Check(E.false(), "never"),'}, "", "3.3", "clean data refused"),
 ]
 
@@ -108,3 +118,14 @@ def test_a_wrong_answer_fails_its_step_with_its_own_cause(edits, then, step, mis
     verdict = take(3, edits, then=then, steps=[step])[step]
     assert (verdict.status, verdict.mistake, verdict.share) == ("failed", mistake, 0)
     assert verdict.cause
+
+
+def test_an_inner_join_to_the_map_is_named_by_every_step():
+    verdicts = take(3, INNER_MAP)
+    for cause in (verdicts[step].cause for step in ("3.1", "3.2", "3.3")):
+        assert ("ref/supplier_map" in cause, "raw/suppliers" in cause) == (True, False), cause
+
+
+def test_a_when_with_no_otherwise_is_not_blamed_on_the_tier():
+    cause = take(3, {".then(30).otherwise(0)": ".then(30)"}, steps=["3.2"])["3.2"].cause
+    assert ("otherwise" in cause, "supplier" in cause) == (True, False), cause

@@ -19,6 +19,7 @@ def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
     if error := drill.build(BACKBONE):
         raise Halt(failed("The first build, on clean feeds, failed.", error, mistake="clean data refused"))
     good = drill.head(BACKBONE)
+    usual_warnings = _warnings(drill)
     repeat = feeds.batch(scenario, 0).shipments.slice(scenario.number("conflict", 20), 1)
     # Each value is plausible by itself, so that no check on a range stops the batch by luck.
     a_day_earlier = pl.col("ship_date", "arrival_date").str.to_date().dt.offset_by("-1d").cast(pl.String)
@@ -29,6 +30,12 @@ def send_a_conflict_then_a_clean_batch(drill: Drill) -> None:
         drill.note(
             error=error,
             by_check=any(job.report.failed_check for job in pipelines.newest_jobs(drill.workspace)),
+            warned=_warnings(drill) > usual_warnings,
             kept=drill.head(BACKBONE) == good,
+            end=drill.head(BACKBONE),
             shipment=repeat["shipment_id"].item(),
         )
+
+
+def _warnings(drill: Drill) -> int:
+    return sum(len(job.report.warnings) for job in pipelines.newest_jobs(drill.workspace))
