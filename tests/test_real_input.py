@@ -13,6 +13,7 @@ from labkit import Workspace
 from labkit.checks.grain import grain_holds
 from labkit.course.judging import local_client
 from labkit.transforms import Input, Output, transform_polars
+from tests.course.taking import take, unfinished
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LABKIT_SCMS"), reason="LABKIT_SCMS does not name the data's folder")
 
@@ -62,3 +63,93 @@ def test_the_order_is_no_key_of_order_and_shipment_pairs(client):
     verdict = grain_holds(client.table("backbone").select(ORDER, SHIPMENT).unique(), [ORDER], "order")
     assert verdict.status == "failed"
     assert "389 repeated orders" in verdict.seen
+
+
+CAPSTONE = """
+import polars as pl
+import labkit
+from labkit.transforms import Input, Output, incremental, transform_pandas
+from labkit.triggers import updated
+
+lab = labkit.open_unit(8)
+for name in ("orders", "lines", "vendors", "modes"):
+    lab.workspace.land(name, f"{FOLDER}/{name}.parquet")
+lab.declare(driving="orders", key="po", money="total + insurance", output="spend")
+lab.declare_grain("One row per order", key="po")
+lab.attest("8.1", why="Every order stays, and its lines are added up first.")
+
+@incremental(snapshot_inputs=["lines", "vendors", "modes"])
+@transform_pandas(
+    Output("spend"), orders=Input("orders"), lines=Input("lines"), vendors=Input("vendors"), modes=Input("modes")
+)
+def spend(orders, lines, vendors, modes):
+    import pandas as pd
+    sizes = lines.groupby("po", as_index=False).agg(items=("line_id", "size"), usual=("price", "mean")).round(2)
+    rows = orders.merge(sizes, on="po", how="left").merge(vendors, on="vendor_id", how="left")
+    rows = rows.merge(modes.dropna(subset="mode"), on="mode", how="left")
+    return rows.assign(loaded_at=pd.Timestamp.now())
+
+lab.publish(spend)
+lab.build("spend")
+lab.create_schedule("fresh", "spend", trigger=updated("orders"))
+"""
+WITH_SIZES = 'orders.merge(sizes, on="po", how="left")'
+WITH_LINES = 'orders.merge(lines, on="po", how="left")'
+SUMMED_AGAIN = """.groupby("po", as_index=False).agg(
+        total=("total", "sum"), insurance=("insurance", "sum"),
+        vendor_id=("vendor_id", "min"), mode=("mode", "first"))"""
+# What was written instead, the steps that fail, and words of the first one's message.
+CAPSTONE_SLIPS = {
+    "a fan-out": (WITH_SIZES, WITH_LINES, "8.2 8.3", "in lines"),
+    "a total summed again": (WITH_SIZES, WITH_LINES + SUMMED_AGAIN, "8.3", "in lines"),
+    "a fan-out hidden": (WITH_SIZES, f'{WITH_LINES}.drop_duplicates("po")', "8.4", "which row of lines"),
+    "null keys dropped": ('on="mode", how="left"', 'on="mode"', "8.3", "mode is null"),
+    "null keys matched": ('modes.dropna(subset="mode")', "modes", "8.4", "A null key matched"),
+    "a key that matches nothing": (
+        "merge(vendors,",
+        "merge(vendors.assign(vendor_id=-vendors.vendor_id),",
+        "8.4",
+        "vendor is null in every row",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def exports(client, tmp_path_factory):
+    """A folder with the history as the four tables that it might have been joined from."""
+    folder = tmp_path_factory.mktemp("exports")
+    history = client.table("raw/history").select(
+        line_id="ID",
+        po=ORDER,
+        vendor="Vendor",
+        vendor_id=pl.col("Vendor").rank("dense").cast(pl.Int64),
+        mode=pl.col("Shipment Mode").replace("N/A", None),
+        price="Pack Price",
+        value=VALUE,
+        insurance="Line Item Insurance (USD)",
+    )
+    orders = history.group_by("po", maintain_order=True).agg(
+        pl.col("vendor_id", "mode").first(), pl.sum("insurance").round(2), total=pl.sum("value").round(2)
+    )
+    tables = {
+        "orders": orders,
+        "lines": history.select("line_id", "po", "price"),
+        "vendors": history.select("vendor_id", "vendor").unique(),
+        "modes": history.group_by("mode").agg(mode_lines=pl.len()),
+    }
+    for name, rows in tables.items():
+        rows.write_parquet(folder / f"{name}.parquet")
+    return f"FOLDER = {str(folder)!r}"
+
+
+def test_a_right_capstone_earns_every_point_and_shows_its_match_rates(exports):
+    verdicts = take(8, cells=[exports, CAPSTONE])
+    assert unfinished(verdicts) == {}
+    assert "lines reaches 6,233 of 6,233 rows" in verdicts["8.4"].seen
+
+
+@pytest.mark.parametrize(("old", "new", "steps", "words"), CAPSTONE_SLIPS.values(), ids=CAPSTONE_SLIPS)
+def test_a_wrong_capstone_fails_just_the_steps_that_it_breaks(exports, old, new, steps, words):
+    faults = unfinished(take(8, cells=[exports, CAPSTONE.replace(old, new)]))
+    assert list(faults) == steps.split(), faults
+    assert words in faults[steps.split()[0]], faults

@@ -21,6 +21,15 @@ def hinted(output, orders):
     frame = {}""",
     "output.write_table(frame)": '    {}\nlab.publish(hinted); lab.workspace.build("hinted")',
     "rows.select(columns).is_duplicated().any()": "rows = lab.read(feeds[0]); columns = rows.columns[:1]; {}",
+    "rows.duplicated(columns).any()": "rows = lab.pandas(feeds[0]); {}",
+    "len(frame)": "frame = rows; {}",
+    'sort_values("valid_from").drop_duplicates("carrier_code", keep="last")': "lab.pandas(feeds[1]).{}",
+    "merge": "rows.{}(rows)",
+    "groupby": "rows.{}(columns)",
+    "dropna=False": "rows.groupby(columns, {})",
+    ".pandas()": """@transform.using(output=Output("hinted"), lookup=Input(feeds[0]))
+def hinted(output, lookup): output.write_table(lookup{})
+lab.publish(hinted); ws.build("hinted")""",
     "@incremental(snapshot_inputs=[...])": """{}
 @transform.using(output=Output("hinted"), lookup=Input(feeds[0]))
 def hinted(output, lookup): pass""",

@@ -11,7 +11,7 @@ NEW = "rows = join_feeds(lines.polars(), carriers.polars(), legs.polars())"
 OLD = 'output.polars(mode="previous", schema=rows.schema)'
 TRIGGER = 'trigger=updated("raw/invoice_lines")'
 GRAIN = 'key=["Invoice", "Line"]'
-NO_QUESTION = {"answer(lab.read(backbone_name)) if": "None if"}
+NO_QUESTION = {"answer(read(backbone_name)) if": "None if"}
 IN_TWO_STAGES = {
     'lines=Input("raw/invoice_lines")': 'lines=Input("clean/lines")',
     "lab.publish(backbone)": """
@@ -61,70 +61,104 @@ def instead(frame):
 
 RIGHT = {
     "in two stages": IN_TWO_STAGES | {TRIGGER: f'upstream=True, {TRIGGER} | updated("raw/carriers")'},
-    "lazy, with only a sum joined, and feeds read as current": {
+    "lazy, with only a sum and a count joined, and feeds read as current": {
         SNAPSHOTS: "snapshot_inputs=[]",
         WRITE: WRITE.replace("lines.polars()", "lines.polars(True)").replace("polars()", 'polars(True, "current")'),
         TRIGGER: f'{TRIGGER} & cron("0 * * * *", "UTC")',
     }
-    | then('drop("carrier_name", "valid_from", "payment_days")'),
+    | {CONTRACTS: 'carriers.group_by("carrier_code").agg(contracts=pl.len())'},
+    "a total after a filter, a list as text, and the time of loading": {
+        LANES: 'legs.filter(mode="sea").group_by("lane").agg(at_sea=pl.col("km").sum())',
+        CONTRACTS: 'carriers.group_by("carrier_code").agg(terms=pl.col("payment_days").cast(str).str.join(", "))',
+        "import labkit\n": "import labkit\nfrom datetime import datetime\n",
+    }
+    | then('with_columns(loaded_at=datetime.now(), second=pl.lit(f"{datetime.now():%X}"))'),
+    "money as an expression, kept under a new name": {'money="Net EUR"': 'money="Net EUR * 1.2"'}
+    | then('with_columns(gross=(pl.col("Net EUR") * 1.2).round(2)).drop("Net EUR")'),
+    "in pandas, through the notebook's own cells": {
+        "read = lab.read": "read = lab.pandas",
+        ".polars()": ".pandas()",
+    }
+    | instead(
+        'lines.merge(legs.groupby("lane").km.sum(), how="left", left_on="Lane", right_index=True)'
+        ".assign(known=lambda rows: rows.Carrier.isin(carriers.carrier_code))"
+    ),
+    "code that needs rows in a feed": {"    contracts = ": "    assert legs.height\n    contracts = "},
 }
 
 ALL = "8.2 8.3 8.4 8.5"
-# The steps that fail, then the first one's mistake and words of its cause.
+CARRIERS_MATCH_NOTHING = {'right_on="carrier_code"': 'right_on="carrier_name"'}
+# The steps that fail, then the first one's mistake and words of its message.
 WRONG = {
-    "a copy": (instead("lines"), ALL, "nothing was joined", "Join another"),
+    "a copy": (instead("lines"), "8.2 8.3 8.4", "nothing was joined", "Join another"),
     "a copy with made-up columns": (
-        instead(
-            'lines.with_columns(km=1, gross=pl.col("Net EUR") * 1.2, lane=pl.col("Lane").str.strip_chars(), leg="Line")'
-        ),
-        ALL,
+        instead('lines.with_columns(km=1, is_credit=pl.col("Net EUR") < 0, lane=pl.col("Lane").str.strip_chars())'),
+        "8.4",
         "nothing was joined",
-        "Join another",
+        "nothing in it comes from that feed",
     ),
     "keys that match nothing": (
-        {'right_on="carrier_code"': 'right_on="carrier_name"', "to_uppercase()": "reverse()"}
-        | then('drop("carrier_code")'),
-        ALL,
+        CARRIERS_MATCH_NOTHING,
+        "8.4",
         "nothing was joined",
-        "did not match",
+        "carrier_code is null in every row",
     ),
-    "an empty table": (then("clear()"), ALL, "empty output", "removed every row"),
+    "keys that match almost nothing": (
+        {".str.strip_chars().str.to_uppercase()": '.str.to_lowercase().str.replace("^anr-hph $", "ANR-HPH")'},
+        "8.4",
+        "a feed matches almost nothing",
+        "raw/lane_legs has",
+    ),
+    "the same total for every row": (
+        instead('lines.with_columns(km=legs["km"].sum(), contracts=carriers.height)'),
+        "8.4",
+        "nothing was joined",
+        "the same values",
+    ),
+    "a fan-out hidden by unique()": (
+        {LANES: "legs"} | then('unique(["Invoice", "Line"])'),
+        "8.4",
+        "a row was picked at random",
+        "which row of raw/lane_legs",
+    ),
+    "a contract drawn by lot": (
+        {'sort("valid_from")': "sample(fraction=1, shuffle=True)"},
+        "8.4",
+        "a row was picked at random",
+        "to chance",
+    ),
+    "an empty table": (then("clear()"), "8.2 8.3 8.4", "empty output", "no rows"),
     "the backbone as its own yardstick": (
         {'driving="raw/invoice_lines"': 'driving="freight_costs"'},
         ALL,
         "the driving table was built",
         "yardstick",
     ),
-    "half of the key": ({'key="Invoice, Line"': 'key="Invoice"'}, ALL, "not the driving table's key", "rows apart"),
-    "the total landed": ({"footer=1": "footer=0"}, ALL, "not the driving table's key", "totals"),
-    "a key as money": ({'money="Net EUR"': 'money="Line"'}, ALL, "not a money column", "Net EUR"),
+    "half of the key": ({'key="Invoice, Line"': 'key="Invoice"'}, "8.3", "not the driving table's key", "rows apart"),
+    "the total landed": ({"footer=1": "footer=0"}, "8.2 8.3", "not the driving table's key", "totals"),
+    "a key as money": ({'money="Net EUR"': 'money="Line"'}, "8.3", "not a money column", "Net EUR"),
     "a token table": (
         {"    land_feeds()": "    land_feeds(); ws.write(feeds[0], ws.read(feeds[0]).head(9))"},
-        ALL,
+        "8.4",
         "too few rows",
         "20 rows",
     ),
-    "every contract joined": ({CONTRACTS: "carriers"}, "8.2 8.3 8.4", "repeated key", "raw/carriers"),
+    "every contract joined": ({CONTRACTS: "carriers"}, "8.2 8.3", "repeated key", "raw/carriers"),
     "a fan-out declared as the grain": (
         {LANES: "legs", GRAIN: 'key=["Invoice", "Line", "leg"]'} | then("fill_null(0)"),
-        "8.2 8.3 8.4",
+        "8.2 8.3",
         "repeated key",
         "raw/lane_legs",
     ),
     "a coarser grain declared": ({GRAIN: 'key=["Invoice"]'}, "8.2", "repeated key", "(Invoice, Line)"),
     "an inner join": (
         {'right_on="carrier_code", how="left"': 'right_on="carrier_code"'},
-        "8.3 8.4",
-        "missing rows",
+        "8.3",
+        "no match in raw/carriers",
         "left",
     ),
-    "one row dropped": (then("slice(1)"), "8.3 8.4", "missing rows", "filter"),
-    "credits made positive": (
-        then('with_columns(pl.col("Net EUR").abs())'),
-        "8.3 8.4",
-        "the money changed",
-        "as they are",
-    ),
+    "one row dropped": (then("slice(1)"), "8.3 8.4", "missing rows", "each row"),
+    "credits made positive": (then('with_columns(pl.col("Net EUR").abs())'), "8.3", "the money changed", "as they are"),
     "the right total on the wrong rows": (
         then('with_columns(pl.col("Net EUR").reverse())'),
         "8.3 8.4",
@@ -170,7 +204,6 @@ WRONG = {
         "a row depends on its batch",
         "its own driving row",
     ),
-    "a join in name only": (instead('lines.with_columns(km=pl.col("Line") * 2)'), ALL, "nothing was joined", "a total"),
     "a feed's values, made up": (
         instead('lines.with_columns(payment_days=pl.col("Line") * 15)'),
         "8.4",
@@ -207,6 +240,11 @@ def test_a_share_of_the_batch_is_found_however_small_it_is():
     assert (verdict.share, verdict.mistake) == (0, "a row depends on its batch")
 
 
+def test_each_feeds_match_rate_is_shown():
+    seen = take(8, NO_QUESTION, seed=1, steps=["8.4"])["8.4"].seen
+    assert "raw/carriers reaches 1,071 of 1,200 rows (89.2%)" in seen
+
+
 def test_the_learners_own_files_pass_in_pandas():
     assert unfinished(take(8, cells=[OWN_FILES])) == {}
 
@@ -215,5 +253,5 @@ def test_the_learners_own_files_pass_in_pandas():
 def test_a_wrong_answer_fails_the_right_steps_with_its_own_cause(edits, steps, mistake, words):
     verdicts = take(8, edits | NO_QUESTION)
     first = verdicts[steps.split()[0]]
-    assert (first.mistake, words in first.cause) == (mistake, True), first.message
+    assert (first.mistake, words in first.message) == (mistake, True), first.message
     assert {step: verdicts[step].status for step in unfinished(verdicts)} == dict.fromkeys(steps.split(), "failed")

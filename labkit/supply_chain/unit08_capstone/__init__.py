@@ -8,7 +8,7 @@ UNIT = Unit(
     title="Capstone: your own feeds",
     summary="Land your own exports, join them into a backbone, and keep it fresh.",
     minutes=60,
-    version=2,
+    version=3,
     handout=world.handout,
     files=world.files,
     steps=(
@@ -19,7 +19,8 @@ UNIT = Unit(
             checks.design_is_written,
             hints=(
                 "The driving table is the one whose rows you must account for. It usually holds the money.",
-                "Test a key before you declare it: `rows.select(columns).is_duplicated().any()` should be false.",
+                "Test a key before you declare it: `rows.select(columns).is_duplicated().any()` should be false. "
+                "In pandas, that is `rows.duplicated(columns).any()`.",
                 "For each other feed: can it have several rows for my key, or none? In the sample, both can do both.",
             ),
             rubric=(
@@ -34,9 +35,10 @@ UNIT = Unit(
             4,
             checks.declared_grain_holds,
             hints=(
-                "Look at the frame's `.height` after each join. It should never change.",
+                "Look at `len(frame)` after each join. It should never change.",
                 "A feed with several rows a key needs a rule first: add them up, or choose one, such as the newest.",
-                'In the sample, sum `km` by `lane`, and keep each carrier\'s last row after `sort("valid_from")`.',
+                'In the sample, sum `km` by `lane`, and keep each carrier\'s last row after `sort("valid_from")`. '
+                'In pandas: `sort_values("valid_from").drop_duplicates("carrier_code", keep="last")`.',
             ),
             portable=True,
         ),
@@ -47,19 +49,21 @@ UNIT = Unit(
             checks.rows_and_money_are_conserved,
             hints=(
                 "Find one row from the card in the driving table. What does it lack in the other feeds?",
-                'Start from the driving table, join with `how="left"`, and filter nothing out, not even credits.',
+                'Start from the driving table, join with `how="left"`, and filter nothing out, not even credits. '
+                "In pandas, `merge` matches a null key to a null key, and `groupby` drops one unless `dropna=False`.",
             ),
             portable=True,
         ),
         Step(
             "8.4",
-            "Batches equal one full build",
+            "The joins hold, and batches equal one full build",
             5,
-            checks.batches_equal_full_build,
-            drill=drills.feed_in_batches,
+            checks.joins_and_batches_hold,
+            drill=drills.vary_the_feeds_then_send_batches,
             hints=(
                 "The transform can call the function that you already have. What does each input give on a second run?",
-                "The driving table should give only its new rows. Every other feed must be read whole, every time.",
+                "The driving table should give only its new rows. Every other feed must be read whole, every time. "
+                "Read each Input with `.polars()` or `.pandas()`, whichever your function takes.",
                 "List the other feeds' argument names in `@incremental(snapshot_inputs=[...])`.",
             ),
         ),

@@ -1,29 +1,30 @@
 """The capstone's checks. They judge a backbone of unknown columns, from what the learner declares about it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from itertools import chain, combinations
+from functools import cached_property
 
 import polars as pl
 
 from labkit.checks import datasets
 from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
+from labkit.checks.changes import Changes, changes, stamps
 from labkit.checks.datasets import is_table
+from labkit.checks.diagnosis import Feeds, diagnose
+from labkit.checks.formulas import Formula
 from labkit.checks.grain import KeyFault, grain_holds
-from labkit.checks.rows import Mismatch, as_text, same_rows, wrong_column
+from labkit.checks.rows import Mismatch, same_rows, wrong_column
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
 from labkit.client import Client, Json
 from labkit.course.drill import drill_log
 from labkit.graphs import Graph, built_from
-from labkit.supply_chain.unit08_capstone.world import BATCHES, FEWEST_ROWS, declared
+from labkit.supply_chain.unit08_capstone.world import BATCHES, declared, key_columns
 from labkit.triggers import cron
 
-MOST_PAIRED_COLUMNS = 8
-CAUSES: dict[str, str] = {
-    Mismatch.MISSING_ROWS: 'An inner join or a filter dropped them, or their key was changed. Join with how="left".',
-    Mismatch.EXTRA_ROWS: 'A full or right join brought in rows of the other feed. Join with how="left".',
-}
+NOTHING_JOINED = "nothing was joined"
+# Shares of the driving table's rows.
+ALMOST_NOTHING = 0.02
+FEW = 0.2
 LONGEST_WAIT = timedelta(hours=25)  # a day, even the one on which clocks go back
 
 
@@ -33,167 +34,135 @@ def _require(verdict: Verdict) -> None:
 
 
 def _is_landed(client: Client, name: str) -> bool:
-    return datasets.is_table(client, name) and client.build_of(name, next(client.commits(name))["rid"]) is None
+    return is_table(client, name) and client.build_of(name, next(client.commits(name))["rid"]) is None
 
 
-def _spelt(values: pl.Series) -> pl.Series:
-    """The distinct values, so spelt that each is recognised after it has been cleaned or cast."""
-    return as_text(values.unique()).str.strip_chars().str.to_uppercase().unique()
-
-
-def _could_give(feed: pl.DataFrame, values: pl.Series) -> bool:
-    """Whether most of the numbers are in the feed's column of that name, or are its totals or averages by some key."""
-    name = values.name if values.name in feed.columns else values.name.removesuffix("_right")
-    if name not in feed.columns:
-        return False
-    if not feed.schema[name].is_numeric():  # parsed from text, or a count, by a rule that cannot be known
-        return True
-    wanted = values.drop_nulls().cast(pl.Float64).round().unique()
-    keys = [one.name for one in feed if one.name != name and not one.dtype.is_nested() and not one.dtype.is_float()]
-    rows = feed.with_columns(pl.col(pl.String).str.strip_chars().str.to_uppercase(), pl.col(name).cast(pl.Float64))
-    summaries = (
-        rows.group_by(key).agg(summary)[name]
-        for key in chain(combinations(keys, 1), combinations(keys[:MOST_PAIRED_COLUMNS], 2))
-        for summary in (pl.sum(name), pl.mean(name), pl.median(name))
-    )
-    return any(2 * wanted.is_in(one.round().implode()).sum() >= len(wanted) for one in chain([rows[name]], summaries))
+def _require_driving(client: Client, name: str) -> None:
+    if not client.dataset(name):
+        raise Halt(not_started(f"There is no dataset {name} yet.", "Land it, or declare its name as it is."))
+    datasets.require_commit(client, name)
+    if not _is_landed(client, name):
+        cause = "The driving table is the yardstick, so it must be a file as you landed it. Clean it in the backbone."
+        raise Halt(failed(f"{name} was made by a build.", cause, mistake="the driving table was built"))
 
 
 @dataclass(frozen=True)
 class Capstone:
-    """A learner's backbone beside the driving table and the other feeds that they landed."""
+    """A learner's backbone beside the driving table that they landed."""
 
+    client: Client
+    library: str
     driving_name: str
     key: list[str]
     money: str
     output_name: str
     driving: pl.DataFrame
     output: pl.DataFrame
-    others: Mapping[str, pl.DataFrame]
 
     @classmethod
     def read(cls, client: Client, attempt: Attempt) -> "Capstone":
-        """Halts unless there is a backbone at all: built, with rows, from a sound driving table and another feed."""
-        name, key, money, output = declared(attempt).values()
-        if not client.dataset(name):
-            raise Halt(not_started(f"There is no dataset {name} yet.", "Land it, or declare its name as it is."))
-        datasets.require_commit(client, name)
+        """Halts unless there is a backbone at all: built, with rows, and more than a copy of the driving table."""
+        name, key, money, output_name = declared(attempt).values()
+        _require_driving(client, name)
+        _require(datasets.built_with_rows(client, output_name))
         driving = client.table(name)
-        columns = [key] if key in driving.columns else list(dict.fromkeys(part.strip() for part in key.split(",")))
-        if not _is_landed(client, name):
-            cause = (
-                "The driving table is the yardstick, so it must be a file as you landed it. Clean it in the backbone."
-            )
-            raise Halt(failed(f"{name} was made by a build.", cause, mistake="the driving table was built"))
-        _require_sound(driving, name, columns, money)
-        _require(datasets.built_with_rows(client, output))
-        taken = {client.rid(name), client.rid(output)}
-        landed = [one for one in client.dataset_names() if client.rid(one) not in taken and _is_landed(client, one)]
-        others = {one: client.table(one) for one in landed if not one.startswith(("scratch/", "drill/"))}
-        capstone = cls(name, columns, money, output, driving, client.table(output), others)
-        capstone.require_joined()
-        return capstone
-
-    def source_of(self, column: str) -> str | None:
-        """The other feed that a column came from. Text is known by its values; a sum has new ones, so by its name."""
-        if self.output.schema[column] != pl.String:
-            names = {column, column.removesuffix("_right")}
-            return next((name for name, feed in self.others.items() if names & set(feed.columns)), None)
-        distinct = _spelt(self.output[column].drop_nulls())
-        for name, feed in self.others.items():
-            known = (_spelt(one) for one in feed if not one.dtype.is_nested())
-            # One value may be new: a gap that was filled with a word such as "unknown".
-            if any(distinct.is_in(one.implode()).sum() >= max(len(distinct) - 1, 1) for one in known):
-                return name
-        return None
-
-    def require_joined(self) -> None:
-        for values in self.output:
-            is_new = values.name not in self.driving.columns and values.n_unique() > 1
-            if is_new and self._is_joined(values) and not self._is_own(values):
-                return
-        raise Halt(
-            failed(
-                f"No column of {self.output_name} comes from a feed other than {self.driving_name}.",
-                "Join another landed feed, and keep at least one of its columns under its own name: as it is, "
-                "or as a total or an average. "
-                "If you did, and that column is all null, the keys did not match.",
-                mistake="nothing was joined",
-            )
+        output = client.table(output_name)
+        if set(output.columns) <= set(driving.columns) and not changes(output, driving, key=[]):
+            cause = "Join another feed to it, and keep something that the feed brings."
+            raise Halt(failed(f"{output_name} holds nothing but a copy of {name}.", cause, mistake=NOTHING_JOINED))
+        return cls(
+            client=client,
+            library=attempt.library,
+            driving_name=name,
+            key=key_columns(key, driving),
+            money=money,
+            output_name=output_name,
+            driving=driving,
+            output=output,
         )
 
-    def _is_joined(self, values: pl.Series) -> bool:
-        if values.dtype.is_numeric():
-            return any(_could_give(feed, values) for feed in self.others.values())
-        return self.source_of(values.name) is not None
-
-    def _is_own(self, values: pl.Series) -> bool:
-        """Whether it only repeats a column of the driving table, as a cleaned key does."""
-        kept = (one for one in self.output if one.name in self.driving.columns and not one.dtype.is_nested())
-        if values.dtype == pl.String:  # the column that it was cleaned from may have been dropped
-            distinct = _spelt(values)
-            return any(distinct.is_in(_spelt(one).implode()).all() for one in self.driving if one.dtype == pl.String)
-        return any(values.equals(one) for one in kept if one.dtype == values.dtype)
+    def feeds(self) -> Feeds:
+        """The driving table, and all else that was landed. A deployed frame does not say which it was made from."""
+        names = (name for name in self.client.dataset_names() if not name.startswith("scratch/"))
+        return {name: self.client.table(name) for name in names if _is_landed(self.client, name)}
 
     def grain(self, key: list[str]) -> Verdict:
-        """Both the declared key and the driving table's must name one row."""
-        for columns in (key, self.key):
-            verdict = grain_holds(self.output, columns)
-            if verdict.mistake == KeyFault.REPEATED:
-                return replace(verdict, cause=self._why_repeated(columns))
-            if verdict.status is not Status.PASSED:
-                return verdict
-        return grain_holds(self.output, key)
-
-    def _why_repeated(self, key: list[str]) -> str:
-        if key != self.key and grain_holds(self.output, self.key).status is Status.PASSED:
-            return f"The rows are finer than that. Their key is the driving table's: ({', '.join(self.key)})."
-        finest = self.key if set(self.key) <= set(self.output.columns) else key
-        varying = self.output.group_by(finest).n_unique().drop(finest).max()
-        joined = (one.name for one in varying if one[0] > 1 and one.name not in self.driving.columns)
-        feed = next(filter(None, map(self.source_of, joined)), "another feed")
-        return f"The join to {feed} met several rows for one key. Bring that feed to one row a key first."
+        """The declared key must name one row. So must the driving table's, if it does so there."""
+        verdict = grain_holds(self.output, key)
+        if not verdict.is_done and set(key) == set(self.key):
+            self._require_key()
+        if not grain_holds(self.driving, self.key).is_done or set(self.key) - set(self.output.columns):
+            return verdict
+        finest = grain_holds(self.output, self.key)
+        if finest.mistake == KeyFault.REPEATED:
+            why = diagnose(self.output, self.driving.select(self.key), self.key, self.feeds, library=self.library)
+            return replace(finest, cause=why.cause or finest.cause)
+        if verdict.mistake == KeyFault.REPEATED and finest.status is Status.PASSED:
+            cause = f"The rows are finer than that. Their key is the driving table's: ({', '.join(self.key)})."
+            return replace(verdict, cause=cause)
+        return verdict
 
     def conserved(self) -> Verdict:
-        def amounts(table: pl.DataFrame) -> pl.DataFrame:
-            return table.select(*self.key, pl.col(self.money).cast(pl.Float64).fill_nan(0).fill_null(0))
-
-        if absent := [column for column in (*self.key, self.money) if column not in self.output.columns]:
-            cause = "Keep the driving table's key and money column under their own names."
-            return failed(f"{self.output_name} has no column {absent[0]}.", cause, mistake=Mismatch.MISSING_COLUMN)
-        if not self.output.schema[self.money].is_numeric():
-            return failed(f"{self.money} is no longer a number.", "Leave it as it is.", mistake=Mismatch.WRONG_TYPE)
-        found = amounts(self.output)
-        right = amounts(self.driving)
+        """Each row of the driving table must be there once, with its money."""
+        self._require_key()
+        formula = self._formula()
+        right = self._amounts(self.driving, formula.of(self.driving))
+        found = self._amounts(self.output, self._kept_money(formula, right))
         ours, theirs = (f"{plural(one.height, 'row')} and {one[self.money].sum():,.2f}" for one in (found, right))
-        if (verdict := same_rows(found, right, self.key, money=[self.money])).status is Status.PASSED:
+
+        def feeds() -> Feeds:
+            """The diagnosis looks for the money in a feed, so an expression must be worked out there."""
+            return {**self.feeds(), self.driving_name: self.driving.with_columns(right[self.money])}
+
+        verdict = diagnose(found, right, self.key, feeds, money=[self.money], library=self.library)
+        if verdict.status is Status.PASSED:
             return passed(f"Both tables have {ours} in {self.money}, and they agree row by row.")
-        if verdict.mistake == Mismatch.REPEATED_ROWS:
-            cause = self._why_repeated(self.key)
-        else:
-            cause = CAUSES.get(verdict.mistake, "Leave the key and the money as they are, and derive new columns.")
         seen = f"{self.output_name} has {ours} in {self.money}, against {theirs} in {self.driving_name}. {verdict.seen}"
+        cause = verdict.cause or "Keep each row of the driving table once, with its key and its money as they are."
         mistake = "the money changed" if verdict.mistake == wrong_column(self.money) else verdict.mistake
         return replace(verdict, seen=seen, cause=cause, mistake=mistake)
 
+    def _require_key(self) -> None:
+        if (verdict := grain_holds(self.driving, self.key)).status is not Status.PASSED:
+            cause = 'Declare columns that tell its rows apart, as in key="Order, Line". A row of totals has no key.'
+            if verdict.mistake == KeyFault.COLUMN_MISSING:
+                cause = verdict.cause
+            seen = f"In {self.driving_name}: {verdict.seen}"
+            raise Halt(replace(verdict, seen=seen, cause=cause, mistake="not the driving table's key"))
+        self._require_kept(self.key)
 
-def _require_sound(driving: pl.DataFrame, name: str, key: list[str], money: str) -> None:
-    if driving.height < FEWEST_ROWS:
-        cause = f"Bring a table with at least {FEWEST_ROWS} rows, so that it can be fed in batches."
-        raise Halt(failed(f"{name} has {plural(driving.height, 'row')}.", cause, mistake="too few rows"))
-    if (verdict := grain_holds(driving, key)).status is not Status.PASSED:
-        cause = 'Declare columns that tell its rows apart, as in key="Order, Line". A row of totals has no key.'
-        if verdict.mistake == KeyFault.COLUMN_MISSING:
-            cause = verdict.cause
-        raise Halt(
-            replace(verdict, seen=f"In {name}: {verdict.seen}", cause=cause, mistake="not the driving table's key")
-        )
-    amounts = [one.name for one in driving if one.dtype.is_numeric() and one.name not in key and (one != 0).any()]
-    if money not in amounts:
+    def _require_kept(self, columns: list[str]) -> None:
+        if absent := [column for column in columns if column not in self.output.columns]:
+            cause = "Keep the driving table's key and money under their own names."
+            seen = f"{self.output_name} has no column {absent[0]}."
+            raise Halt(failed(seen, cause, mistake=Mismatch.MISSING_COLUMN))
+
+    def _formula(self) -> Formula:
+        amounts = [one for one in self.driving if one.dtype.is_numeric() and one.name not in self.key]
+        amounts = [one for one in amounts if (one != 0).any()]
+        formula = Formula.read(self.money, pl.DataFrame(amounts).schema)
+        if formula and formula.of(self.driving).fill_nan(0).ne(0).any():
+            return formula
         cause = (
-            f"It has amounts in: {', '.join(amounts) or 'no column'}. If yours landed as text, list its gaps in nulls=."
+            f"It has amounts in: {', '.join(one.name for one in amounts) or 'no column'}. Declare one, or arithmetic "
+            'on them such as money="Price * Qty". If yours landed as text, list its gaps in nulls=.'
         )
-        raise Halt(failed(f"{money} is not a column of amounts in {name}.", cause, mistake="not a money column"))
+        seen = f"{self.money} gives no amounts in {self.driving_name}."
+        raise Halt(failed(seen, cause, mistake="not a money column"))
+
+    def _amounts(self, table: pl.DataFrame, money: pl.Series) -> pl.DataFrame:
+        return table.select(*self.key, money.cast(pl.Float64).fill_nan(0).fill_null(0).alias(self.money))
+
+    def _kept_money(self, formula: Formula, right: pl.DataFrame) -> pl.Series:
+        """The backbone's money: from the declared columns or, if they are gone, in a column that holds their result."""
+        if set(formula.columns) - set(self.output.columns):
+            for one in (one for one in self.output if one.dtype.is_numeric()):
+                if same_rows(self._amounts(self.output, one), right, self.key, money=[self.money]).is_done:
+                    return one
+        self._require_kept(formula.columns)
+        if odd := [column for column in formula.columns if not self.output.schema[column].is_numeric()]:
+            raise Halt(failed(f"{odd[0]} is no longer a number.", "Leave it as it is.", mistake=Mismatch.WRONG_TYPE))
+        return formula.of(self.output)
 
 
 def design_is_written(client: Client, attempt: Attempt) -> Verdict:
@@ -213,6 +182,179 @@ def rows_and_money_are_conserved(client: Client, attempt: Attempt) -> Verdict:
     return Capstone.read(client, attempt).conserved()
 
 
+@dataclass(frozen=True)
+class Trials:
+    """The builds of the drill, each of which is compared with its first full build."""
+
+    client: Client
+    log: Json
+
+    def _read(self, commit: str) -> pl.DataFrame:
+        return self.client.table(self.log["output"], end=commit)
+
+    @cached_property
+    def driving(self) -> pl.DataFrame:
+        return self.client.table(self.log["driving"])
+
+    @cached_property
+    def whole(self) -> pl.DataFrame:
+        """The first full build, less any column such as loaded_at."""
+        first = self._read(self.log["whole"])
+        return first.drop(stamps(first, self._read(self.log["again"])))
+
+    @cached_property
+    def key(self) -> list[str]:
+        return [column for column in self.log["key"] if column in self.whole.columns]
+
+    def changes_in(self, commit: str, *, reordered: bool = False) -> Changes:
+        return changes(self.whole, self._read(commit), self.key, reordered=reordered)
+
+    def require_repeatable(self) -> None:
+        if self.whole.is_empty():
+            raise Halt(failed(f"A full build of {self.log['output']} has no rows.", mistake="empty output"))
+        if moved := self.changes_in(self.log["again"], reordered=True):
+            cause = "The code leaves something to chance. Where it chooses a row, sort first, and break every tie."
+            seen = f"Two full builds of the same feeds differ in {_extent(moved)}."
+            raise Halt(failed(seen, cause, moved.shown, mistake="a row was picked at random"))
+
+    def require_joined(self) -> dict[str, int | None]:
+        """How many rows of the driving table each other feed reaches; None if that cannot be told."""
+        if not self.log["feeds"]:
+            cause = "Read each other feed through an Input of the transform, and join it there."
+            raise Halt(failed(f"The transform reads only {self.log['driving']}.", cause, mistake=NOTHING_JOINED))
+        reach = {feed: self._reach(feed, builds) for feed, builds in self.log["feeds"].items()}
+        if all(self._gives_one_value(builds) for builds in self.log["feeds"].values()):
+            seen = f"Every row gets the same values from {', '.join(reach)}."
+            raise Halt(failed(seen, "Join a feed by a key, so that rows get their own.", mistake=NOTHING_JOINED))
+        for feed, builds in self.log["feeds"].items():
+            self._require_no_luck(feed, builds)
+            self._require_nulls_unmatched(feed, builds)
+        return reach
+
+    def _reach(self, feed: str, builds: Json) -> int | None:
+        """Halts if the feed reaches no row, or almost none."""
+        if not builds["emptied"]["commit"]:  # a check or a pivot may need rows
+            if (mixed := builds["mixed"]["commit"]) and not self.changes_in(mixed):
+                raise Halt(self._not_joined(feed, "its values mixed up"))
+            return None
+        if not (moved := self.changes_in(builds["emptied"]["commit"])):
+            raise Halt(self._not_joined(feed, "no rows"))
+        if moved.rows.is_empty():  # it only takes rows away
+            return None
+        reached = moved.rows.n_unique(self.key) if self.key == self.log["key"] else moved.rows.height
+        size = self.client.table(feed).height
+        # A short feed, such as a list of returns, is rightly joined to few rows.
+        if reached < ALMOST_NOTHING * self.driving.height and reached < size / 2:
+            seen = f"{feed} has {plural(size, 'row')}, and reaches only {self.rate(reached)}."
+            cause = (
+                "Compare the keys on both sides. If a filter leaves so few on purpose, "
+                "also keep a column that shows the match, such as a count taken before the filter."
+            )
+            raise Halt(failed(seen, cause, moved.shown, mistake="a feed matches almost nothing"))
+        return min(reached, self.driving.height)
+
+    def rate(self, reached: int) -> str:
+        return f"{reached:,} of {plural(self.driving.height, 'row')} ({reached / self.driving.height:.1%})"
+
+    def _not_joined(self, feed: str, change: str) -> Verdict:
+        seen = f"The output is the same when {feed} has {change}, so nothing in it comes from that feed."
+        own = set(self.client.schema(feed)) - set(self.driving.columns)
+        if blank := [one.name for one in self.whole if one.name in own and one.null_count() == len(one)]:
+            cause = f"{blank[0]} is null in every row. Compare the keys on both sides: widgets.inspect_join shows them."
+            return failed(seen, cause, mistake=NOTHING_JOINED)
+        cause = "Join it on a key that matches, and keep something that it brings; or take it out of the Inputs."
+        return failed(seen, cause, mistake=NOTHING_JOINED)
+
+    def _gives_one_value(self, builds: Json) -> bool:
+        if not builds["emptied"]["commit"]:
+            return False
+        columns = self.changes_in(builds["emptied"]["commit"]).columns
+        return bool(columns) and all(self.whole[column].n_unique() == 1 for column in columns)
+
+    def _require_no_luck(self, feed: str, builds: Json) -> None:
+        seen = f"With the rows of {feed} in another order,"
+        if error := builds["reversed"]["error"]:
+            cause = f"A dataset promises no order. If your code needs one, sort the rows there.\n{error}"
+            raise Halt(failed(f"{seen} the build failed.", cause, mistake="a feed's order is relied on"))
+        if moved := self.changes_in(builds["reversed"]["commit"], reordered=True):
+            cause = (
+                f"So their order decides which row of {feed} is used, as it does in unique(), drop_duplicates() and "
+                "first(). Add the rows up, or sort them by a rule that breaks every tie before you choose one."
+            )
+            seen = f"{seen} the output differs in {_extent(moved)}."
+            raise Halt(failed(seen, cause, moved.shown, mistake="a row was picked at random"))
+
+    def _require_nulls_unmatched(self, feed: str, builds: Json) -> None:
+        for trial in (trial for trial in builds["without nulls"] if trial["commit"]):
+            moved = self.changes_in(trial["commit"])
+            if self.key != self.log["key"] or moved.rows.is_empty():
+                continue
+            keyless = self.driving.filter(pl.col(trial["ours"]).is_null()).select(self.key)
+            if not changes(keyless, moved.rows.select(self.key).unique(), self.key):
+                seen = (
+                    f"The {plural(keyless.height, 'row')} whose {trial['ours']} is null took values "
+                    f"from the rows of {feed} whose {trial['theirs']} is null."
+                )
+                cause = "A null key matched a null key, as it does in pandas' merge. Drop the feed's null keys first."
+                raise Halt(failed(seen, cause, moved.shown, mistake="null keys matched"))
+
+    def require_incremental(self) -> None:
+        for name, sources in _path(self.client, self.log["output"], self.log["driving"]).items():
+            job = self._last_batch(name)
+            if not job["incremental"]:
+                seen = f"{name} was built whole after the last batch."
+                raise Halt(failed(seen, f"That is because {job['snapshotReason']}.", mistake="not incremental"))
+            for source in sources:
+                if (count := job["rowsRead"].get(source, 0)) >= self.client.table(source).height:
+                    cause = "Read it in the default mode, which gives the new rows, and keep it out of snapshot_inputs."
+                    seen = f"For the last batch, the job read all {plural(count, 'row')} of {source}."
+                    raise Halt(failed(seen, cause, mistake="everything is recomputed"))
+            if self.log["last batch"][name]["type"] == "SNAPSHOT":
+                cause = "The old rows have not changed. Write only the new ones, in the default mode."
+                raise Halt(failed(f"The last batch rewrote all of {name}.", cause, mistake="the output is replaced"))
+
+    def _last_batch(self, name: str) -> Json:
+        """The job that built a dataset after the last batch."""
+        return dict(self.client.get(f"/lab/jobs/{self.log['last batch'][name]['job']}"))
+
+    def require_batches_equal(self) -> None:
+        if not (moved := self.changes_in(self.log["batched"])):
+            return
+        seen = f"After {BATCHES} batches, the output differs from one full build in {_extent(moved)}."
+        for name in _path(self.client, self.log["output"], self.log["driving"]):
+            read = self._last_batch(name)["rowsRead"]
+            inputs = (self.client.transform(name) or {})["inputs"]
+            unseen = [argument for argument, source in inputs.items() if read.get(source) == 0]
+            if unseen:
+                cause = f"An input gives only its new rows, and a still feed has none. Add {unseen} to snapshot_inputs."
+                raise Halt(failed(seen, cause, moved.shown, mistake="a still feed is not a snapshot input"))
+        cause = "A row must follow from its own driving row and the other feeds, not from the rows that came with it."
+        raise Halt(failed(seen, cause, moved.shown, mistake="a row depends on its batch"))
+
+
+def _extent(moved: Changes) -> str:
+    rows = plural(moved.rows.height + moved.added, "row")
+    return f"{rows} ({', '.join(moved.columns)})" if moved.columns else rows
+
+
+def joins_and_batches_hold(client: Client, attempt: Attempt) -> Verdict:
+    trials = Trials(client, *drill_log(client))
+    trials.require_repeatable()
+    reach = trials.require_joined()
+    trials.require_incremental()
+    trials.require_batches_equal()
+    rows = plural(trials.whole.height, "row")
+    sentences = [f"After {BATCHES} batches, all {rows} equal one full build, and the last job read only new rows."]
+    for feed, reached in reach.items():
+        if reached is None:
+            sentences.append(f"{feed} is joined, but emptying it did not show its match rate.")
+        else:
+            sentences.append(f"{feed} reaches {trials.rate(reached)}.")
+    few = [feed for feed, reached in reach.items() if reached and reached < FEW * trials.driving.height]
+    note = f"Few rows get anything from {' and '.join(few)}. If you expected more, compare the keys." if few else ""
+    return passed(" ".join(sentences), note)
+
+
 def _path(client: Client, output: str, driving: str) -> Graph:
     """The datasets that are built on the way from the driving table to the output, each with its inputs on that way."""
     lineage = datasets.lineage_of(client, output)
@@ -221,50 +363,6 @@ def _path(client: Client, output: str, driving: str) -> Graph:
             cause = "Land it again, or publish the transform without it."
             raise Halt(failed(f"{name} is built from {gone}, which is gone.", cause, mistake="an input is gone"))
     return built_from(lineage, [name for name in lineage if client.rid(name) == client.rid(driving)])
-
-
-def _require_incremental(client: Client, capstone: Capstone) -> None:
-    for name, sources in _path(client, capstone.output_name, capstone.driving_name).items():
-        job = client.jobs(name)[0]
-        if not job["incremental"]:
-            seen = f"{name} was built whole after the last batch."
-            cause = f"That is because {job['snapshotReason']}."
-            raise Halt(failed(seen, cause, mistake="not incremental"))
-        for source in sources:
-            if (count := job["rowsRead"].get(source, 0)) >= client.table(source).height:
-                cause = "Read it in the default mode, which gives the new rows, and keep it out of snapshot_inputs."
-                seen = f"For the last batch, the job read all {plural(count, 'row')} of {source}."
-                raise Halt(failed(seen, cause, mistake="everything is recomputed"))
-        if next(client.commits(name))["transactionType"] == "SNAPSHOT":
-            cause = "The old rows have not changed. Write only the new ones, in the default mode."
-            raise Halt(failed(f"The last batch rewrote all of {name}.", cause, mistake="the output is replaced"))
-
-
-def batches_equal_full_build(client: Client, attempt: Attempt) -> Verdict:
-    (builds,) = drill_log(client)
-    batched = Capstone.read(client, attempt)
-    _require_incremental(client, batched)
-    whole = replace(batched, output=client.table(batched.output_name, end=builds["whole"]))
-    _require(whole.conserved())
-    if builds["alone"]:
-        alone = client.table(batched.output_name, end=builds["alone"])
-        if same_rows(alone, whole.output, whole.key).status is Status.PASSED:
-            cause = "Read each feed through an Input of the transform, and join it there."
-            return failed("The output is the same with the other feeds empty.", cause, mistake="nothing was joined")
-    verdict = same_rows(batched.output, whole.output, whole.key)
-    if verdict.status is Status.PASSED:
-        rows = plural(whole.output.height, "row")
-        return passed(f"After {BATCHES} batches, all {rows} equal one full build, and the last job read only new rows.")
-    inputs = (client.transform(batched.output_name) or {})["inputs"]
-    read = client.jobs(batched.output_name)[0]["rowsRead"]
-    mistake = "a row depends on its batch"
-    cause = "A row must follow from its own driving row and the other feeds: no total, rank, watermark or time of day."
-    if unseen := [argument for argument, source in inputs.items() if not read.get(source)]:
-        mistake = "a still feed is not a snapshot input"
-        cause = f"An input gives only its new rows, and a still feed has none. Add {unseen} to snapshot_inputs."
-    return replace(
-        verdict, seen=f"The output differs from one full build. {verdict.seen}", cause=cause, mistake=mistake
-    )
 
 
 def _follows(trigger: Json, driving: str) -> bool:
@@ -306,7 +404,8 @@ def schedule_keeps_it_fresh(client: Client, attempt: Attempt) -> Verdict:
     output = declared(attempt)["output"]
     if not (client.dataset(output) and (schedules := client.schedules_of(output))):
         return not_started(f"No schedule builds {output} yet.", "Make one with lab.create_schedule.")
-    driving = Capstone.read(client, attempt).driving_name
+    driving = declared(attempt)["driving"]
+    _require_driving(client, driving)
     if not (path := list(_path(client, output, driving))):
         cause = f"No published transform leads from {driving} to {output}. Make it an Input."
         return failed("The schedule has nothing to keep fresh.", cause, mistake="the driving table is no input")

@@ -92,6 +92,7 @@ def files(scenario: Scenario) -> dict[str, pl.DataFrame | bytes]:
 
 FACTS = ("driving", "key", "money", "output")
 FEWEST_ROWS = 20
+BATCHES = 3
 
 
 def declared(attempt: Attempt) -> dict[str, str]:
@@ -101,4 +102,6 @@ def declared(attempt: Attempt) -> dict[str, str]:
     return {fact: attempt.declared[fact] for fact in FACTS}
 
 
-BATCHES = 3
+def key_columns(key: str, driving: pl.DataFrame) -> list[str]:
+    """The columns of a declared key. Commas part them, unless the whole is the name of one."""
+    return [key] if key in driving.columns else list(dict.fromkeys(part.strip() for part in key.split(",")))
