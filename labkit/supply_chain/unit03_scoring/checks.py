@@ -18,22 +18,22 @@ from labkit.supply_chain.backbone.scores import check_scored, line_grain_declare
 from labkit.supply_chain.unit03_scoring.world import with_batch
 
 
-def _judged(client: Client, judge: Callable[[pl.DataFrame, Feeds], Verdict]) -> Verdict:
+def _judged(client: Client, judge: Callable[[pl.DataFrame, Feeds, str], Verdict], library: str) -> Verdict:
     """Judges the backbone by today's feeds. Rows that landed after it was built are not blamed on its code."""
     table = datasets.require_table(client, BACKBONE, SCORED_CONTRACT)
-    verdict = judge(table, read_feeds(client, SCORED_FEEDS))
+    verdict = judge(table, read_feeds(client, SCORED_FEEDS), library)
     if verdict.status is Status.PASSED:
         return verdict
     history.require_no_failed_build(client, BACKBONE)
     if (earlier := history.inputs_as_built(client, BACKBONE, SCORED_FEEDS)) is None:
         return verdict
-    if (then := judge(table, earlier)).status is not Status.PASSED:
+    if (then := judge(table, earlier, library)).status is not Status.PASSED:
         return then
     return replace(verdict, cause=STALE.cause, mistake=STALE.mistake)
 
 
-def _grain(table: pl.DataFrame, feeds: Feeds) -> Verdict:
-    return check_grain(Backbone(table, feeds, by_order=False))
+def _grain(table: pl.DataFrame, feeds: Feeds, library: str) -> Verdict:
+    return check_grain(Backbone(table, feeds, by_order=False, library=library))
 
 
 def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
@@ -53,14 +53,14 @@ def transform_builds_a_snapshot(client: Client, attempt: Attempt) -> Verdict:
         return failed(f"The transform does not read {unread[0]}.", cause, mistake="a feed is not an input")
     if fault := line_grain_declared(attempt):
         return fault
-    grain = _judged(client, _grain)
+    grain = _judged(client, _grain, attempt.library)
     if grain.status is not Status.PASSED:
         return grain
     return passed(f"{job['name']} built {BACKBONE} as a SNAPSHOT. {grain.seen}")
 
 
 def scores_are_right(client: Client, attempt: Attempt) -> Verdict:
-    return _judged(client, check_scored)
+    return _judged(client, check_scored, attempt.library)
 
 
 def costs_are_explained(client: Client, attempt: Attempt) -> Verdict:
@@ -97,7 +97,7 @@ def expectations_guard_the_output(client: Client, attempt: Attempt) -> Verdict:
     if clean["error"]:
         return failed("The build of a batch with no conflict in it failed.", clean["error"], mistake="the build failed")
     # A transform that loses rows may lose the conflict too, which says nothing of its expectations.
-    if (rows := _grain(table, with_batch(Scenario.of(attempt)))).status is not Status.PASSED:
+    if (rows := _grain(table, with_batch(Scenario.of(attempt)), attempt.library)).status is not Status.PASSED:
         return rows
     if (stopped := _conflict_was_stopped(client, conflict)).status is not Status.PASSED:
         return stopped

@@ -71,6 +71,7 @@ def five_events_hold(client: Client, attempt: Attempt) -> Verdict:
         writes = [write for writes in story(scenario) for write in writes]
         aftermath = Aftermath(
             client=client,
+            library=attempt.library,
             event=event,
             entry=entry,
             jobs=[client.get(f"/lab/jobs/{rid}") for rid in entry["jobs"]],
@@ -97,6 +98,7 @@ class Aftermath:
     """What one event left behind."""
 
     client: Client
+    library: str
     event: str
     entry: Json  # the drill's note of it
     jobs: list[Json]
@@ -129,7 +131,7 @@ class Aftermath:
             rows = failed("The build failed.", error, mistake="the build failed")
             mistake, cause = self._why_wrong() or (rows.mistake, "")
             return replace(rows, cause=f"{error}\n{cause}".strip(), mistake=mistake)
-        rows = self._changed_column() or check_scored(self.table.select(*SCORED_CONTRACT), self.feeds)
+        rows = self._changed_column() or check_scored(self.table.select(*SCORED_CONTRACT), self.feeds, self.library)
         if rows.status is not Status.PASSED:
             mistake, cause = self._why_wrong() or (rows.mistake, rows.cause)
             return replace(rows, cause=cause, mistake=mistake)
@@ -280,7 +282,7 @@ def week_stays_fresh(client: Client, attempt: Attempt) -> Verdict:
         if not published.get("transactionLimits") and any(schedule["retrigger"] for schedule in schedules):
             return failed(seen, f"Re-trigger does nothing without a limit. {cause}", mistake="re-trigger with no limit")
         return failed(seen, cause, mistake="no transaction limit")
-    if (rows := check_scored(table, read_feeds(client, SCORED_FEEDS))).status is not Status.PASSED:
+    if (rows := check_scored(table, read_feeds(client, SCORED_FEEDS), attempt.library)).status is not Status.PASSED:
         return replace(rows, seen=f"The schedule kept up, but the week's table is wrong. {rows.seen}")
     longest = waits.select((pl.col("built") - pl.col("landed")).max().dt.total_minutes()).item()
     return passed(f"The longest wait was {longest} minutes. It took {plural(runs, 'run')}, none over the cap.")
