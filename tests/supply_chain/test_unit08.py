@@ -158,7 +158,12 @@ WRONG = {
         "left",
     ),
     "one row dropped": (then("slice(1)"), "8.3 8.4", "missing rows", "each row"),
-    "credits made positive": (then('with_columns(pl.col("Net EUR").abs())'), "8.3", "the money changed", "as they are"),
+    "credits made positive": (
+        then('with_columns(pl.col("Net EUR").abs())'),
+        "8.3",
+        "wrong sign",
+        "Net EUR has the wrong sign",
+    ),
     "the right total on the wrong rows": (
         then('with_columns(pl.col("Net EUR").reverse())'),
         "8.3 8.4",
