@@ -96,7 +96,7 @@ class Capstone:
         finest = grain_holds(self.output, self.key)
         if finest.mistake == KeyFault.REPEATED:
             why = diagnose(self.output, self.driving.select(self.key), self.key, self.feeds, library=self.library)
-            return replace(finest, cause=why.cause or finest.cause)
+            return replace(finest, cause=why.cause or "Compare the frame's height before and after each step.")
         if verdict.mistake == KeyFault.REPEATED and finest.status is Status.PASSED:
             cause = f"The rows are finer than that. Their key is the driving table's: ({', '.join(self.key)})."
             return replace(verdict, cause=cause)
