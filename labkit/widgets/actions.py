@@ -141,6 +141,7 @@ class ActionForm:
         self.outcome.value = render("action_applied.html", applied=applied, code=code)
         for name, table in self.tables.items():
             table.pin([edit.key for edit in applied.edits if edit.object_type == name])
+            table.search.value = ""  # or it might hide what was just edited
         if not any(table.links for table in self.tables.values()):
             self.last_link.show(applied.run_rid)
         self.reload()

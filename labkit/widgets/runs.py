@@ -46,13 +46,13 @@ class RunRow:
 
     @property
     def reason(self) -> str:
-        """Why it ran, and why it ended as it did."""
+        """What went wrong, or else why it ran and what it found."""
         cause = CAUSES.get(self.run.cause, "Run by hand.")
         if self.run.result is None:
             return f"{cause} It waits for the run before it."
         if self.run.result is RunResult.IGNORED:
             return f"{cause} Nothing was stale."
-        return f"{cause} {self.error}" if self.error else cause
+        return self.error or cause
 
 
 def run_rows(workspace: Workspace, schedule: Schedule, limit: int) -> list[RunRow]:

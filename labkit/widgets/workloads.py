@@ -75,6 +75,7 @@ class _WorkloadPanel:
         self.handle = f"ws.workloads.get({quoted(self.name)})"
         self.inbox = inbox
         self.rehearsal = Rehearsal(panel, workload.workspace, self.draw)
+        self.title = panel.html()
         self.body = panel.html()
         self.publication = panel.ui.Dropdown(options=list(PUBLICATIONS), description="Next commit")
         self.land_button = panel.button("Land a batch", self.land)
@@ -85,7 +86,7 @@ class _WorkloadPanel:
             self.land_button, self.publication, run, self.keep, self.reset, self.rehearsal.refresh_button
         )
         panel.guarded(self.draw)()
-        self.frame: Any = panel.frame(self.body, buttons, self.rehearsal.code)
+        self.frame: Any = panel.frame(self.title, buttons, self.body, self.rehearsal.code)
 
     @property
     def workload(self) -> Workload:
@@ -96,7 +97,9 @@ class _WorkloadPanel:
         workload = self.workload
         tables = {name: _last_rows(copy, name) for name in workload.destinations if copy.head(name)}
         facts = _facts(workload)
-        self.body.value = render("workload.html", **facts, tables=tables, most=MOST_SHOWN, reads=_reads, note=NOTE)
+        note = f"{workload.model} SQL workload · overlap: {workload.overlap}. {NOTE}"
+        self.title.value = render("title.html", title=self.name, note=note)
+        self.body.value = render("workload.html", **facts, tables=tables, most=MOST_SHOWN, reads=_reads)
         has_news = any(version.number > (facts["cursor"] or 0) for version in facts["versions"])
         self.publication.disabled = bool(workload.source) and not has_news  # a run would commit nothing
         self.land_button.layout.display = None if self.inbox else "none"

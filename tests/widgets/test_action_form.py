@@ -63,6 +63,7 @@ def test_a_search_never_changes_what_apply_acts_on(ws):
     assert [key for _, key in control(form, "dock").options] == ["A", "C"]
     press(form, "Apply")
     assert code(form).endswith("apply('remove', dock='A')")
+    assert search.value == ""
 
 
 def test_a_double_click_starts_one_run(ws, monkeypatch):
