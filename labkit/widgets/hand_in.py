@@ -8,6 +8,7 @@ import threading
 import time
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,7 @@ from labkit.errors import LabkitError
 from labkit.widgets.html import render
 from labkit.widgets.view import Panel
 
-SAVE_SECONDS = 20  # how long JupyterLab is given to save
-CLICK_SECONDS = 2  # the save may reach the disk this much sooner than the click reaches the kernel
+SAVE_SECONDS = 300  # how long the learner is given to save
 
 
 class HandIn:
@@ -29,7 +29,7 @@ class HandIn:
         self._worker: threading.Thread | None = None
         self._status = panel.html()
         self._link = panel.ui.Output()  # unlike an HTML widget's, its links are resolved from the notebook's folder
-        self.button = panel.button("Check and hand in", self._start).add_class("lk-saves")
+        self.button = panel.button("Check and hand in", self._start)
         self.report = panel.ui.VBox([self._status, self._link]).add_class("lk-hand-in")
 
     def _start(self) -> None:
@@ -39,12 +39,11 @@ class HandIn:
             self._worker.start()
 
     def _run(self) -> None:
-        since = time.time() - CLICK_SECONDS
+        before = _save_times(self._folder)
         self._link.outputs = ()
         try:
-            self._tell("Waiting for the notebook to be saved")
-            notebook = _await_save(self._folder, self._panel.root.model_id, since)
-            may_be_behind = notebook.stat().st_mtime < since
+            self._status.value = render("hand_in_save.html")
+            notebook = _await_save(self._folder, before, self._panel.root.model_id)
             self._tell("Starting the grader")
             for line in _check(notebook):
                 if line["kind"] == "progress":
@@ -52,13 +51,7 @@ class HandIn:
             upload = _bundle(notebook, line["files"])
         finally:
             self._status.value = ""
-        self._status.value = render(
-            "hand_in.html",
-            result=line,
-            verdict_of=Verdict.from_json,
-            may_be_behind=may_be_behind,
-            upload=upload,
-        )
+        self._status.value = render("hand_in.html", result=line, verdict_of=Verdict.from_json, upload=upload)
         link = {"text/html": render("download.html", name=upload.name), "text/plain": upload.name}
         self._link.outputs = ({"output_type": "display_data", "data": link, "metadata": {}},)
 
@@ -66,22 +59,26 @@ class HandIn:
         self._status.value = render("hand_in_progress.html", text=text, done=done, total=total)
 
 
-def _await_save(folder: Path, widget_id: str, since: float) -> Path:
-    """The notebook whose file holds this widget, once it is saved after `since`, or else as it was saved before.
+def _save_times(folder: Path) -> dict[Path, int]:
+    times = {}
+    for path in folder.glob("[!.]*.ipynb"):
+        with suppress(OSError):  # it is being renamed
+            times[path] = path.stat().st_mtime_ns
+    return times
 
-    A kernel is not told when its notebook is renamed or copied, but only that notebook's outputs have the id.
+
+def _await_save(folder: Path, before: dict[Path, int], widget_id: str) -> Path:
+    """The next notebook to be saved with this widget in it. Raises `LabkitError` if none is in time.
+
+    A kernel is told neither of unsaved changes nor of a new name, but only its own notebook's outputs hold the id.
     """
     deadline = time.monotonic() + SAVE_SECONDS
-    while True:
-        times = {path: path.stat().st_mtime for path in folder.glob("[!.]*.ipynb") if path.is_file()}
-        newest_first = sorted(times, key=times.__getitem__, reverse=True)
-        notebook = next((path for path in newest_first if widget_id.encode() in path.read_bytes()), None)
-        is_late = time.monotonic() > deadline
-        if notebook and (times[notebook] >= since or is_late):
-            return notebook
-        if is_late:
-            raise LabkitError(f"This notebook has changes that are not saved in {folder}. Save it, then press again.")
+    while time.monotonic() < deadline:
         time.sleep(0.2)
+        for path, saved in _save_times(folder).items():
+            if saved != before.get(path) and widget_id.encode() in path.read_bytes():
+                return path
+    raise LabkitError(f"This notebook was not saved in {folder}, so nothing was checked. Press again, then save.")
 
 
 def _check(notebook: Path) -> Iterator[dict[str, Any]]:
