@@ -45,6 +45,8 @@ def as_text(values: pl.Series) -> pl.Series:
     """The values spelt out, whatever their type. Nulls stay null."""
     if values.dtype.is_nested() or values.dtype == pl.Binary:
         return pl.Series(values.name, [None if one is None else str(one) for one in values.to_list()], pl.String)
+    if values.dtype == pl.Duration:
+        return values.dt.to_string()
     return values.cast(pl.String, strict=False)
 
 
@@ -123,3 +125,10 @@ def same_rows(
                 f"{column} is wrong in {plural(wrong.height, noun)}.", rows=wrong, mistake=wrong_column(column)
             )
     return passed(f"Every value is right, in {plural(right.height, noun)}.")
+
+
+def own_rows(verdict: Verdict) -> list[dict[str, str]]:
+    """The rows of a verdict from `same_rows`, less all that came from the right table."""
+    if verdict.mistake == Mismatch.MISSING_ROWS:
+        return []
+    return [{name: value for name, value in row.items() if name != SHOULD_BE} for row in verdict.rows]

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from labkit.checks.diagnosis import Slip
 
-# A mistake's name, and what goes after "comes of". {} stands for the columns concerned, as in " on price".
+# A mistake's name, and what the learner is told that they did. {} stands for the columns concerned: " (see price)".
 UNMATCHED_DROPPED = (
     "unmatched rows dropped",
     "dropping the rows with no match in the join{}, as an inner join does, or a later step that drops their nulls",
@@ -41,6 +41,14 @@ NOT_DISTINCT = ("wrong aggregate", "counting every row where only distinct value
 WHOLE_DIVISION = ("fraction lost", "a division that drops its fraction{}")
 WRONG_WAY_ROUND = ("operands swapped", "a subtraction or a division that is the wrong way round{}")
 
+NO_WINDOW = ("window left out", "working over the whole table what should be worked within each group{}")
+NO_FACTOR = ("factor left out", "leaving out a factor of a product{}")
+NO_TERM = ("term left out", "leaving out a term of a sum or a difference{}")
+NO_DIVISOR = ("not scaled", "not dividing by a fixed number{}, as by 100 for a percentage or 1,000 for a larger unit")
+TOO_FEW_COLUMNS = ("too coarse a grain", "telling repeated rows by too few columns{}")
+NO_COPY_KEPT = ("repeats dropped", "dropping every copy of a repeated row{}, where one should stay")
+SIGN_DROPPED = ("wrong sign", "dropping the sign of a value{} that should be held at its limit")
+
 Kind = tuple[str, str]
 
 # The methods that a learner might leave out.
@@ -53,9 +61,9 @@ STEPS: dict[str, Kind] = {
     **dict.fromkeys(["to_uppercase", "to_lowercase", "to_titlecase", "upper", "lower", "title"], UNFOLDED),
     **dict.fromkeys(["sort", "sort_by", "sort_values"], UNSORTED),
     "otherwise": UNCOVERED,
-    "over": ("window left out", "working over the whole table what should be worked within each group{}"),
+    "over": NO_WINDOW,
     "abs": ("wrong sign", "keeping a sign that should be dropped{}"),
-    "clip": ("not clipped", "not holding values within their limits{}"),
+    "clip": ("not clipped", "not holding values within their limits"),
     "round": ("not rounded", "not rounding{}"),
 }
 JOIN_TYPES: dict[str, dict[str, Kind]] = {
@@ -83,6 +91,14 @@ OPERATORS: dict[type[ast.AST], tuple[ast.AST, Kind]] = {
     ast.BitAnd: (ast.BitOr(), AND_OR),
     ast.BitOr: (ast.BitAnd(), AND_OR),
     ast.Div: (ast.FloorDiv(), WHOLE_DIVISION),
+}
+
+
+OPERANDS: dict[type[ast.AST], Kind] = {
+    ast.BitAnd: PARTLY_FILTERED,
+    ast.Mult: NO_FACTOR,
+    ast.Add: NO_TERM,
+    ast.Sub: NO_TERM,
 }
 
 
@@ -161,8 +177,8 @@ def edits_of(cells: Sequence[str]) -> Iterator[Edit]:
         in_f_strings = {part for node in nodes if isinstance(node, ast.JoinedStr) for part in list(ast.walk(node))[1:]}
         for node in sorted(nodes, key=lambda node: (node.end_lineno, node.end_col_offset)):
             for new, (mistake, effect), columns in () if node in in_f_strings else _rewrites(node):
-                named = f" on {' and '.join(columns[:2])}" if columns else ""
-                slip = Slip(mistake, f"Your table is just what comes of {effect.format(named)}.")
+                named = f" (see {' and '.join(columns[:2])})" if columns else ""
+                slip = Slip(mistake, f"This slip gives exactly your table: {effect.format(named)}.")
                 edited = (*cells[:index], _spliced(cell, node, new), *cells[index + 1 :])
                 yield Edit(slip, _change(node, new), index, edited)
 
@@ -240,13 +256,24 @@ def _of_method(call: ast.Call, method: ast.Attribute) -> Rewrites:
     if isinstance(subject, ast.Attribute) and subject.attr == "str":
         subject = subject.value
     arguments = [*call.args, *(keyword.value for keyword in call.keywords if keyword.arg in ("subset", "by"))]
-    takes_columns = STEPS.get(method.attr) in (NULLS_KEPT, REPEATS_KEPT, UNSORTED)
-    if takes_columns or STEPS.get(method.attr) is UNFILTERED:
-        columns = [name for one in arguments for name in (_names(one) if takes_columns else _columns(one))]
-    else:
-        columns = _columns(subject)[-1:]
-    if method.attr in STEPS:
-        yield subject, STEPS[method.attr], columns
+    step = STEPS.get(method.attr)
+    columns = _columns(subject)[-1:]
+    if step in (NULLS_KEPT, REPEATS_KEPT, UNSORTED, NO_WINDOW) or method.attr == "filter":
+        columns = [name for one in arguments for name in _names(one)]
+    if step:
+        yield subject, step, columns
+    if step is REPEATS_KEPT:
+        yield (
+            _with_keyword(call, "keep", ast.Constant("none" if method.attr == "unique" else False)),
+            NO_COPY_KEPT,
+            columns,
+        )
+        for key in (one for one in arguments if isinstance(one, ast.List) and len(one.elts) > 1):
+            for part in key.elts:
+                fewer = ast.List([one for one in key.elts if one is not part])
+                yield copy.deepcopy(call, {id(key): fewer}), TOO_FEW_COLUMNS, _names(part)
+    if method.attr == "clip":
+        yield ast.Call(_with(method, attr="abs"), [], []), SIGN_DROPPED, []
     if method.attr == "filter" and len(call.args) > 1:
         for part in call.args:
             yield _with(call, args=[one for one in call.args if one is not part]), PARTLY_FILTERED, _columns(part)
@@ -276,9 +303,12 @@ def _of_operator(node: ast.BinOp) -> Rewrites:
         yield _with(node, op=other), kind, columns
     if isinstance(node.op, ast.Sub | ast.Div) and _columns(node.left) and _columns(node.right):
         yield _with(node, left=node.right, right=node.left), WRONG_WAY_ROUND, columns
-    if isinstance(node.op, ast.BitAnd):
-        yield node.left, PARTLY_FILTERED, _columns(node.right)
-        yield node.right, PARTLY_FILTERED, _columns(node.left)
+    if isinstance(node.op, ast.Div) and isinstance(node.right, ast.Constant):
+        yield node.left, NO_DIVISOR, columns
+    if kind_left_out := OPERANDS.get(type(node.op)):
+        for kept, gone in ((node.left, node.right), (node.right, node.left)):
+            if _columns(kept) and (kept is node.left or not isinstance(node.op, ast.Sub)):
+                yield kept, kind_left_out, _columns(gone) or columns
 
 
 def _of_sql(text: str) -> Iterator[tuple[str, Kind]]:

@@ -153,3 +153,35 @@ def test_a_private_course_gives_the_cause_and_the_learners_rows_but_nothing_righ
 def test_a_private_course_shows_no_missing_row():
     verdict = diagnose(*tables("sale_id", INNER_STOCK), ["sale_id"], FEEDS, reveal=False)
     assert (verdict.mistake, verdict.rows) == ("no match in shelves", [])
+
+
+def test_feeds_with_the_same_columns_are_parts_to_stack():
+    sales = FEEDS["sales"]
+    parts = {"web": sales.gather_every(2), "till": sales.gather_every(2, 1)}
+    assert "comes from till" in diagnose(parts["web"], sales, ["sale_id"], parts).cause
+    assert "till appear twice" in diagnose(pl.concat([sales, parts["till"]]), sales, ["sale_id"], parts).cause
+
+
+def test_rows_that_an_outer_join_brings_back_are_not_blamed_on_the_filter():
+    sales = FEEDS["sales"].select("sale_id", "status")
+    notes = sales.select("sale_id", note=pl.lit("seen")).gather_every(2)
+    right, table = (
+        sales.filter(pl.col("status") != "void").join(notes, on="sale_id", how=how, coalesce=True)
+        for how in ("left", "full")
+    )
+    assert "outer or right join" in diagnose(table, right, ["sale_id"], {"sales": sales, "notes": notes}).cause
+
+
+def test_odd_tables_get_a_verdict():
+    right = pl.DataFrame({"id": [1, 2, 3], "x": [1.5, None, float("inf")], "on": [None] * 3, "tags": [[1], [], None]})
+    feeds = {"same": right, "empty": right.clear(), "lists": right.select("tags"), "bare": pl.DataFrame()}
+    changes = [{"x": pl.lit("text")}, {"x": None}, {"x": True}, {"on": 1}, {"tags": [5]}, {"id": pl.col("id") * 0}]
+    changes += [
+        {"x": pl.duration(days="id")},
+        {"x": pl.date(2027, 1, "id")},
+        {"x": pl.lit(b"a")},
+        {"x": pl.struct("id")},
+    ]
+    for other in (right.clear(), right.head(1), *(right.with_columns(**change) for change in changes)):
+        assert diagnose(other, right, ["id"], feeds).status == "failed"
+        assert diagnose(right, other.unique("id"), ["id"], feeds).status == "failed"

@@ -63,7 +63,7 @@ def test_an_edit_changes_one_cell_and_tells_the_author_how():
     assert (edit.cell, edit.cells[:2]) == (2, tuple(cells[:2]))
     assert "how='inner'" in edit.cells[2]
     assert "how='left')` becomes `" in edit.change
-    assert "the join on sku" in edit.slip.cause
+    assert "the join (see sku)" in edit.slip.cause
 
 
 def test_text_within_sql_is_left_alone():

@@ -1,19 +1,18 @@
 """Why a table is not the right one, worked out from the rows. A cause is stated only when they prove it."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
-from labkit.checks.diagnosis.comparison import Comparison
-from labkit.checks.diagnosis.row_causes import row_causes
 from labkit.checks.diagnosis.slips import STALE, Slip, Slipped
-from labkit.checks.diagnosis.sources import Feeds
-from labkit.checks.diagnosis.value_causes import value_causes
-from labkit.checks.rows import SHOULD_BE, Mismatch, comparable, differs, same_rows
+from labkit.checks.rows import Mismatch, comparable, differs, own_rows, same_rows
 from labkit.checks.verdict import Status, Verdict, sample
 
-__all__ = ["STALE", "Feeds", "Slip", "Slipped", "diagnose", "explained", "sample"]
+__all__ = ["STALE", "Feeds", "Slip", "Slipped", "causes", "diagnose", "explained", "sample"]
+
+Feeds = Mapping[str, pl.DataFrame]
 
 
 def diagnose(
@@ -51,7 +50,7 @@ def diagnose(
     if verdict.status is Status.PASSED:
         return verdict
     if not reveal:
-        verdict = replace(verdict, rows=_own_rows(verdict))
+        verdict = replace(verdict, rows=own_rows(verdict))
     if verdict.mistake in (Mismatch.MISSING_COLUMN, Mismatch.WRONG_TYPE):
         return verdict
     table = comparable(table, right)
@@ -60,13 +59,43 @@ def diagnose(
         return explained(verdict, [STALE])
     if slips := [one.slip for one in edited if _equal(judged, one.table, key, money)]:
         return explained(verdict, [_one_of(slips)])
-    comparison = Comparison(
-        table, right, key, feeds() if callable(feeds) else feeds, money=money, library=library, reveal=reveal
+    find = partial(
+        causes, table, right, key, feeds() if callable(feeds) else feeds, money=money, library=library, reveal=reveal
     )
-    for before in earlier_feeds:
-        if _causes(replace(comparison, earlier_feeds=before)) == [STALE]:
-            return explained(verdict, [STALE])
-    return explained(verdict, _causes(comparison))
+    if any(find(earlier_feeds=before) == [STALE] for before in earlier_feeds):
+        return explained(verdict, [STALE])
+    return explained(verdict, find())
+
+
+def causes(
+    table: pl.DataFrame,
+    right: pl.DataFrame,
+    key: Sequence[str],
+    feeds: Feeds,
+    *,
+    money: Collection[str] = (),
+    library: str = "polars",
+    reveal: bool = True,
+    earlier_feeds: Feeds | None = None,
+    of_values: bool = True,
+) -> list[Slip]:
+    """The slips that the rows prove, for a check that words its own verdict. The arguments are those of `diagnose`.
+
+    Without `of_values`, it explains only rows that are repeated, missing or out of place.
+    """
+    # These import numpy, which a notebook whose tables are right need not wait for.
+    from labkit.checks.diagnosis.comparison import Comparison
+    from labkit.checks.diagnosis.row_causes import row_causes
+    from labkit.checks.diagnosis.value_causes import value_causes
+
+    comparison = Comparison(
+        comparable(table, right), right, key, feeds, earlier_feeds or {}, money=money, library=library, reveal=reveal
+    )
+    slips = row_causes(comparison)
+    named = {slip.mistake for slip in slips}  # a slip in a join shows in the rows, and again in each total
+    if of_values:
+        slips += (slip for slip in value_causes(comparison) if slip.mistake not in named)
+    return slips
 
 
 def explained(verdict: Verdict, slips: Iterable[Slip]) -> Verdict:
@@ -75,20 +104,6 @@ def explained(verdict: Verdict, slips: Iterable[Slip]) -> Verdict:
     if not found:
         return verdict
     return replace(verdict, cause="\n".join(slip.cause for slip in found), mistake=found[0].mistake)
-
-
-def _causes(comparison: Comparison) -> list[Slip]:
-    """A slip in a join shows in the rows and again in each total, and is named once."""
-    of_rows = row_causes(comparison)
-    named = {slip.mistake for slip in of_rows}
-    return [*of_rows, *(slip for slip in value_causes(comparison) if slip.mistake not in named)]
-
-
-def _own_rows(verdict: Verdict) -> list[dict[str, str]]:
-    """The rows of a verdict from `same_rows`, less all that came from the right table."""
-    if verdict.mistake == Mismatch.MISSING_ROWS:
-        return []
-    return [{name: value for name, value in row.items() if name != SHOULD_BE} for row in verdict.rows]
 
 
 def _equal(table: pl.DataFrame, other: pl.DataFrame, key: Sequence[str], money: Collection[str]) -> bool:

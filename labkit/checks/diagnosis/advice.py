@@ -4,6 +4,7 @@ from labkit.checks.diagnosis.conditions import Condition, Trait
 from labkit.checks.diagnosis.slips import STALE, Slip
 
 BOUNDARY = "Check whether the comparison should count equal values: > against >=, or < against <=."
+AT_A_LIMIT = "If they lie at its limit, check how it treats equal values: > against >=, or < against <=."
 # For each thing to do, how polars and pandas say it.
 PHRASES = {
     "join": ("join", "merge"),
@@ -51,8 +52,10 @@ def left_out(subject: str, condition: Condition, library: str) -> Slip:
             return Slip("matched rows dropped", f"{fact} Only the rows with no match were kept, as by an anti join.")
         case Trait.DUPLICATE:
             return Slip("repeats dropped", f"{fact} Each counts here, but {phrase('unique', library)} keeps one.")
+        case Trait.PART:
+            return Slip("a feed left out", f"{fact} That feed was left out when the others were stacked.")
         case Trait.TIED | Trait.LIMIT:
-            return Slip("boundary", f"{fact} {BOUNDARY}")
+            return Slip("boundary", f"{fact} Look for a filter that removes them. {AT_A_LIMIT}")
     return Slip("rows filtered out", f"{fact} Look for a filter that removes them.")
 
 
@@ -67,8 +70,6 @@ def kept(subject: str, condition: Condition, library: str) -> Slip:
             return Slip("unmatched rows kept", f"{fact} {how}")
         case Trait.DUPLICATE:
             return Slip("repeats kept", f"{fact} Drop the repeats first, with {phrase('unique', library)}.")
-        case Trait.TIED:
-            return Slip("boundary", f"{fact} {BOUNDARY}")
-        case Trait.LIMIT:
-            return Slip("boundary", f"{fact} If that is the limit of a filter, check > against >=, or < against <=.")
+        case Trait.TIED | Trait.LIMIT:
+            return Slip("boundary", f"{fact} A filter should leave them out. {AT_A_LIMIT}")
     return Slip("rows not filtered out", f"{fact} The step that should leave them out is missing, or lets them by.")

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from labkit.checks.diagnosis import conditions
+from labkit.checks.diagnosis import Feeds, conditions
 from labkit.checks.diagnosis.conditions import Condition, Trait
-from labkit.checks.diagnosis.fields import Field, Mask, Positions, fields_of, find, is_repeat, together
+from labkit.checks.diagnosis.fields import Field, LookedUp, Mask, Positions, fields_of, find, is_repeat, together
 from labkit.checks.diagnosis.groupings import Grouping, by_key
-from labkit.checks.diagnosis.sources import Feeds, Sources, WideFeed
+from labkit.checks.diagnosis.sources import Sources, WideFeed
 from labkit.checks.rows import differs
 
 # A condition that marks the very rows at fault proves nothing unless there were this many other ways to mark as many.
@@ -47,19 +47,21 @@ class Comparison:
         self._filters: dict[WideFeed, list[Condition]] = {}
 
     def yours(self, column: str) -> Field:
-        return Field(column, "", self.table[column]).at(self.in_table)
+        return LookedUp(Field(column, "", self.table[column]), self.in_table)
 
     def rights(self, column: str) -> Field:
-        return Field(column, "", self.right[column]).at(self.in_right)
+        return LookedUp(Field(column, "", self.right[column]), self.in_right)
 
     @cached_property
     def wrong(self) -> dict[str, Mask]:
         """For each column that has wrong values, the keys that have one."""
         wrong = {}
+        table = self.table[self.in_table[self.is_shared]]
+        right = self.right[self.in_right[self.is_shared]]
         for column in self.right.columns:
             if column not in self.key and column in self.table.columns:
-                unlike = differs(self.yours(column).values, self.rights(column).values, is_money=column in self.money)
-                wrong[column] = unlike.to_numpy() & self.is_shared
+                wrong[column] = np.zeros(self.keys.height, bool)
+                wrong[column][self.is_shared] = differs(table[column], right[column], is_money=column in self.money)
         return {column: mask for column, mask in wrong.items() if mask.any()}
 
     @cached_property
@@ -77,18 +79,18 @@ class Comparison:
         for column in self.right.columns:
             if column not in self.key and column in self.table.columns and (self.reveal or column not in self.wrong):
                 right = self.right[column]
-                extra = self.yours(column).values[right.len() :]
+                extra = self.table[column].gather(self.in_table[right.len() :])
                 fits = extra.dtype == right.dtype or (extra.dtype.is_numeric() and right.dtype.is_numeric())
                 if fits or extra.is_empty():
                     columns.append(pl.concat([right, extra.cast(right.dtype, strict=False)]))
         fields = [*self.key_fields, *fields_of(pl.DataFrame(columns), "")]
-        source = self._sources.widen("", fields, np.zeros(self.keys.height, bool))
+        source = WideFeed("", *self._sources.widen("", fields), is_new=np.zeros(self.keys.height, bool), parts={})
         number = Field("row", "", pl.int_range(self.keys.height, eager=True))
         return Grouping(source, [number], number.clean, is_by_key=True)
 
     @cached_property
     def by_key(self) -> list[Grouping]:
-        """The feeds that have the table's key, those whose own columns hold most of it first."""
+        """The feeds that have the table's key: those that have most of its values first, and then the longest."""
         found = [one for source in self._sources.wide.values() for one in by_key(source, self.key_fields)]
         return sorted(found, key=lambda one: (-(one.counts > 0).mean().round(1), -one.source.height))
 
@@ -98,12 +100,27 @@ class Comparison:
         found = {}
         for near in (self.itself, *self.by_key):
             for link in near.source.links:
+                # To group by a column that is in question would find any value to be right.
+                is_circular = any(field.is_column(column) for field in link.ours for column in self.wrong)
+                if is_circular or link.found[1].max() < 2 or link.theirs in found:
+                    continue
                 codes = link.our_codes[near.first]
-                is_fixed = near.total(is_repeat(near.with_group(link.our_codes))) >= near.counts - 1
-                if link.found[1].max() > 1 and is_fixed.all() and link.theirs not in found:
+                if (
+                    near.is_one_to_one
+                    or (near.total(is_repeat(near.with_group(link.our_codes))) >= near.counts - 1).all()
+                ):
                     source = self._sources.wide[link.feed]
                     found[link.theirs] = Grouping(source, link.theirs, codes * (near.first >= 0), is_by_key=False)
         return list(found.values())
+
+    def groupings(self) -> Iterator[Grouping]:
+        """All the groupings, each kind worked out only once it is reached."""
+        yield from self._whole()
+        yield from self.by_join
+
+    def _whole(self) -> Iterator[Grouping]:
+        yield from self.by_key
+        yield self.itself
 
     def flaws(self, source: WideFeed) -> list[Condition]:
         if source not in self._flaws:
@@ -123,9 +140,11 @@ class Comparison:
         """
         if not (among & ~marked).any():
             return []
-        within = [pair for pair in self._flaws_within(marked, among, wholly=wholly) if not pair[0].reads(column)]
-        if whole := [condition for condition, hits in within if (hits == marked).all()]:
-            return whole[:1]
+        within = []
+        for condition, hits in self._flaws_within(marked, among, column, wholly=wholly):
+            if (hits == marked).all():
+                return [condition]
+            within.append((condition, hits))
         if found := self._filter_of(marked, among, column):
             return found
         rest = marked.copy()
@@ -140,20 +159,29 @@ class Comparison:
             return [*parts, *last] if last else []
         return parts
 
-    def _flaws_within(self, marked: Mask, among: Mask, *, wholly: bool) -> Iterator[tuple[Condition, Mask]]:
+    def _flaws_within(
+        self, marked: Mask, among: Mask, column: str, *, wholly: bool
+    ) -> Iterator[tuple[Condition, Mask]]:
         is_telling = _ways(marked, among) >= math.log(ODDS_FOR_A_FLAW)
-        for grouping in (*self.by_key, self.itself):
+        for grouping in self._whole():
             for condition in self.flaws(grouping.source):
                 is_sure = (wholly or grouping.is_one_to_one) and condition.trait is not Trait.TIED
                 hits = _hits(grouping, condition, wholly=wholly) & among
-                if (is_sure or is_telling) and hits.any() and not (hits & ~marked).any():
+                if (
+                    (is_sure or is_telling)
+                    and hits.any()
+                    and not (hits & ~marked).any()
+                    and not condition.reads(column)
+                ):
                     yield condition, hits
 
     def _filter_of(self, marked: Mask, among: Mask, column: str) -> list[Condition]:
         """The first filter that marks just these keys, with any on another field that does so too."""
         ways = _ways(marked, among)
         found: dict[str, Condition] = {}
-        for grouping in (self.itself, *self.by_key):
+        # Where totals are wrong too, rows that are gone went before the totals were made, and not for their values.
+        are_totals_wrong = not column and self.wrong and not any(one.is_one_to_one for one in self.by_key)
+        for grouping in self.by_key if are_totals_wrong else (self.itself, *self.by_key):
             # The table has few columns of its own, so one of those is less likely to fit by chance.
             odds = ODDS_FOR_A_FLAW if grouping is self.itself else ODDS_FOR_A_FILTER
             if marked.sum() < 2 or ways < math.log(odds) or not grouping.counts[marked].all():

@@ -18,6 +18,7 @@ COMPARISONS = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.l
 
 class Trait(Enum):
     NEW = auto()
+    PART = auto()  # of several feeds that are stacked
     NULL = auto()
     UNCLEAN = auto()
     UNMATCHED = auto()
@@ -59,9 +60,13 @@ def flaws(source: WideFeed) -> list[Condition]:
 
 def _flaws(source: WideFeed) -> Iterator[Condition]:
     yield Condition(Trait.NEW, f"the row of {source.name} landed last", source.is_new.copy)
-    keys = [field for link in source.links for field in link.ours if field.feed == source.name]
-    yield from map(_null, [*keys, *source.own] if source.name else keys)
+    for part, rows in source.parts.items():
+        yield Condition(Trait.PART, f"the row comes from {part}", rows.copy, feed=part)
+    if source.name:  # the table's own nulls may be what a join left
+        keys = [field for link in source.links for field in link.ours if field in source.own]
+        yield from map(_null, [*keys, *source.own])
     for link in source.links:
+        yield from map(_null, link.ours)
         yield from _join_flaws(link)
     yield from map(_null, source.fields)
     if source.name:
@@ -106,7 +111,7 @@ def measures(source: WideFeed) -> list[Field]:
 
 
 def _is_mostly_numbers(field: Field) -> bool:
-    return field.holds is Holds.TEXT and np.isnan(field.numbers).mean() < 0.5
+    return field.holds is Holds.TEXT and np.isnan(field.numbers).sum() * 2 < len(field.numbers)
 
 
 def times(source: WideFeed) -> list[Field]:
@@ -128,17 +133,18 @@ def filters(source: WideFeed, *, reveal: bool) -> Iterator[Condition]:
                 yield Condition(
                     Trait.VALUE, f"{field.name} is not {value}", partial(np.not_equal, field.clean, code), (field,)
                 )
+    pairs = list(_pairs(source))
+    signed = [field for field in measures(source) if (field.numbers <= 0).any()]
     for sign, compare in COMPARISONS.items():
-        for one, other in _pairs(source):
+        for one, other in pairs:
             yield Condition(
                 Trait.VALUE,
                 f"{one.name} {sign} {other.name}",
                 partial(compare, one.numbers, other.numbers),
                 (one, other),
             )
-        for field in measures(source):
-            if (field.numbers <= 0).any():
-                yield Condition(Trait.VALUE, f"{field.name} {sign} 0", partial(compare, field.numbers, 0), (field,))
+        for field in signed:
+            yield Condition(Trait.VALUE, f"{field.name} {sign} 0", partial(compare, field.numbers, 0), (field,))
 
 
 def _value(field: Field, row: int, *, reveal: bool) -> str:

@@ -1,7 +1,6 @@
 """Columns as arrays, since a diagnosis tries thousands of small sums and comparisons."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property, reduce
 
@@ -36,34 +35,35 @@ class Holds(Enum):
     FLAG = auto()
 
 
-@dataclass(frozen=True, eq=False)
 class Field:
     """A column of a feed or, if `feed` is empty, of the table that is being judged."""
 
-    name: str
-    feed: str
-    values: pl.Series
+    def __init__(self, name: str, feed: str, values: pl.Series) -> None:
+        self.name = name
+        self.feed = feed
+        self.dtype = values.dtype
+        self._values = values
+        self._spellings: dict[tuple[bool, bool], Codes] = {}
+
+    @property
+    def values(self) -> pl.Series:
+        return self._values
 
     def is_column(self, name: str) -> bool:
         """Whether it is this column of the table that is being judged."""
         return self.name == name and not self.feed
 
-    def at(self, rows: Positions) -> "Field":
-        """The values in these rows, and null where there is none."""
-        index = pl.Series(rows).set(pl.Series(rows < 0), None)
-        return replace(self, values=self.values.gather(index))
-
     @cached_property
     def holds(self) -> Holds:
-        if self.values.dtype == pl.Boolean:
+        if self.dtype == pl.Boolean:
             return Holds.FLAG
-        if self.values.dtype in (pl.Date, pl.Datetime):
+        if self.dtype in (pl.Date, pl.Datetime):
             return Holds.TIME
-        return Holds.NUMBER if self.values.dtype.is_numeric() else Holds.TEXT
+        return Holds.NUMBER if self.dtype.is_numeric() else Holds.TEXT
 
     @cached_property
     def is_null(self) -> Mask:
-        return np.isnan(self.numbers) if self.values.dtype.is_float() else self.values.is_null().to_numpy()
+        return np.isnan(self.numbers) if self.dtype.is_float() else self.values.is_null().to_numpy()
 
     @cached_property
     def numbers(self) -> Numbers:
@@ -82,15 +82,17 @@ class Field:
         """The values spelt so that 7.0 is 7, and midnight is its date."""
         if self.holds is Holds.TIME and self.is_whole:
             return as_text(self.values.cast(pl.Date))
-        if self.values.dtype.is_float() and self.is_whole:
+        if self.dtype.is_float() and self.is_whole:
             return as_text(self.values.cast(pl.Int64, strict=False))
         return as_text(self.values)
 
     def spelt(self, *, strip: bool, fold: bool) -> Codes:
         """The codes once spaces at the ends are stripped, or case is folded."""
-        text = self.text.str.strip_chars() if strip else self.text
-        text = text.str.to_lowercase() if fold else text
-        return np.where(self.is_null, NULL, text.hash().to_numpy())
+        if (strip, fold) not in self._spellings:
+            text = self.text.str.strip_chars() if strip else self.text
+            text = text.str.to_lowercase() if fold else text
+            self._spellings[strip, fold] = np.where(self.is_null, NULL, text.hash().to_numpy())
+        return self._spellings[strip, fold]
 
     @cached_property
     def exact(self) -> Codes:
@@ -107,6 +109,33 @@ class Field:
     def shown(self, row: int) -> str:
         """One value, as a sentence quotes it."""
         return repr(self.text[row]) if self.holds is Holds.TEXT else str(self.text[row])
+
+
+class LookedUp(Field):
+    """Another field's values in some of its rows, and null where there is no row. It shares the other's work."""
+
+    def __init__(self, origin: Field, rows: Positions, name: str = "") -> None:
+        super().__init__(name or origin.name, origin.feed, origin.values)
+        self._origin = origin
+        self._rows = rows
+
+    @cached_property
+    def values(self) -> pl.Series:
+        return self._values.gather(pl.Series(self._rows).set(pl.Series(self._rows < 0), None))
+
+    @cached_property
+    def is_null(self) -> Mask:
+        return np.append(self._origin.is_null, True)[self._rows]
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return np.append(self._origin.numbers, np.nan)[self._rows]
+
+    def spelt(self, *, strip: bool, fold: bool) -> Codes:
+        return np.append(self._origin.spelt(strip=strip, fold=fold), NULL)[self._rows]
+
+    def shown(self, row: int) -> str:
+        return self._origin.shown(int(self._rows[row]))
 
 
 def fields_of(table: pl.DataFrame, feed: str) -> list[Field]:

@@ -1,8 +1,8 @@
 """Why a column is wrong, where one change to the formula of the right values gives all of the learner's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
@@ -32,22 +32,26 @@ class FormulaCauses:
         self.wrong = comparison.wrong[column] & keys
 
     def find(self) -> list[Slip]:
-        groupings = [*self.comparison.by_key, *self.comparison.by_join, self.comparison.itself]
-        formulas = [formula for one in groupings for formula in islice(self._right_formulas(one), MAX_FORMULAS)]
-        if any(map(self.yours.fits, formulas)):  # it is the right formula, rounded in another way
-            return []
-        searches = [self._rows_counted, self._aggregates, self._operands]
+        tried: list[Formula] = []
+        for grouping in self.comparison.groupings():
+            formulas = list(islice(self._right_formulas(grouping), MAX_FORMULAS))
+            if any(map(self.yours.fits, formulas)):  # it is the right formula, rounded in another way
+                return []
+            if slips := self._changed(formulas):
+                return slips
+            tried += formulas
+        return self._own_formula(tried) if self.wrong.sum() >= 3 else []
+
+    def _changed(self, formulas: list[Formula]) -> list[Slip]:
+        slips = self._search(formulas, self._rows_counted, self._aggregates, self._operands) or self._picked(formulas)
         # Among hundreds of filters, one would fit a count that is a little off by chance.
-        if self.wrong.sum() >= 3 or not self.right.field.is_whole:
-            searches += [self._filters, self._two_changes]
-        for search in searches:
-            for formula in formulas:
-                for changed, slips in search(formula):
-                    if self.yours.fits(changed):
-                        return slips
-            if search == self._aggregates and (picked := self._picked(formulas)):
-                return [picked]
-        return self._own_formula(formulas) if self.wrong.sum() >= 3 else []
+        if not slips and (self.wrong.sum() >= 3 or not self.right.field.is_whole):
+            return self._search(formulas, self._filters, self._two_changes)
+        return slips
+
+    def _search(self, formulas: list[Formula], *searches: Callable[[Formula], Changes]) -> list[Slip]:
+        changes = (change for search, formula in product(searches, formulas) for change in search(formula))
+        return next((slips for changed, slips in changes if self.yours.fits(changed)), [])
 
     def _own_formula(self, right_formulas: list[Formula]) -> list[Slip]:
         """What the learner's values are, though more than one change lies between that and the right ones."""
@@ -62,7 +66,7 @@ class FormulaCauses:
                         Slip("wrong aggregate", f"{self.column} is {yours.words} in {feed}{self._rather(right.words)}")
                     ]
             if not yours.filters:
-                fact = f"{self.column} is {yours.words} in {feed} as that feed stands, with no row left out or changed."
+                fact = f"{self.column} is {yours.words} over all its rows in {feed}, with none left out or changed."
                 return [Slip("plain aggregate", f"{fact} The task asks for something else.")]
         return []
 
@@ -80,14 +84,17 @@ class FormulaCauses:
         source = formula.grouping.source
         library = self.comparison.library
         join = advice.phrase("join", library)
-        for link in source.links:
+        for link in () if formula.grouping.is_one_to_one else source.links:
             if link.found[1].max() > 1:
                 fact = f"{self.column} counts each row of {source.name} once for each match of its {link.on}"
                 how = f"A {join} multiplied the rows before they were aggregated."
                 cure = "Aggregate first, or bring that feed to one row for each."
                 slips = [Slip(f"fan-out from {link.feed}", f"{fact} in {link.feed}. {how} {cure}")]
-                for copies in (link.matches.clip(min=1), link.matches, link.found[1].clip(min=1)):
-                    yield replace(formula, copies=copies.astype(float)), slips
+                after_left = link.matches.clip(min=1)
+                yield replace(formula, copies=after_left.astype(float)), slips
+                for copies in (link.matches, link.found[1].clip(min=1)):
+                    if (copies != after_left).any():
+                        yield replace(formula, copies=copies.astype(float)), slips
         for condition in formula.filters:
             others = tuple(one for one in formula.filters if one is not condition)
             yield replace(formula, filters=others), [self._unfiltered(formula, condition)]
@@ -136,7 +143,7 @@ class FormulaCauses:
             fact = f"{self.column} is {changed.words} in {feed}"
             yield changed, [Slip("wrong aggregate", fact + self._rather(formula.words))]
 
-    def _picked(self, formulas: list[Formula]) -> Slip | None:
+    def _picked(self, formulas: list[Formula]) -> list[Slip]:
         """The slip of values that are each one row's, where all the rows should count."""
         for formula in formulas:
             grouping = formula.grouping
@@ -149,8 +156,8 @@ class FormulaCauses:
                     unique = advice.phrase("unique", self.comparison.library)
                     fact = f"{self.column} is the {field.name} of just one of several rows in {grouping.source.name}"
                     how = f"Taking the first or last does that, and so does {unique} after a fan-out."
-                    return Slip("one row of several", f"{fact}{self._rather(formula.words)} {how}")
-        return None
+                    return [Slip("one row of several", f"{fact}{self._rather(formula.words)} {how}")]
+        return []
 
     def _operands(self, formula: Formula) -> Changes:
         """Another column in the place of one that is measured, compared or grouped by."""

@@ -124,7 +124,7 @@ class Target:
         self.keys = keys
         self.values = np.nan_to_num(field.numbers)
         places = next((n for n in range(7) if np.allclose(self.values, self.values.round(n), rtol=1e-12, atol=0)), 0)
-        noise = 1e-6 if field.values.dtype == pl.Float32 else 1e-10
+        noise = 1e-6 if field.dtype == pl.Float32 else 1e-10
         self.slack = np.abs(self.values) * noise + (0.501 * 10.0**-places if places else 1e-9)
 
     def is_near(self, key: int, results: Numbers) -> Mask:

@@ -1,7 +1,6 @@
 """Which rows of a feed lie behind each row of a table."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import islice, product
 
@@ -100,4 +99,4 @@ def _parts_of_time(field: Field, key: Field) -> Iterator[Field]:
     else:
         parts = {"month": time.strftime("%Y-%m"), "year": time.strftime("%Y")}
     for name, values in parts.items():
-        yield replace(field, name=f"the {name} of {field.name}", values=values)
+        yield Field(f"the {name} of {field.name}", field.feed, values)

@@ -85,6 +85,10 @@ def _multipliers(comparison: Comparison) -> Iterator[tuple[Numbers, Slip]]:
     for grouping in (*comparison.by_key, *comparison.by_join):
         if not grouping.is_one_to_one:
             yield grouping.counts, _fan_out(comparison, grouping)
+    for grouping in comparison.by_key:
+        for part, rows in grouping.source.parts.items():
+            if not rows.all():
+                yield grouping.total(1.0 + rows), Slip("a feed stacked twice", f"Just the rows of {part} appear twice.")
     for grouping in (comparison.itself, *comparison.by_key):
         for link in grouping.source.links:
             if grouping.is_one_to_one and (link.found[1] != link.matches).any():
@@ -127,9 +131,8 @@ def _fan_out(comparison: Comparison, grouping: Grouping) -> Slip:
 def _lost(comparison: Comparison, lost: Mask) -> Iterator[Slip]:
     among = lost | comparison.is_shared
     found = comparison.where(lost, among, wholly=True)
-    if not any(condition.trait in (Trait.VALUE, Trait.LIMIT) for condition in found) and found:
-        cut = None
-    else:
+    cut = None
+    if not found or any(condition.trait in (Trait.VALUE, Trait.LIMIT) for condition in found):
         cut = _one_of_each(comparison) or _cut_short(comparison, lost)
     if cut and found:
         yield Slip(
@@ -180,6 +183,15 @@ def _cut_short(comparison: Comparison, lost: Mask) -> Slip | None:
 
 
 def _extra(comparison: Comparison, extra: Mask) -> Iterator[Slip]:
+    # A feed that the table has whole, though it lacks some right keys, was joined on the wrong side.
+    drivers = {one.source for one in comparison.by_key if one.counts[comparison.is_right_key].all()}
+    whole = [one for one in comparison.by_key if one.behind(comparison.times > 0).all()]
+    if not any(one.source in drivers for one in whole):
+        for feed in (one.source.name for one in whole if one.counts[extra].all()):
+            fact = f"The rows that do not belong are just those that only {feed} should have."
+            join = advice.phrase("join", comparison.library)
+            yield Slip("unmatched rows kept", f"{fact} An outer or right {join} to that feed brings them in.")
+            return
     found = comparison.where(extra, extra | comparison.is_right_key, wholly=True)
-    subject = "The rows that do not belong are just those" if len(found) == 1 else "It should not have the rows"
+    subject = "The rows that do not belong are those" if len(found) == 1 else "It should not have the rows"
     yield from (advice.kept(subject, condition, comparison.library) for condition in found)

@@ -2,15 +2,26 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
 
-from labkit.checks.diagnosis.fields import Codes, Field, Holds, Mask, Positions, fields_of, find, is_repeat, together
+from labkit.checks.diagnosis import Feeds
+from labkit.checks.diagnosis.fields import (
+    Codes,
+    Field,
+    Holds,
+    LookedUp,
+    Mask,
+    Positions,
+    fields_of,
+    find,
+    is_repeat,
+    together,
+)
 
-Feeds = Mapping[str, pl.DataFrame]
 MAX_JOINS = 16  # from one feed, so that feeds which all share their columns stay quick
 ID_WORDS = {"id", "key", "code", "no", "number"}
 
@@ -67,6 +78,7 @@ class WideFeed:
     fields: list[Field]
     links: list[Link]
     is_new: Mask  # the rows that an earlier state of the feed lacked
+    parts: Mapping[str, Mask]  # the rows of each, if it is several feeds stacked
 
     @property
     def height(self) -> int:
@@ -77,6 +89,7 @@ class WideFeed:
         return [field for field in self.fields if field.feed == self.name]
 
 
+@lru_cache(4096)
 def words_of(name: str) -> set[str]:
     return {word.lower().removesuffix("s") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
@@ -115,16 +128,29 @@ class Sources:
     """The feeds of one diagnosis."""
 
     def __init__(self, feeds: Feeds, earlier: Feeds) -> None:
+        alike: dict[tuple[tuple[str, object], ...], list[str]] = {}
+        for name, rows in feeds.items():
+            if rows.height:
+                alike.setdefault(tuple(rows.schema.items()), []).append(name)
+        # Feeds with the same columns are parts of one, to be stacked rather than joined.
+        self._parts = {" and ".join(names): names for names in alike.values()}
         self._feeds = feeds
         self._earlier = earlier
         self._fields = {
-            name: fields for name, rows in feeds.items() if rows.height and (fields := fields_of(rows, name))
+            name: fields_of(pl.concat(feeds[part] for part in parts), name) for name, parts in self._parts.items()
         }
         self._partners: dict[Field, list[Field]] = {}
 
     @cached_property
     def wide(self) -> dict[str, WideFeed]:
-        return {name: self.widen(name, fields, self._is_new(name)) for name, fields in self._fields.items()}
+        wide = {}
+        for name, parts in self._parts.items():
+            origin = np.repeat(range(len(parts)), [self._feeds[part].height for part in parts])
+            is_new = np.concatenate([self._is_new(part) for part in parts])
+            if self._fields[name]:
+                masks = {part: origin == number for number, part in enumerate(parts)}
+                wide[name] = WideFeed(name, *self.widen(name, self._fields[name]), is_new, masks)
+        return wide
 
     def _is_new(self, name: str) -> Mask:
         rows = self._feeds[name]
@@ -133,7 +159,8 @@ class Sources:
             return np.zeros(rows.height, bool)
         return ~rows.hash_rows().is_in(before.hash_rows().implode()).to_numpy()
 
-    def widen(self, name: str, own: Sequence[Field], is_new: Mask) -> WideFeed:
+    def widen(self, name: str, own: Sequence[Field]) -> tuple[list[Field], list[Link]]:
+        """Some fields with all that they can look up, and every join that could be made on the way."""
         fields = list(own)
         links: list[Link] = []
         # Each entry is the fields that one join brought, by the feed's field that each is from, and the way there.
@@ -146,7 +173,7 @@ class Sources:
                 looked_up = self._looked_up(link, taken={field.name for field in fields})
                 fields.extend(looked_up.values())
                 reached.append((looked_up, path | {link.feed}))
-        return WideFeed(name, fields, links, is_new)
+        return fields, links
 
     def _links(self, brought: Mapping[Field, Field], path: set[str]) -> Iterator[Link]:
         pairs = [(ours, theirs) for origin, ours in brought.items() for theirs in self._partners_of(origin)]
@@ -171,4 +198,4 @@ class Sources:
             first = find(link.their_codes, link.their_codes)[0]
             fields = [field for field in fields if (field.exact == field.exact[first]).all()]
         names = {field: f"{field.name} (by {link.on})" if field.name in taken else field.name for field in fields}
-        return {field: replace(field.at(rows), name=name) for field, name in names.items()}
+        return {field: LookedUp(field, rows, name) for field, name in names.items()}

@@ -5,11 +5,9 @@ from functools import cached_property
 
 import polars as pl
 
-from labkit.checks.diagnosis import explained
-from labkit.checks.diagnosis.comparison import Comparison
-from labkit.checks.diagnosis.row_causes import row_causes
+from labkit.checks.diagnosis import Slip, causes, explained
 from labkit.checks.grain import TIMES, grain_holds, repeated_keys
-from labkit.checks.rows import absent_from, comparable
+from labkit.checks.rows import absent_from
 from labkit.checks.verdict import Verdict, dollars, failed, passed, plural
 from labkit.supply_chain.backbone import CONTRACT, LINE_KEY, MONEY, Feeds, order_facts, shipment_lines
 
@@ -60,12 +58,12 @@ class Backbone:
             rows = rows.group_by("po_id").agg(same, pl.col("late_flag").any(), pl.col("exposure_usd").sum())
         return rows.select(*self.key, *VALUES)
 
-    def compare(self, table: pl.DataFrame, right: pl.DataFrame) -> Comparison:
-        return Comparison(comparable(table, right), right, self.key, self.feeds, money=MONEY, library=self.library)
+    def slips(self, table: pl.DataFrame, right: pl.DataFrame, *, of_values: bool = True) -> list[Slip]:
+        return causes(table, right, self.key, self.feeds, money=MONEY, library=self.library, of_values=of_values)
 
     def with_cause(self, fault: Verdict) -> Verdict:
         """A verdict on the shipped rows, with all that the diagnosis proves about them."""
-        return explained(fault, row_causes(self.compare(self.shipped_rows, self.right_rows)))
+        return explained(fault, self.slips(self.shipped_rows, self.right_rows, of_values=False))
 
     @cached_property
     def lost_lines(self) -> pl.DataFrame:
@@ -105,15 +103,15 @@ def _multiplied(backbone: Backbone) -> Verdict | None:
         return replace(backbone.with_cause(fault), mistake=ROWS_REPEATED)
     exposure = pl.col("exposure_usd").cast(pl.Float64).sum()
     overstated = table.select(exposure).item() - table.unique(LINE_KEY).select(exposure).item()
-    causes = ["The join to raw/inventory is at fault: it has a row for each SKU and warehouse. Sum it by SKU first."]
+    advice = ["The join to raw/inventory is at fault: it has a row for each SKU and warehouse. Sum it by SKU first."]
     if backbone.by_order and has_lines:
-        causes.append(KEPT_LINES)
+        advice.append(KEPT_LINES)
     elif backbone.lost_lines.height:
-        causes.append(check_grain(replace(backbone, table=table.unique(LINE_KEY))).message)
+        advice.append(check_grain(replace(backbone, table=table.unique(LINE_KEY))).message)
     return failed(
         f"Each of {plural(shipped.height, noun)} appears once per warehouse; "
         f"exposure is overstated by {dollars(overstated)}.",
-        "\n".join(causes),
+        "\n".join(advice),
         shipped,
         mistake="inventory joined without aggregating",
     )

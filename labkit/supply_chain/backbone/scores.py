@@ -5,8 +5,6 @@ from dataclasses import replace
 import polars as pl
 
 from labkit.checks.attempt import UNDECLARED, Attempt
-from labkit.checks.diagnosis.advice import phrase
-from labkit.checks.diagnosis.value_causes import value_causes
 from labkit.checks.rows import differs, side_by_side, wrong_values
 from labkit.checks.verdict import Status, Verdict, failed, plural
 from labkit.supply_chain.backbone import LINE_KEY, Feeds, risk_score
@@ -86,9 +84,11 @@ def _explain_score(backbone: Backbone, scores: pl.Series, right: pl.DataFrame) -
         if not differs(scores, right.with_columns(**columns).select(risk_score()).to_series()).any():
             return mistake, cause
     parts = right.select(*LINE_KEY, "risk_tier", "late_flag", "units_on_hand", "shipped_qty", "risk_score")
-    slips = value_causes(backbone.compare(parts.with_columns(scores), parts))
+    slips = backbone.slips(parts.with_columns(scores), parts)
     if are_null:
-        return "null score", slips[0].cause if slips else phrase("makes nulls", backbone.library)
+        return "null score", slips[
+            0
+        ].cause if slips else "If one part of a sum is null, so is the sum. Give each part a value in every row."
     if slips:
         return slips[0].mistake, slips[0].cause
     return (

@@ -3,7 +3,6 @@
 import polars as pl
 
 from labkit.checks.diagnosis import explained
-from labkit.checks.diagnosis.value_causes import value_causes
 from labkit.checks.rows import side_by_side, wrong_column, wrong_values
 from labkit.checks.verdict import Verdict, failed, passed, plural
 from labkit.supply_chain.backbone import CONTRACT, MONEY
@@ -26,4 +25,4 @@ def check_values(backbone: Backbone) -> Verdict:
     if backbone.by_order:
         source += " At one row per order: late if any shipment is, and exposure summed."
     fault = failed(seen, source, faults[column], mistake=wrong_column(column))
-    return explained(fault, value_causes(backbone.compare(found, right)))
+    return explained(fault, backbone.slips(found, right))
