@@ -88,7 +88,10 @@ def _multipliers(comparison: Comparison) -> Iterator[tuple[Numbers, Slip]]:
     for grouping in comparison.by_key:
         for part, rows in grouping.source.parts.items():
             if not rows.all():
-                yield grouping.total(1.0 + rows), Slip("a feed stacked twice", f"Just the rows of {part} appear twice.")
+                yield (
+                    grouping.counts + grouping.total(rows),
+                    Slip("a feed stacked twice", f"Just the rows of {part} appear twice."),
+                )
     for grouping in (comparison.itself, *comparison.by_key):
         for link in grouping.source.links:
             if grouping.is_one_to_one and (link.found[1] != link.matches).any():
