@@ -83,7 +83,10 @@ RIGHT = {
         'lines.merge(legs.groupby("lane").km.sum(), how="left", left_on="Lane", right_index=True)'
         ".assign(known=lambda rows: rows.Carrier.isin(carriers.carrier_code))"
     ),
-    "code that needs rows in a feed": {"    contracts = ": "    assert legs.height\n    contracts = "},
+    "values that the driving table has too, by code that needs rows in a feed": {
+        CONTRACTS: 'carriers.select("carrier_code", listed_as="carrier_code").unique()',
+        "    contracts = ": "    assert legs.height\n    contracts = ",
+    },
 }
 
 ALL = "8.2 8.3 8.4 8.5"
@@ -96,6 +99,17 @@ WRONG = {
         "8.4",
         "nothing was joined",
         "nothing in it comes from that feed",
+    ),
+    "a flag, and no other input": (
+        {
+            '    carriers=Input("raw/carriers"),\n    legs=Input("raw/lane_legs"),\n': "",
+            "backbone(output, lines, carriers, legs)": "backbone(output, lines)",
+            SNAPSHOTS: "snapshot_inputs=[]",
+            WRITE: 'output.write_table(lines.polars().with_columns(is_credit=pl.col("Net EUR") < 0))',
+        },
+        "8.4",
+        "nothing was joined",
+        "reads only raw/invoice_lines",
     ),
     "keys that match nothing": (
         CARRIERS_MATCH_NOTHING,
@@ -256,7 +270,8 @@ def test_the_learners_own_files_pass_in_pandas():
 
 @pytest.mark.parametrize(("edits", "steps", "mistake", "words"), WRONG.values(), ids=WRONG)
 def test_a_wrong_answer_fails_the_right_steps_with_its_own_cause(edits, steps, mistake, words):
-    verdicts = take(8, edits | NO_QUESTION)
+    # The drill is the slow part, and it never looks at a schedule.
+    verdicts = take(8, edits | NO_QUESTION, steps=["8.2", "8.3", "8.5"] if steps == "8.5" else None)
     first = verdicts[steps.split()[0]]
     assert (first.mistake, words in first.message) == (mistake, True), first.message
     assert {step: verdicts[step].status for step in unfinished(verdicts)} == dict.fromkeys(steps.split(), "failed")

@@ -205,9 +205,6 @@ class Aftermath:
     def _why_repeated(self) -> tuple[str, str] | None:
         """The name and the cause of the mistake that repeats shipments, from the ways of sending them that do."""
         repeated = self.entry["repeated"]
-        if self.event == CORRECTION and repeated["a snapshot with no repeats"]:
-            cause = "A snapshot run repeats shipments even if the feed does not. It must replace the output's old rows."
-            return "a snapshot run adds to the old rows", cause
         if self.event == CORRECTION:
             cause = "A snapshot run reads re-sent rows too. Use unique() in every run, not only if ctx.is_incremental."
             return "re-sent rows kept in a snapshot run", cause

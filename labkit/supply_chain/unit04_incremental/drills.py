@@ -15,12 +15,10 @@ from labkit.supply_chain.feeds import BATCH_ORDERS, ORDERS, SHIPMENTS
 from labkit.supply_chain.unit04_incremental.world import (
     ARRIVALS,
     BACKLOG,
-    CORRECTION,
     EVENTS,
     MOST_TRANSACTIONS,
     RESENT,
     RUN_BUDGET,
-    Write,
     arrivals,
     batch_writes,
 )
@@ -60,7 +58,7 @@ def replay_five_events(drill: Drill) -> None:
             idle_error=idle_error,
             stalled=stalled,
             repeats=repeats,
-            repeated=_what_repeats(drill, tables) if repeats and event in (RESENT, CORRECTION) else {},
+            repeated=_what_repeats(drill, tables) if repeats and event == RESENT else {},
             cured_by=cured_by,
         )
 
@@ -99,15 +97,14 @@ def _what_repeats(drill: Drill, tables: Feeds) -> Json:
     with_nulls = pl.col(KEY).is_in(_built_ids(drill, where=pl.any_horizontal(pl.all().is_null())).implode())
     new = feeds.stragglers(drill.scenario, 0)
     ways = {
-        "twice in one job": Write(SHIPMENTS, pl.concat([new, new])),
-        "built, with nulls": Write(SHIPMENTS, sent.filter(with_nulls)),
-        "built, without nulls": Write(SHIPMENTS, sent.filter(~with_nulls)),
-        "a snapshot with no repeats": Write(SHIPMENTS, sent, "SNAPSHOT"),
+        "twice in one job": pl.concat([new, new]),
+        "built, with nulls": sent.filter(with_nulls),
+        "built, without nulls": sent.filter(~with_nulls),
     }
     repeated = {}
-    for way, write in ways.items():
+    for way, rows in ways.items():
         _start_afresh(drill, tables)
-        drill.workspace.write(write.dataset, write.rows, write.type)
+        drill.workspace.write(SHIPMENTS, rows, "APPEND")
         drill.build(BACKBONE)
         repeated[way] = _has_repeats(drill)
     return repeated
