@@ -6,6 +6,7 @@ import labkit.lab
 from labkit.supply_chain.unit05_schedules.checks import QUESTIONS
 from tests.course.taking import run_cells, solution_cells, take, unfinished
 
+ATTEMPT = ("supply-chain", 5, False)  # its course, its unit, and that it is no practice
 MORNING = 'cron("30 6 * * 1-5", "Europe/Amsterdam")'
 ORDERS, SHIPMENTS, MAP = (f'updated("{name}")' for name in ("raw/orders", "raw/shipments", "ref/supplier_map"))
 BACKBONE = 'updated("trusted_supply_chain")'
@@ -37,7 +38,7 @@ def solved(tmp_path_factory):
         patch.setenv("LABKIT_SEED", "11")
         names = {"__name__": "__main__"}
         run_cells([cell for cell in solution_cells(5) if not cell.startswith(("lab.step", "lab.summary"))], names)
-        lab = labkit.lab._newest.pop(5)  # or the next attempt would close it
+        lab = labkit.lab._newest.pop(ATTEMPT)  # or the next attempt would close it
         yield names
         lab.close()
 
@@ -202,4 +203,4 @@ def test_every_week_holds_every_finding_and_every_filter_matters(seed, tmp_path,
         right = len(ws.find_schedules(search.query))
         for key in search.filters.keys() - {"sort"}:
             assert 1 < right < len(ws.find_schedules(search.query, **{key: None})), (search, key)
-    labkit.lab._newest.pop(5).close()
+    labkit.lab._newest.pop(ATTEMPT).close()
