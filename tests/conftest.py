@@ -15,19 +15,25 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# The tests that are skipped on Windows, by the start of their ids below tests/, with what they need.
-NOT_ON_WINDOWS = {
-    "grading/autograder/": "Gradescope's Linux",
-    "grading/sandbox/test_confinement.py": "Linux's confinement",
-}
+# The tests that need Linux, mostly for `labkit grade` to confine, by the start of their ids below tests/.
+LINUX_ONLY = (
+    "browser/test_own_course.py",
+    "browser/test_review.py",
+    "course/test_adding_a_unit.py::test_a_unit_takes_one_package",
+    "course/test_course.py::test_the_grader_grades_it",
+    "course/test_install.py::test_installed_outside_the_checkout",
+    "course/test_policy.py::test_the_grader_ignores",
+    "course/test_private_real_input.py",
+    "grading/gradebook/test_export.py::test_from_a_",
+    "grading/gradebook/test_export.py::test_nothing_is_exported_until",
+    "grading/sandbox/test_confinement.py",
+)
 
 
 def pytest_collection_modifyitems(items):
-    if sys.platform == "win32":
-        for item in items:
-            for start, need in NOT_ON_WINDOWS.items():
-                if item.nodeid.startswith(f"tests/{start}"):
-                    item.add_marker(pytest.mark.skip(reason=f"needs {need}"))
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(LINUX_ONLY):
+            item.add_marker(pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"))
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import pytest
 REPOSITORY = Path(__file__).parents[1]
 
 
-@pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="this is not a Git checkout")
+@pytest.mark.skipif(not (shutil.which("git") and (REPOSITORY / ".git").exists()), reason="needs a Git checkout")
 def test_git_for_windows_checks_out_no_carriage_returns(tmp_path):
     command = ["git", "-c", "core.autocrlf=true", "checkout-index", "--all", f"--prefix={tmp_path}/"]
     subprocess.run(command, cwd=REPOSITORY, check=True)
