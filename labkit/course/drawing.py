@@ -42,7 +42,24 @@ def feeds_of(course: Course, number: int, scenario: Scenario) -> dict[str, pl.Da
                 for dataset, rows in course.function(plan.generate)(scenario).items():
                     workspace.write(dataset, rows)
                     feeds[dataset] = _within_limits(workspace, dataset)
+    if plan.prepare:
+        with _blaming(course, number, "prepare"):
+            feeds |= _changed_by(course, plan.prepare, feeds, scenario)
     return feeds
+
+
+def _changed_by(
+    course: Course, function: str, feeds: dict[str, pl.DataFrame], scenario: Scenario
+) -> dict[str, pl.DataFrame]:
+    """The feeds that a function of a workspace and a scenario writes to, as it leaves them."""
+    with _scratch(course) as workspace:
+        heads = {dataset: workspace.write(dataset, rows).rid for dataset, rows in feeds.items()}
+        with redirect_stdout(io.StringIO()):
+            course.function(function)(workspace, scenario)
+        changed = [name for name in feeds if workspace.transactions(name, limit=1)[0].rid != heads[name]]
+        if not changed:
+            raise LabkitError(f"{function} writes to none of the unit's feeds, which is all that it can do.")
+        return {name: _within_limits(workspace, name) for name in changed}
 
 
 def draw(course: Course, number: int, seed: int, tables: Path) -> Draw:
@@ -51,14 +68,9 @@ def draw(course: Course, number: int, seed: int, tables: Path) -> Draw:
     feeds = feeds_of(course, number, scenario)
     stories = {}
     for story, function in course.plan(number).stories.items():
-        with _scratch(course) as workspace, _blaming(course, number, "stories", story):
-            heads = {dataset: workspace.write(dataset, rows).rid for dataset, rows in feeds.items()}
-            with redirect_stdout(io.StringIO()):
-                course.function(function)(workspace, scenario)
-            changed = [name for name in feeds if workspace.transactions(name, limit=1)[0].rid != heads[name]]
-            if not changed:
-                raise LabkitError("This story changes none of the unit's feeds, which is all that it can do.")
-            stories[story] = [_change(name, feeds[name], _within_limits(workspace, name), tables) for name in changed]
+        with _blaming(course, number, "stories", story):
+            changed = _changed_by(course, function, feeds, scenario)
+        stories[story] = [_change(name, feeds[name], rows, tables) for name, rows in changed.items()]
     return Draw(feeds={dataset: handouts.put(rows, tables) for dataset, rows in feeds.items()}, stories=stories)
 
 

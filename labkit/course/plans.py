@@ -51,6 +51,7 @@ class UnitPlan(_Table):
     data: Annotated[dict[str, Any], Field(max_length=MAX_FEEDS)] = {}  # a file, or a table of `file` and options
     sample: Any = None  # a dataset or a list of them; by default, the longest
     generate: str = ""
+    prepare: str = ""
     stories: dict[str, str] = {}
     hand_out: list[str] = []
     show_hints: bool | None = None  # by default, the course's
@@ -65,7 +66,7 @@ class UnitPlan(_Table):
     @property
     def functions(self) -> dict[tuple[str | int, ...], str]:
         """Every function that it names, by the setting that does."""
-        named: dict[tuple[str | int, ...], str] = {("generate",): self.generate}
+        named: dict[tuple[str | int, ...], str] = {("generate",): self.generate, ("prepare",): self.prepare}
         named |= {("stories", story): function for story, function in self.stories.items()}
         for index, step in enumerate(self.step):
             named |= {("step", index, "check"): step.check, ("step", index, "drill"): step.drill}

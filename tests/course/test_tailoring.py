@@ -4,9 +4,10 @@ import os
 
 import pytest
 
-from labkit.course import load_course
+from labkit.course import attempts, load_course
 from labkit.course.audit import release_handout
 from labkit.course.new import write_copy
+from labkit.course.scenario import Scenario
 from labkit.course.testing import take
 from tests.course.authoring import edit
 
@@ -21,12 +22,20 @@ def test_unit_3_with_60_points_for_high_risk(tmp_path):
 
 
 @pytest.mark.parametrize("number", [2, 3])
-def test_a_copy_has_the_units_steps_and_none_of_its_untrue_text(tmp_path, number):
+def test_a_copy_has_the_units_steps_and_feeds_but_none_of_its_untrue_text(tmp_path, number):
     def outline(course):
         return [(step.number, step.points, step.hints, step.evidence) for step in course.unit(number).steps]
 
+    def feeds(course):
+        with attempts.start(tmp_path / course.name, course.unit(number), Scenario(), handout(course)) as workspace:
+            return {name: workspace.read(name).to_dicts() for name in handout(course)}
+
+    def handout(course):
+        return course.unit(number).handout(Scenario())
+
     write_copy(tmp_path, load_course(), number)
     assert outline(load_course(tmp_path)) == outline(load_course())
+    assert feeds(load_course(tmp_path)) == feeds(load_course())
     text = next(tmp_path.glob("solutions/*.ipynb")).read_text(encoding="utf-8")
     assert "One row per order**" not in text
     assert "**Next:**" not in text
