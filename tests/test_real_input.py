@@ -103,7 +103,7 @@ CAPSTONE_SLIPS = {
     "a fan-out": (WITH_SIZES, WITH_LINES, "8.2 8.3", "in lines"),
     "a total summed again": (WITH_SIZES, WITH_LINES + SUMMED_AGAIN, "8.3", "in lines"),
     "a fan-out hidden": (WITH_SIZES, f'{WITH_LINES}.drop_duplicates("po")', "8.4", "which row of lines"),
-    "null keys dropped": ('on="mode", how="left"', 'on="mode"', "8.3", "just those where mode"),
+    "null keys dropped": ('on="mode", how="left"', 'on="mode"', "8.3", "mode is null"),
     "null keys matched": ('modes.dropna(subset="mode")', "modes", "8.4", "A null key matched"),
     "a key that matches nothing": (
         "merge(vendors,",
