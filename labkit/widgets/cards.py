@@ -168,6 +168,7 @@ def unit_summary(
         if practice:
             return panel.frame(table, panel.row(again))
         hand_in = HandIn(panel, folder)
+        hand_in.button.on_click(lambda _: again.click())  # or an old table would stand above the grader's points
         return panel.frame(table, panel.row(again, hand_in.button), hand_in.report)
 
     view = View("", build)
