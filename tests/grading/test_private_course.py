@@ -1,7 +1,12 @@
 """Grading by an instructor's own course, whose key no submission may reach."""
 
+import json
+import os
 import shutil
+import subprocess
+import sys
 
+import httpx
 import pytest
 from typer.testing import CliRunner
 
@@ -14,8 +19,9 @@ from labkit.grading.sandbox import guards
 from labkit.grading.sandbox.limits import Limits
 from labkit.grading.workers.cluster import Cluster
 from labkit.review import open_review
+from tests.browser.jupyterlab import running_jupyterlab
 from tests.grading import private_course
-from tests.grading.handing_in import confined, grades, results, rows, write
+from tests.grading.handing_in import REPOSITORY, confined, grades, results, rows, write
 from tests.grading.private_course import LOOK, NAME, edit, work
 
 pytestmark = confined
@@ -74,7 +80,8 @@ def test_a_notebook_finds_only_its_feeds_and_a_drill_only_itself(graded):
 
 def test_feedback_has_the_learners_own_rows_and_no_right_value(graded):
     verdicts = {step.number: step.verdict for step in results(graded / "grades")["bo"].steps}
-    assert [verdicts[step].status for step in ("1.1", "1.3")] == ["failed", "failed"]
+    assert verdicts["1.1"].cause
+    assert verdicts["1.3"].rows == [{"id": "1", "your word": "a guess"}]
     assert [list(row) for row in verdicts["1.4"].rows] == [["trip_id", "your minutes"]] * 3
     out = graded / "grades"
     written = [out / "steps.csv", *out.glob("feedback/*"), *out.glob("notebooks/bo*"), *out.glob("results/*")]
@@ -165,3 +172,31 @@ def test_a_check_in_a_handout_keeps_hidden_steps_hidden(graded, tmp_path):
     assert said.splitlines()[-1] == "Ready to hand in. Hidden steps are judged only after you hand in: 1.3, 1.4."
     with pytest.raises(LabkitError, match="is a handout"):
         run("grade", graded / "class", "--course", handout, "--out", tmp_path / "out")
+
+
+@pytest.mark.skipif(not os.environ.get("LABKIT_TEST_INSTALL"), reason="downloads packages; set LABKIT_TEST_INSTALL=1")
+def test_from_a_wheel_a_new_course_goes_all_the_way_to_the_gradebook(tmp_path):
+    def installed(*command):
+        done = subprocess.run([*map(str, command)], cwd=tmp_path, capture_output=True, encoding="utf-8")
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    uv = (sys.executable, "-m", "uv", "--quiet")
+    installed(*uv, "build", "--wheel", "--out-dir", "dist", REPOSITORY)
+    installed(*uv, "venv", "--python", sys.executable, "env")
+    installed(*uv, "pip", "install", "--python", "env", *tmp_path.glob("dist/*.whl"))
+    labkit = tmp_path / "env" / "bin" / "labkit"
+    installed(labkit, "new", "course")
+    mine = work(tmp_path / "course")
+    write(tmp_path, {"class/ann.ipynb": mine, "book.csv": BOOK})
+    installed(labkit, "grade", "class", "--course", "course", "--out", "grades")
+    with running_jupyterlab(tmp_path, [labkit], ["review", "grades"]) as server:
+        assert "review.ipynb" in httpx.get(server.url).headers["location"]
+    installed(labkit, "export", "grades", "--canvas", "book.csv", "--column", "Unit 1", "--out", "up.csv")
+    assert rows(tmp_path / "up.csv")[-1]["Unit 1 (5)"] == "20.00"
+
+    installed(labkit, "gradescope", 1, "--course", "course")
+    shutil.unpack_archive(tmp_path / "autograder.zip", tmp_path / "autograder" / "source")
+    write(tmp_path / "autograder", {"submission/mine.ipynb": mine})
+    installed("env", f"LABKIT_PREFIX={tmp_path}", "bash", "autograder/source/run_autograder")
+    assert json.loads((tmp_path / "autograder" / "results" / "results.json").read_bytes())["score"] == 16

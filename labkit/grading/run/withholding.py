@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from labkit.checks.rows import Mismatch
+from labkit.checks.rows import SHOULD_BE, Mismatch
 from labkit.checks.verdict import Verdict
 
 
@@ -12,5 +12,5 @@ def without_answers(verdict: Verdict) -> Verdict:
     if verdict.mistake == Mismatch.MISSING_ROWS:
         rows = []
     elif verdict.mistake not in (Mismatch.MISSING_COLUMN, Mismatch.WRONG_TYPE):  # whose rows name only types
-        rows = [{column: value for column, value in row.items() if column != "should be"} for row in rows]
+        rows = [{column: value for column, value in row.items() if column != SHOULD_BE} for row in rows]
     return replace(verdict, rows=rows, parts={name: without_answers(part) for name, part in verdict.parts.items()})
