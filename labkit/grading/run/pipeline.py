@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
+from labkit.checks.rows import own_rows
 from labkit.checks.verdict import Status, Verdict
 from labkit.course import Course, attempts
 from labkit.course.notebooks import Stamp, stamp_of
@@ -24,7 +25,6 @@ from labkit.grading.run.sealed import Sealed, write_files
 from labkit.grading.run.stages import Stage
 from labkit.grading.run.tasks import Graded, Listener, Task, last_line
 from labkit.grading.run.watch import Launcher, RunningStage
-from labkit.grading.run.withholding import without_answers
 
 MAX_ATTEMPTS = 20
 NAMES_IN_A_NOTE = 5
@@ -248,7 +248,7 @@ class _Grading:
             remove_tree(folder)
         verdicts = {step: Verdict.from_json(verdict) for step, verdict in stored.items()}
         if self.sealed and not self.sealed.reveals:
-            verdicts = {step: without_answers(verdict) for step, verdict in verdicts.items()}
+            verdicts = {step: _without_answers(verdict) for step, verdict in verdicts.items()}
         shown = (step.number for step in unit.steps if not step.hidden)
         if undecided := [number for number in shown if verdicts[number].status == Status.UNKNOWN]:
             notes.append(f"The evidence could not decide these steps, which earn nothing: {', '.join(undecided)}.")
@@ -282,6 +282,12 @@ class _Grading:
             stage.course_copy.mkdir(parents=True)  # which fails if any of the last copy is left
             write_files(stage.course_copy, self.sealed.files[stage.name])
         return RunningStage(self.launcher, stage, seconds)
+
+
+def _without_answers(verdict: Verdict) -> Verdict:
+    """The verdict without the right values that `same_rows` shows, since an author's own check may return them."""
+    parts = {name: _without_answers(part) for name, part in verdict.parts.items()}
+    return replace(verdict, rows=own_rows(verdict), parts=parts)
 
 
 def _some(names: list[str]) -> str:
