@@ -67,6 +67,8 @@ SLIPS = [
     ("region", {"pl.len()": 'pl.col("tip").count()'}, "null rows dropped", "tip is null"),
     ("region", {".n_unique()": ".len()"}, "wrong aggregate", "distinct values"),
     ("region", {'by("region")': 'by("region", "status")'}, "too fine a grain", "status"),
+    ("region", kept("with_columns(pl.col('region').fill_null('N'))"), "rows under another key", "no match in"),
+    ("month", {'"due").dt': '"sent").dt'}, "rows under another key", "grouped by the month of sent"),
     ("month", INNER_CUSTOMERS, "no match in customers", "leaves out"),
     ("month", {'!= "void"': '== "paid"'}, "wrong condition", "status is 'paid'"),
     ("month", {"value.sum()": "value.sum().round()"}, "rounded", "0 decimal places"),

@@ -56,7 +56,7 @@ def left_out(subject: str, condition: Condition, library: str) -> Slip:
             return Slip("a feed left out", f"{fact} That feed was left out when the others were stacked.")
         case Trait.TIED | Trait.LIMIT:
             return Slip("boundary", f"{fact} Look for a filter that removes them. {AT_A_LIMIT}")
-    return Slip("rows filtered out", f"{fact} Look for a filter that removes them.")
+    return Slip("rows filtered out", f"{fact} Look for a filter, or a limit, that removes them.")
 
 
 def kept(subject: str, condition: Condition, library: str) -> Slip:

@@ -10,7 +10,7 @@ import polars as pl
 
 from labkit.checks.diagnosis import Feeds, conditions
 from labkit.checks.diagnosis.conditions import Condition, Trait
-from labkit.checks.diagnosis.fields import Field, LookedUp, Mask, Positions, fields_of, find, is_repeat, together
+from labkit.checks.diagnosis.fields import Field, Holds, LookedUp, Mask, Positions, fields_of, find, is_repeat, together
 from labkit.checks.diagnosis.groupings import Grouping, by_key
 from labkit.checks.diagnosis.sources import Sources, WideFeed
 from labkit.checks.rows import differs
@@ -165,7 +165,7 @@ class Comparison:
         is_telling = _ways(marked, among) >= math.log(ODDS_FOR_A_FLAW)
         for grouping in self._whole():
             for condition in self.flaws(grouping.source):
-                is_sure = (wholly or grouping.is_one_to_one) and condition.trait is not Trait.TIED
+                is_sure = (wholly or grouping.is_one_to_one) and condition.trait not in (Trait.TIED, Trait.MATCHED)
                 hits = _hits(grouping, condition, wholly=wholly) & among
                 if (
                     (is_sure or is_telling)
@@ -199,7 +199,11 @@ class Comparison:
 
 def _or_equally(same: list[Condition]) -> Condition:
     """One condition for several that mark the same rows, since nothing tells which of them the code used."""
-    first, *others = sorted(same, key=lambda condition: condition.trait is not Trait.LIMIT)
+
+    def rank(condition: Condition) -> tuple[bool, bool]:
+        return condition.fields[0].holds not in (Holds.FLAG, Holds.TEXT), condition.trait is not Trait.LIMIT
+
+    first, *others = sorted(same, key=rank)
     also = f" (which is also where {', and where '.join(other.words for other in others)})" if others else ""
     return Condition(first.trait, first.words + also, first.test, first.fields)
 

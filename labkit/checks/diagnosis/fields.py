@@ -108,6 +108,8 @@ class Field:
 
     def shown(self, row: int) -> str:
         """One value, as a sentence quotes it."""
+        if self.dtype.is_float():
+            return f"{self.numbers[row]:.10g}"
         return repr(self.text[row]) if self.holds is Holds.TEXT else str(self.text[row])
 
 

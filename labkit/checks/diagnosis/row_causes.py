@@ -23,9 +23,13 @@ def row_causes(comparison: Comparison) -> list[Slip]:
     respelt = respelt_keys(comparison)
     if respelt.any():
         slips.append(_respelt(comparison, respelt))
-    if (lost := comparison.is_lost & ~respelt).any():
+    lost = comparison.is_lost & ~respelt
+    extra = ~comparison.is_right_key & ~respelt
+    if (lost | extra).any() and (moved := _moved(comparison, lost, extra)):
+        return [*slips, moved]
+    if lost.any():
         slips += _lost(comparison, lost)
-    if (extra := ~comparison.is_right_key & ~respelt).any():
+    if extra.any():
         slips += _extra(comparison, extra)
     return slips
 
@@ -51,6 +55,25 @@ def _respelt(comparison: Comparison, respelt: Mask) -> Slip:
     return Slip(
         "keys not cleaned", f"{fact} Bring them to the spelling that the task asks for before you join or group."
     )
+
+
+def _moved(comparison: Comparison, lost: Mask, extra: Mask) -> Slip | None:
+    """The slip of a table whose keys are wrong while a total is right, so that nothing was dropped or added."""
+    for column in comparison.right.columns:
+        if (
+            column in comparison.key
+            or column not in comparison.table
+            or not comparison.right[column].dtype.is_numeric()
+        ):
+            continue
+        yours, right = (np.nan_to_num(field.numbers) for field in (comparison.yours(column), comparison.rights(column)))
+        at_stake = np.abs(right[lost]).sum() + np.abs(yours[extra]).sum()
+        if at_stake > 1 and right.min() >= 0 and abs(yours.sum() - right.sum()) < at_stake * 1e-6:
+            found = comparison.where(lost, comparison.is_right_key, wholly=True) if lost.any() else []
+            rows = f"the rows where {found[0].words}" if len(found) == 1 else "some rows"
+            fact = f"The total of {column} is right, but {rows} are under another key than they should be."
+            return Slip("rows under another key", f"{fact} Look at how {' and '.join(comparison.key)} gets its values.")
+    return None
 
 
 def _repeated(comparison: Comparison) -> Iterator[Slip]:

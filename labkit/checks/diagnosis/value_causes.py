@@ -152,12 +152,8 @@ class ColumnCauses:
         if self.right.holds is Holds.TIME:
             time = self.right.values.dt
             swapped = time.strftime("%Y-%d-%m").str.to_date("%Y-%m-%d", strict=False)
-            yield "day and month swapped", "has its day and month swapped", Field("", "", swapped).numbers
-            yield (
-                "day and month swapped",
-                "has its day and month swapped",
-                Field("", "", swapped.fill_null(time.date())).numbers,
-            )
+            for dates in (swapped, swapped.fill_null(time.date())):  # a day above 12 is lost, or read rightly
+                yield "day and month swapped", "has its day and month swapped", Field("", "", dates).numbers
             yield "time dropped", "has lost its time of day", np.floor(right)
         else:
             yield "wrong sign", "has the wrong sign, as when a subtraction is the wrong way round", -right
@@ -206,13 +202,8 @@ class ColumnCauses:
         trait = place[0].trait
         if trait is Trait.NEW:
             return STALE
-        if (
-            is_one_value
-            and self.yours.numbers[self.wrong.argmax()] == 1
-            and trait is Trait.UNMATCHED
-            and not self.right.numbers[self.wrong].any()
-            and self.right.holds is Holds.NUMBER
-        ):
+        is_one_for_none = (self.yours.numbers[self.wrong] == 1).all() and not self.right.numbers[self.wrong].any()
+        if trait is Trait.UNMATCHED and self.right.holds is Holds.NUMBER and is_one_for_none:
             how = "A left join leaves one row of nulls there. Count a column of that feed, not the rows."
             return Slip("unmatched row counted", f"{self.column} is 1{_words(place)}. {how}")
         mistakes = {Trait.TIED: "boundary", Trait.LIMIT: "boundary", Trait.UNCLEAN: "keys not cleaned"}
