@@ -72,7 +72,7 @@ def _moved(comparison: Comparison, lost: Mask, extra: Mask) -> Slip | None:
             found = comparison.where(lost, comparison.is_right_key, wholly=True) if lost.any() else []
             rows = f"the rows where {found[0].words}" if len(found) == 1 else "some rows"
             fact = f"The total of {column} is right, but {rows} are under another key than they should be."
-            return Slip("rows under another key", f"{fact} Look at how {' and '.join(comparison.key)} gets its values.")
+            return Slip("rows under another key", f"{fact} Look at how the key gets its values.")
     return None
 
 
