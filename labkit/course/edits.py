@@ -42,6 +42,7 @@ WHOLE_DIVISION = ("fraction lost", "a division that drops its fraction{}")
 WRONG_WAY_ROUND = ("operands swapped", "a subtraction or a division that is the wrong way round{}")
 
 NO_WINDOW = ("window left out", "working over the whole table what should be worked within each group{}")
+PLUS_MINUS = ("wrong sign", "adding where it should subtract, or the reverse{}")
 NO_FACTOR = ("factor left out", "leaving out a factor of a product{}")
 NO_TERM = ("term left out", "leaving out a term of a sum or a difference{}")
 NO_DIVISOR = ("not scaled", "not dividing by a fixed number{}, as by 100 for a percentage or 1,000 for a larger unit")
@@ -91,6 +92,8 @@ OPERATORS: dict[type[ast.AST], tuple[ast.AST, Kind]] = {
     ast.BitAnd: (ast.BitOr(), AND_OR),
     ast.BitOr: (ast.BitAnd(), AND_OR),
     ast.Div: (ast.FloorDiv(), WHOLE_DIVISION),
+    ast.Add: (ast.Sub(), PLUS_MINUS),
+    ast.Sub: (ast.Add(), PLUS_MINUS),
 }
 
 

@@ -118,8 +118,4 @@ def _equal(table: pl.DataFrame, other: pl.DataFrame, key: Sequence[str], money: 
 
 def _one_of(slips: list[Slip]) -> Slip:
     """One slip for several that give the same table."""
-    first, *others = dict.fromkeys(slips)
-    if not others:
-        return first
-    causes = " Or: ".join(slip.cause for slip in (first, *others))
-    return Slip(first.mistake, f"More than one slip gives this very table. {causes}")
+    return Slip(slips[0].mistake, " Or: ".join(slip.cause for slip in dict.fromkeys(slips)))

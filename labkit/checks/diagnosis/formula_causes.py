@@ -102,6 +102,9 @@ class FormulaCauses:
             for flaw in self.comparison.flaws(source):
                 if flaw.trait is not Trait.TIED:
                     slip = advice.left_out(f"{self.column} leaves out the rows of {source.name}", flaw, library)
+                    if flaw.trait in (Trait.NULL, Trait.UNMATCHED):
+                        skips = "count() of such a column skips them too, as does a sum of anything made from it."
+                        slip = replace(slip, cause=f"{slip.cause} A {skips}")
                     yield replace(formula, filters=(*formula.filters, flaw.negated())), [slip]
 
     def _unfiltered(self, formula: Formula, condition: Condition) -> Slip:
@@ -125,7 +128,7 @@ class FormulaCauses:
                 [Slip("wrong aggregate", fact + self._rather(formula.aggregate.name.lower()))],
             )
             return
-        changes = [replace(formula, aggregate=Aggregate.COUNT, measure=Measure())]
+        changes = [replace(formula, aggregate=one, measure=Measure()) for one in (Aggregate.COUNT, Aggregate.SHARE)]
         if formula.measure.fields:
             changes += [replace(formula, aggregate=aggregate) for aggregate in OF_NUMBERS]
         if formula.aggregate in COUNTS:
