@@ -86,9 +86,10 @@ class AnswerKey:
         self._require_checks_apart()
         for unit in self.units:
             unit.draws = {seed: drawing.draw(course, unit.number, seed, folder) for seed in seeds}
-        self._write()
+        self.save()
 
-    def _write(self) -> None:
+    def save(self) -> None:
+        """Writes the units as they now stand."""
         handouts.write(self.folder, self.course, self.units, tables=self.folder, modules=self.modules)
 
     def _require_checks_apart(self) -> None:
@@ -122,7 +123,7 @@ class AnswerKey:
             if not problems.get(unit.number):  # another seed would mostly repeat them
                 problems[unit.number] = self.crash(unit, findings, seed) or self._unanswered(unit, findings, seed)
         refuse(problem for of_unit in problems.values() for problem in of_unit)
-        self._write()
+        self.save()
         return [(unit, findings) for (unit, _), findings in zip(runs, found, strict=True)]
 
     def crash(self, unit: HandedUnit, findings: Findings, seed: int) -> list[str]:

@@ -1,7 +1,7 @@
 """Releasing a private course: its solutions are run and audited, and only then is the handout written."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from labkit.checks.verdict import Status
 from labkit.course import attempts, handouts, manifest, modules, notebooks, policy, solutions, trials
 from labkit.course.answer_key import PRACTICE_SEEDS, AnswerKey, judging_only, refuse, withheld
 from labkit.course.course import Course, load_course
-from labkit.course.handouts import HandedUnit
+from labkit.course.handouts import Draw, HandedUnit
 from labkit.course.install import install
 from labkit.course.judging import CHANGED_FEEDS
 from labkit.course.places import in_toml
@@ -18,7 +18,9 @@ from labkit.course.table_steps import NOT_PUBLISHED
 from labkit.course.trials import Findings, Trial
 from labkit.errors import LabkitError
 
-CARDS_SEED, CHECK_SEED = PRACTICE_SEEDS
+CARDS_SEED = PRACTICE_SEEDS[0]
+REVERSED = 1000  # added to a seed, it stands for that seed's feeds with their rows in reverse
+Audit = Callable[[AnswerKey, HandedUnit, int, Findings], Iterator[str]]  # the problems that a trial shows
 
 
 @dataclass(frozen=True)
@@ -84,25 +86,50 @@ def _modules_to_hand_out(course: Course) -> set[str]:
 
 def _audit(key: AnswerKey) -> list[str]:
     """Judges each solution again, in a new process, and each starter. Returns remarks, or raises `LabkitError`."""
-    runs: list[tuple[HandedUnit, Trial, bool]] = []
+    runs: list[tuple[HandedUnit, Trial, Audit]] = []
     for unit in key.units:
         again = [key.trial(unit, seed, is_judged=True) for seed in PRACTICE_SEEDS]
         starter = again[0].model_copy(update={"cells": [notebooks.blanked(cell) for cell in again[0].cells]})
-        runs += [*((unit, trial, False) for trial in again), (unit, starter, True)]
+        runs += [*((unit, trial, _second_run) for trial in again), (unit, starter, _starter)]
+        unit.draws |= {REVERSED + seed: _reversed(draw, key.folder) for seed, draw in unit.draws.items()}
+        if not key.course.plan(unit.number).row_order_matters:
+            runs += [(unit, key.trial(unit, REVERSED + seed, is_judged=True), _ties) for seed in PRACTICE_SEEDS]
+    key.save()
+    found = trials.run(key.folder, [trial for _, trial, _ in runs])
+    for unit in key.units:
+        unit.draws = {seed: unit.draws[seed] for seed in PRACTICE_SEEDS}
     problems = {unit.number: list(_alike_answers(key, unit)) for unit in key.units}
     remarks = []
-    found = trials.run(key.folder, [trial for _, trial, _ in runs])
-    for (unit, trial, is_starter), findings in zip(runs, found, strict=False):
+    for (unit, trial, audit), findings in zip(runs, found, strict=False):
         if not problems[unit.number]:  # the later ones may only follow from it
-            new = _starter(key, unit, findings) if is_starter else _second_run(key, unit, trial.seed, findings)
-            problems[unit.number] = list(new)
-        if is_starter and (error := findings.error):
+            problems[unit.number] = list(audit(key, unit, trial.seed, findings))
+        if audit is _starter and (error := findings.error):
             remarks.append(
                 f"{unit.notebook}, cell {error.cell}: The untouched copy stops here, with {error.problem}. "
                 "Guard the code with `if lab.filled(value):` or `if lab.has(dataset):`."
             )
     refuse(problem for of_unit in problems.values() for problem in of_unit)
     return remarks
+
+
+def _reversed(draw: Draw, folder: Path) -> Draw:
+    feeds = {name: handouts.put(handouts.table(table, folder).reverse(), folder) for name, table in draw.feeds.items()}
+    return draw.model_copy(update={"feeds": feeds})
+
+
+def _ties(key: AnswerKey, unit: HandedUnit, seed: int, findings: Findings) -> Iterator[str]:
+    """Where the order of the feeds decides a row, equally right work could choose another."""
+    if not findings.is_whole:
+        yield from key.crash(unit, findings, seed - REVERSED)
+    for step in unit.steps:
+        verdict = findings.verdicts.get(step.number)
+        # A drill may take a feed's first rows.
+        if verdict and step.dataset and not step.drill and not verdict.is_done:
+            yield (
+                f"{key.place(unit, step)}: The solution's {step.dataset} depends on the order of the feeds' rows. "
+                f"{verdict.seen} Break each tie by a column, and say how in the lesson. If the lesson goes by the "
+                "rows' order, begin this file with row_order_matters = true."
+            )
 
 
 def _second_run(key: AnswerKey, unit: HandedUnit, seed: int, findings: Findings) -> Iterator[str]:
@@ -122,7 +149,7 @@ def _second_run(key: AnswerKey, unit: HandedUnit, seed: int, findings: Findings)
         yield f"{key.place(unit, step)}: {problem}"
 
 
-def _starter(key: AnswerKey, unit: HandedUnit, findings: Findings) -> Iterator[str]:
+def _starter(key: AnswerKey, unit: HandedUnit, seed: int, findings: Findings) -> Iterator[str]:
     if findings.fault or not findings.is_whole:
         problem = findings.fault or "It ended Python, or ran out of time."
         yield f"{key.course.solutions / unit.notebook}: The learners' untouched copy cannot be judged. {problem}"

@@ -50,6 +50,7 @@ class UnitPlan(_Table):
     version: int = 1
     data: Annotated[dict[str, Any], Field(max_length=MAX_FEEDS)] = {}  # a file, or a table of `file` and options
     sample: Any = None  # a dataset or a list of them; by default, the longest
+    row_order_matters: bool = False  # the lesson says that a feed's order is part of its meaning
     generate: str = ""
     prepare: str = ""
     stories: dict[str, str] = {}

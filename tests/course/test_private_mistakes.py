@@ -84,8 +84,9 @@ def test_a_solution_that_gives_no_answer_is_refused(tmp_path):
     assert "05-count-the-trips.ipynb, cell 5: The solution fails on seed 1. This ended Python" in dies
 
 
-def test_a_unit_that_could_not_be_graded_fairly_is_refused(tmp_path, monkeypatch):
+def test_a_unit_that_could_not_be_graded_fairly_is_refused(tmp_path):
     unmarked = {"# SOLUTION 1.1\n": "", "# STARTER\n# counts = ...\n# END": ""}
+    first_row = {".sum())": ".first())"}
     after = "import random\ncounts = counts.with_columns(luck=random.random())\nlab.deploy("
     course = example(
         tmp_path / "course",
@@ -93,8 +94,11 @@ def test_a_unit_that_could_not_be_graded_fairly_is_refused(tmp_path, monkeypatch
         ({}, unmarked),
         ({'key = ["station_id"]': 'key = ["station_id"]\ncolumns = ["name"]'}, unmarked),
         ({'key = ["station_id"]': 'key = ["station_id"]\npublished = true'}, unmarked),
+        ({}, first_row),
+        ({"minutes = 15": "row_order_matters = true"}, first_row),
     )
-    by_chance, given_away, constant, deployed = refusal(course).splitlines()
+    by_chance, given_away, constant, deployed, tied = refusal(course).splitlines()
+    assert "05-count-the-trips.toml, line 11: The solution's trips_by_station depends on the order" in tied
     assert "trips_by_station differs between two runs" in by_chance
     assert "untouched copy earns points for step 2.1" in given_away
     assert "is the same on two seeds" in constant
