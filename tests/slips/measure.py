@@ -6,10 +6,10 @@ The exercises on real data count only if LABKIT_SCMS names its folder.
 import os
 from collections import Counter
 
-from tests.slips import college, deliveries, meters, shops
+from tests.slips import clinic, college, deliveries, meters, shops
 from tests.slips.labels import Label, label
 
-EXERCISES = [college.RESULTS, shops.TAKINGS, meters.USAGE]
+EXERCISES = [college.RESULTS, shops.TAKINGS, meters.USAGE, clinic.MONTHS]
 if os.environ.get("LABKIT_SCMS"):
     EXERCISES += [deliveries.LINES, deliveries.YEARS]
 

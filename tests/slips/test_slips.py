@@ -6,26 +6,17 @@ from labkit.checks.verdict import Status
 from tests.slips.labels import Label, label
 from tests.slips.measure import CASES, EXERCISES
 
-# The slips whose cause the diagnosis need not find.
+# The slips whose cause the diagnosis need not find, or need find only in part.
 UNNAMED = {
-    "early days count as late days",
     "Air Charter counted as Air",
     "one sitting kept for each student",
-    "price not multiplied by units",
     "unique on the customer",
-    "both copies of a re-sent sale dropped",
-    "percentage not divided by 100",
-    "manual readings stacked twice",
-}
-
-# Known faults: the diagnosis gives these a false cause.
-MISNAMED = {
-    "late lines filtered before grouping",
-    "best sitting kept, not the last",
-    "outer join to sittings",
-    "mean of the sittings",
-    "discount left out",
-    "manual readings left out",
+    "right join to doctors",
+    "one payment kept for each visit",
+    "the wrong threshold",
+    "share of long waits for their count",
+    "inner join to doctors + a wait of just 30 is long",
+    "inner join to payments + median wait for the mean",
 }
 
 
@@ -41,7 +32,5 @@ def test_a_slip_gets_its_true_cause_and_no_other(name):
     verdict = exercise.verdict(library, slip)
     assert verdict.status == Status.FAILED
     found = label(slip, verdict)
-    if slip.cause in MISNAMED and found != Label.TRUE:
-        pytest.xfail(verdict.cause)
     assert found != Label.FALSE, verdict.cause
     assert found == Label.TRUE or slip.cause in UNNAMED, verdict.cause
