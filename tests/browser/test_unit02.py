@@ -26,7 +26,7 @@ def test_a_wrong_join_is_diagnosed_and_passes_after_the_fix(jupyterlab):
     expect(card.locator("tr")).to_have_count(1 + 5)
 
     card.get_by_role("button", name="Hint 1").click()
-    expect(card).to_contain_text("Hint 1. Look at the frame's .height after")
+    expect(card).to_contain_text("Hint 1. Look at the frame's len after")
     expect(card.get_by_role("button", name="Show solution")).to_be_hidden()
     for hint in ("Hint 2", "Hint 3", "Show solution"):
         card.get_by_role("button", name=hint).click()
