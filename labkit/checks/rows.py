@@ -36,6 +36,8 @@ def comparable(table: pl.DataFrame, like: pl.DataFrame) -> pl.DataFrame:
     for name, wanted in like.schema.items():
         found = table.schema.get(name)
         whole = found is not None and found.is_integer() and wanted.is_integer()
+        if found == pl.Float64 and wanted.is_integer():  # as pandas holds whole numbers once one is null
+            whole = (table[name] % 1 == 0).all()
         if whole or (found == pl.Datetime and wanted == pl.Date):
             casts[name] = wanted
     return table.cast(casts, strict=False)  # type: ignore[arg-type]

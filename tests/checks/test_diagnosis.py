@@ -187,3 +187,9 @@ def test_odd_tables_get_a_verdict():
     for other in (right.clear(), right.head(1), *(right.with_columns(**change) for change in changes)):
         assert diagnose(other, right, ["id"], feeds).status == "failed"
         assert diagnose(right, other.unique("id"), ["id"], feeds).status == "failed"
+
+
+def test_whole_keys_that_pandas_made_floats_are_the_same_keys():
+    right = pl.DataFrame({"month": [1, 2, None], "visits": [5, 6, 7]})
+    assert diagnose(pl.from_pandas(right.to_pandas()), right, ["month"], {}).status == "passed"
+    assert diagnose(right.with_columns(pl.col("month") + 0.5), right, ["month"], {}).status == "failed"
