@@ -45,8 +45,8 @@ def left_out(subject: str, condition: Condition, library: str) -> Slip:
         case Trait.UNCLEAN:
             return Slip("keys not cleaned", f"{fact} {cleaning(library)}")
         case Trait.UNMATCHED:
-            how = f"Either an inner {join} dropped them, where how='left' keeps them, or they went for the null that"
-            how += f" a left {join} leaves in a column of that feed, as with {drops_nulls}."
+            how = f"Either an inner {join} dropped them, or a right {join}, where how='left' keeps them; or they went"
+            how += f" for the null that a left {join} leaves in a column of that feed, as with {drops_nulls}."
             return Slip(f"no match in {condition.feed}", f"{fact} {how}")
         case Trait.MATCHED:
             return Slip("matched rows dropped", f"{fact} Only the rows with no match were kept, as by an anti join.")

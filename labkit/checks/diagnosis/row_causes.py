@@ -219,5 +219,7 @@ def _extra(comparison: Comparison, extra: Mask) -> Iterator[Slip]:
             yield Slip("unmatched rows kept", f"{fact} An outer or right {join} to that feed brings them in.")
             return
     found = comparison.where(extra, extra | comparison.is_right_key, wholly=True)
+    if any(one.trait is Trait.NULL and one.reads(column) for one in found for column in comparison.right.columns):
+        return  # the nulls may only follow from what brought these rows in
     subject = "The rows that do not belong are those" if len(found) == 1 else "It should not have the rows"
     yield from (advice.kept(subject, condition, comparison.library) for condition in found)
