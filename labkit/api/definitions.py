@@ -54,7 +54,7 @@ class Duration(Body):
 
 
 @dataclass
-class Target(Body):
+class BuildTarget(Body):
     type: Literal["manual", "upstream", "connecting"]
     target_rids: list[str] = field(default_factory=list)
     input_rids: list[str] = field(default_factory=list)
@@ -63,7 +63,7 @@ class Target(Body):
 
 @dataclass
 class Action(Body):
-    target: Target
+    target: BuildTarget
     branch_name: str | None = None
     fallback_branches: list[str] | None = None
     force_build: bool | None = None

@@ -67,14 +67,14 @@ def field_json(name: str | None, dtype: pl.DataType) -> Json:
 
 
 @dataclass
-class Field(Body):
+class FieldSchema(Body):
     type: str
     nullable: bool
     name: str | None = None
     precision: int | None = None
     scale: int | None = None
-    array_subtype: "Field | None" = None
-    sub_schemas: "list[Field] | None" = None
+    array_subtype: "FieldSchema | None" = None
+    sub_schemas: "list[FieldSchema] | None" = None
 
     def dtype(self) -> pl.DataType:
         match self.type:
@@ -101,7 +101,7 @@ def invalid_schema(message: str) -> Refused:
     return Refused(message, "InvalidSchema", errorType="InvalidSchema", message=message)
 
 
-def schema_of(fields: list[Field]) -> pl.Schema:
+def schema_of(fields: list[FieldSchema]) -> pl.Schema:
     names = {field.name.lower() for field in fields if field.name}
     if not fields or len(names) < len(fields):
         raise invalid_schema("A schema needs at least one field, and a name for each that differs by more than case.")

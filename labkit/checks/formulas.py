@@ -10,14 +10,14 @@ ARITHMETIC = re.compile(r"[\d\s.+\-*/()]*")
 
 
 @dataclass(frozen=True)
-class Formula:
+class Arithmetic:
     """A number for each row, made of columns, numbers, brackets and the signs + - * /."""
 
     columns: list[str]
     _sql: str  # in which the columns are called c0, c1 and so on
 
     @classmethod
-    def read(cls, text: str, schema: pl.Schema) -> "Formula | None":
+    def read(cls, text: str, schema: pl.Schema) -> "Arithmetic | None":
         """None unless the text is arithmetic on one or more of the schema's numbers. A name may stand in quotes."""
         numbers = sorted((name for name, dtype in schema.items() if dtype.is_numeric()), key=len, reverse=True)
         if text in numbers:

@@ -157,7 +157,7 @@ Rewrites = Iterator[tuple[ast.expr, Kind, list[str]]]  # what a node becomes, it
 
 
 @dataclass(frozen=True)
-class Edit:
+class SolutionEdit:
     """A solution with one slip made in it."""
 
     slip: Slip  # for the learner
@@ -166,7 +166,7 @@ class Edit:
     cells: tuple[str, ...]  # all of the code
 
 
-def edits_of(cells: Sequence[str]) -> Iterator[Edit]:
+def edits_of(cells: Sequence[str]) -> Iterator[SolutionEdit]:
     """Each edit of a notebook's code cells, in the order of the code. A cell that is not Python is left alone.
 
     An edit's code may fail when it runs, or give the right table still. Pass the table of any other to `diagnose`, as
@@ -183,7 +183,7 @@ def edits_of(cells: Sequence[str]) -> Iterator[Edit]:
                 named = f" (see {' and '.join(columns[:2])})" if columns else ""
                 slip = Slip(mistake, f"This slip gives exactly your table: {effect.format(named)}.")
                 edited = (*cells[:index], _spliced(cell, node, new), *cells[index + 1 :])
-                yield Edit(slip, _change(node, new), index, edited)
+                yield SolutionEdit(slip, _change(node, new), index, edited)
 
 
 def _spliced(cell: str, old: ast.expr, new: ast.expr) -> str:

@@ -54,7 +54,7 @@ class ActionForm:
         self.fields = {name: self._field(name, given.get(name)) for name in action.parameters}
         self.outcome = panel.html()
         self.details = panel.html()
-        self.last_link = Link(self)
+        self.last_link = RunButton(self)
         self.opened: str | None = None
         self.last_request: tuple[str, dict[str, Any]] | None = None
         self.last_run: str | None = None
@@ -193,7 +193,7 @@ class ActionForm:
         self.refresh_links()
 
 
-class Link:
+class RunButton:
     def __init__(self, form: ActionForm) -> None:
         self.form = form
         self.rid: str | None = None
@@ -224,7 +224,7 @@ class ObjectTable:
         self.others = [name for name in dict.fromkeys([*edited, *type.properties]) if name not in (key, *links)]
         self.search = panel.ui.Text(placeholder=f"Search {type.name} objects", continuous_update=False)
         self.no_hits = panel.html()
-        self.cells = [[Link(form) for _ in links] for _ in range(ROWS)]
+        self.cells = [[RunButton(form) for _ in links] for _ in range(ROWS)]
         self.texts = [(panel.html(), panel.html()) for _ in range(ROWS)]
         head = [panel.html(render("object_cells.html", cells=[key, *links, *self.others], head=True))]
         rows = [

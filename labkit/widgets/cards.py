@@ -10,7 +10,7 @@ from labkit.course import Course, policy
 from labkit.course.notebooks import has_solution, solution_of
 from labkit.course.points import figure, step_points, unit_points
 from labkit.course.unit import Evidence, Step, Unit
-from labkit.widgets.hand_in import HandIn
+from labkit.widgets.hand_in import HandInPanel
 from labkit.widgets.html import AT_HAND_IN, ICONS, render
 from labkit.widgets.view import Panel, View, text_table
 
@@ -167,7 +167,7 @@ def unit_summary(
         again = panel.button("Check all again", lambda: show(checked()), primary=True)
         if practice:
             return panel.frame(table, panel.row(again))
-        hand_in = HandIn(panel, folder)
+        hand_in = HandInPanel(panel, folder)
         hand_in.button.on_click(lambda _: again.click())  # or an old table would stand above the grader's points
         return panel.frame(table, panel.row(again, hand_in.button), hand_in.report)
 

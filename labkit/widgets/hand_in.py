@@ -20,7 +20,7 @@ from labkit.widgets.view import Panel
 SAVE_SECONDS = 300  # how long the learner is given to save
 
 
-class HandIn:
+class HandInPanel:
     """A `button`, and the `report` that it fills. It checks the notebook in `folder` that shows the panel."""
 
     def __init__(self, panel: Panel, folder: Path) -> None:

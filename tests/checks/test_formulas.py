@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from labkit.checks.formulas import Formula
+from labkit.checks.formulas import Arithmetic
 
 SALE = pl.DataFrame({"Unit price": [2.5], "price": [100], "Qty": [4], "Fee (USD)": [1], "Shop": ["Graz"]})
 
@@ -17,9 +17,9 @@ SALE = pl.DataFrame({"Unit price": [2.5], "price": [100], "Qty": [4], "Fee (USD)
     ],
 )
 def test_arithmetic_on_columns_is_worked_out(text, value):
-    assert Formula.read(text, SALE.schema).of(SALE).to_list() == [pytest.approx(value)]
+    assert Arithmetic.read(text, SALE.schema).of(SALE).to_list() == [pytest.approx(value)]
 
 
 @pytest.mark.parametrize("text", ["", "12", "Shop", "Qty *", "Qty price", "Qtys", "sum(Qty)", "Qty -- 2", "(Qty"])
 def test_anything_else_is_no_formula(text):
-    assert Formula.read(text, SALE.schema) is None
+    assert Arithmetic.read(text, SALE.schema) is None

@@ -10,7 +10,7 @@ import polars as pl
 
 from labkit.api.routes.datasets import history_of, view_of
 from labkit.api.routing import Body, Broken, Call, Download, Json, Routes, present
-from labkit.api.tables import Field, arrow_stream, csv_stream, field_json, invalid_schema, schema_of, served_type
+from labkit.api.tables import FieldSchema, arrow_stream, csv_stream, field_json, invalid_schema, schema_of, served_type
 from labkit.errors import NotFound, Refused
 from labkit.workspace.datasets.frames import encode_schema
 from labkit.workspace.datasets.history import BRANCH, DatasetView
@@ -21,7 +21,7 @@ CHUNKS_AHEAD = 4
 
 @dataclass
 class FieldList(Body):
-    field_schema_list: list[Field]
+    field_schema_list: list[FieldSchema]
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """What does such things to rows, in the words of the learner's library."""
 
-from labkit.checks.diagnosis.conditions import Condition, Trait
+from labkit.checks.diagnosis.conditions import RowCondition, Trait
 from labkit.checks.diagnosis.slips import STALE, Slip
 
 BOUNDARY = "Check whether the comparison should count equal values: > against >=, or < against <=."
@@ -32,7 +32,7 @@ def cleaning(library: str) -> str:
     return f"Clean both sides alike first, as {phrase('clean', library)} do."
 
 
-def left_out(subject: str, condition: Condition, library: str) -> Slip:
+def left_out(subject: str, condition: RowCondition, library: str) -> Slip:
     """The slip that loses the rows where a condition holds. `subject` is what goes before "where …"."""
     fact = f"{subject} where {condition.words}."
     join = phrase("join", library)
@@ -59,7 +59,7 @@ def left_out(subject: str, condition: Condition, library: str) -> Slip:
     return Slip("rows filtered out", f"{fact} Look for a filter, or a limit, that removes them.")
 
 
-def kept(subject: str, condition: Condition, library: str) -> Slip:
+def kept(subject: str, condition: RowCondition, library: str) -> Slip:
     """The slip that keeps the rows where a condition holds, though they do not belong."""
     fact = f"{subject} where {condition.words}."
     match condition.trait:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from labkit.checks.diagnosis import Feeds, conditions
-from labkit.checks.diagnosis.conditions import Condition, Trait
+from labkit.checks.diagnosis.conditions import RowCondition, Trait
 from labkit.checks.diagnosis.fields import Field, Holds, LookedUp, Mask, Positions, fields_of, find, is_repeat, together
 from labkit.checks.diagnosis.groupings import Grouping, by_key
 from labkit.checks.diagnosis.sources import Sources, WideFeed
@@ -43,8 +43,8 @@ class Comparison:
         self.is_right_key: Mask = self.in_right >= 0
         self.is_lost: Mask = self.times == 0
         self.is_shared: Mask = self.is_right_key & ~self.is_lost
-        self._flaws: dict[WideFeed, list[Condition]] = {}
-        self._filters: dict[WideFeed, list[Condition]] = {}
+        self._flaws: dict[WideFeed, list[RowCondition]] = {}
+        self._filters: dict[WideFeed, list[RowCondition]] = {}
 
     def yours(self, column: str) -> Field:
         return LookedUp(Field(column, "", self.table[column]), self.in_table)
@@ -122,17 +122,17 @@ class Comparison:
         yield from self.by_key
         yield self.itself
 
-    def flaws(self, source: WideFeed) -> list[Condition]:
+    def flaws(self, source: WideFeed) -> list[RowCondition]:
         if source not in self._flaws:
             self._flaws[source] = conditions.flaws(source)
         return self._flaws[source]
 
-    def filters(self, source: WideFeed) -> list[Condition]:
+    def filters(self, source: WideFeed) -> list[RowCondition]:
         if source not in self._filters:
             self._filters[source] = list(conditions.filters(source, reveal=self.reveal))
         return self._filters[source]
 
-    def where(self, marked: Mask, among: Mask, *, wholly: bool, column: str = "") -> list[Condition]:
+    def where(self, marked: Mask, among: Mask, *, wholly: bool, column: str = "") -> list[RowCondition]:
         """One condition, or a few, that hold of just the marked keys among some; or none.
 
         A condition holds of a key if all the rows behind it meet it or, unless `wholly`, if any does.
@@ -161,7 +161,7 @@ class Comparison:
 
     def _flaws_within(
         self, marked: Mask, among: Mask, column: str, *, wholly: bool
-    ) -> Iterator[tuple[Condition, Mask]]:
+    ) -> Iterator[tuple[RowCondition, Mask]]:
         is_telling = _ways(marked, among) >= math.log(ODDS_FOR_A_FLAW)
         for grouping in self._whole():
             for condition in self.flaws(grouping.source):
@@ -175,10 +175,10 @@ class Comparison:
                 ):
                     yield condition, hits
 
-    def _filter_of(self, marked: Mask, among: Mask, column: str) -> list[Condition]:
+    def _filter_of(self, marked: Mask, among: Mask, column: str) -> list[RowCondition]:
         """The first filter that marks just these keys, with any on another field that does so too."""
         ways = _ways(marked, among)
-        found: dict[str, Condition] = {}
+        found: dict[str, RowCondition] = {}
         # Where totals are wrong too, rows that are gone went before the totals were made, and not for their values.
         are_totals_wrong = not column and self.wrong and not any(one.is_one_to_one for one in self.by_key)
         for grouping in self.by_key if are_totals_wrong else (self.itself, *self.by_key):
@@ -197,18 +197,18 @@ class Comparison:
         return [_or_equally(list(found.values())[:3])] if found else []
 
 
-def _or_equally(same: list[Condition]) -> Condition:
+def _or_equally(same: list[RowCondition]) -> RowCondition:
     """One condition for several that mark the same rows, since nothing tells which of them the code used."""
 
-    def rank(condition: Condition) -> tuple[bool, bool]:
+    def rank(condition: RowCondition) -> tuple[bool, bool]:
         return condition.fields[0].holds not in (Holds.FLAG, Holds.TEXT), condition.trait is not Trait.LIMIT
 
     first, *others = sorted(same, key=rank)
     also = f" (which is also where {', and where '.join(other.words for other in others)})" if others else ""
-    return Condition(first.trait, first.words + also, first.test, first.fields)
+    return RowCondition(first.trait, first.words + also, first.test, first.fields)
 
 
-def _hits(grouping: Grouping, condition: Condition, *, wholly: bool) -> Mask:
+def _hits(grouping: Grouping, condition: RowCondition, *, wholly: bool) -> Mask:
     meeting = grouping.total(condition.test())
     return meeting >= (grouping.counts.clip(min=1) if wholly else 1)
 

@@ -30,7 +30,7 @@ class Trait(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Condition:
+class RowCondition:
     """Something that is true of some rows. `words` complete "the rows where …"."""
 
     trait: Trait
@@ -44,13 +44,13 @@ class Condition:
         """Whether it asks about this column of the table that is being judged."""
         return any(field.is_column(column) for field in self.fields)
 
-    def negated(self) -> "Condition":
-        return Condition(self.trait, self.words, lambda: ~self.test(), self.fields, self.feed, not self.is_negated)
+    def negated(self) -> "RowCondition":
+        return RowCondition(self.trait, self.words, lambda: ~self.test(), self.fields, self.feed, not self.is_negated)
 
 
-def flaws(source: WideFeed) -> list[Condition]:
+def flaws(source: WideFeed) -> list[RowCondition]:
     """The traps in the data, which code meets without meaning to. Of two that mark the same rows, the root is kept."""
-    kept: dict[bytes, Condition] = {}
+    kept: dict[bytes, RowCondition] = {}
     for condition in _flaws(source):
         mask = condition.test()
         if mask.any() and not mask.all():
@@ -58,10 +58,10 @@ def flaws(source: WideFeed) -> list[Condition]:
     return list(kept.values())
 
 
-def _flaws(source: WideFeed) -> Iterator[Condition]:
-    yield Condition(Trait.NEW, f"the row of {source.name} landed last", source.is_new.copy)
+def _flaws(source: WideFeed) -> Iterator[RowCondition]:
+    yield RowCondition(Trait.NEW, f"the row of {source.name} landed last", source.is_new.copy)
     for part, rows in source.parts.items():
-        yield Condition(Trait.PART, f"the row comes from {part}", rows.copy, feed=part)
+        yield RowCondition(Trait.PART, f"the row comes from {part}", rows.copy, feed=part)
     if source.name:  # the table's own nulls may be what a join left
         keys = [field for link in source.links for field in link.ours if field in source.own]
         yield from map(_null, [*keys, *source.own])
@@ -71,22 +71,22 @@ def _flaws(source: WideFeed) -> Iterator[Condition]:
     yield from map(_null, source.fields)
     if source.name:
         again = is_repeat(together(field.exact for field in source.own))
-        yield Condition(Trait.DUPLICATE, f"{source.name} repeats an earlier row", again.copy)
+        yield RowCondition(Trait.DUPLICATE, f"{source.name} repeats an earlier row", again.copy)
         for field in source.own:
             if len(field.distinct) > 0.8 * source.height and (field.holds is Holds.TEXT or is_id(field)):
                 again = is_repeat(field.clean) & ~field.is_null
-                yield Condition(Trait.DUPLICATE, f"{source.name} repeats an earlier {field.name}", again.copy)
+                yield RowCondition(Trait.DUPLICATE, f"{source.name} repeats an earlier {field.name}", again.copy)
     for one, other in _pairs(source):
         tied = partial(np.equal, one.numbers, other.numbers)
-        yield Condition(Trait.TIED, f"{one.name} equals {other.name}", tied, (one, other))
+        yield RowCondition(Trait.TIED, f"{one.name} equals {other.name}", tied, (one, other))
 
 
-def _null(field: Field) -> Condition:
-    return Condition(Trait.NULL, f"{field.name} is null", field.is_null.copy, (field,))
+def _null(field: Field) -> RowCondition:
+    return RowCondition(Trait.NULL, f"{field.name} is null", field.is_null.copy, (field,))
 
 
-def _join_flaws(link: Link) -> Iterator[Condition]:
-    on_link = partial(Condition, fields=link.ours, feed=link.feed)
+def _join_flaws(link: Link) -> Iterator[RowCondition]:
+    on_link = partial(RowCondition, fields=link.ours, feed=link.feed)
     is_matched = link.matches > 0
     yield on_link(Trait.UNMATCHED, f"{link.on} has no match in {link.feed}", (~is_matched).copy)
     if link.ours[0].holds is Holds.TEXT and (link.matches_if(strip=False, fold=False) != link.matches).any():
@@ -123,35 +123,37 @@ def _pairs(source: WideFeed) -> Iterator[tuple[Field, Field]]:
     yield from combinations(measures(source), 2)
 
 
-def filters(source: WideFeed, *, reveal: bool) -> Iterator[Condition]:
+def filters(source: WideFeed, *, reveal: bool) -> Iterator[RowCondition]:
     """What a filter might keep: one category or all but one, a sign, or the rows where one column passes another."""
     for field in source.fields:
         if 1 < len(field.distinct) <= MAX_CATEGORIES:
             for code in field.distinct:
                 value = _value(field, int((field.clean == code).argmax()), reveal=reveal)
-                yield Condition(Trait.VALUE, f"{field.name} is {value}", partial(np.equal, field.clean, code), (field,))
-                yield Condition(
+                yield RowCondition(
+                    Trait.VALUE, f"{field.name} is {value}", partial(np.equal, field.clean, code), (field,)
+                )
+                yield RowCondition(
                     Trait.VALUE, f"{field.name} is not {value}", partial(np.not_equal, field.clean, code), (field,)
                 )
     pairs = list(_pairs(source))
     signed = [field for field in measures(source) if (field.numbers <= 0).any()]
     for sign, compare in COMPARISONS.items():
         for one, other in pairs:
-            yield Condition(
+            yield RowCondition(
                 Trait.VALUE,
                 f"{one.name} {sign} {other.name}",
                 partial(compare, one.numbers, other.numbers),
                 (one, other),
             )
         for field in signed:
-            yield Condition(Trait.VALUE, f"{field.name} {sign} 0", partial(compare, field.numbers, 0), (field,))
+            yield RowCondition(Trait.VALUE, f"{field.name} {sign} 0", partial(compare, field.numbers, 0), (field,))
 
 
 def _value(field: Field, row: int, *, reveal: bool) -> str:
     return field.shown(row) if reveal else "a certain value"
 
 
-def fitted(source: WideFeed, marked: Mask, *, reveal: bool) -> Iterator[Condition]:
+def fitted(source: WideFeed, marked: Mask, *, reveal: bool) -> Iterator[RowCondition]:
     """The tightest conditions on one field that all the marked rows meet: a few values, then a range."""
     rows = np.flatnonzero(marked)
     fields = [field for field in source.fields if not field.is_null[rows].any()]
@@ -164,7 +166,7 @@ def fitted(source: WideFeed, marked: Mask, *, reveal: bool) -> Iterator[Conditio
                     _value(field, int((field.clean == code).argmax()), reveal=reveal) for code in codes
                 )
                 words = f"{field.name} is {' or '.join(sorted(values))}"
-                yield Condition(
+                yield RowCondition(
                     Trait.LIMIT if is_limit else Trait.VALUE, words, partial(np.isin, field.clean, codes), (field,)
                 )
     for field in fields:
@@ -172,12 +174,12 @@ def fitted(source: WideFeed, marked: Mask, *, reveal: bool) -> Iterator[Conditio
             yield _range(field, marked, reveal=reveal)
 
 
-def _range(field: Field, marked: Mask, *, reveal: bool) -> Condition:
+def _range(field: Field, marked: Mask, *, reveal: bool) -> RowCondition:
     inside = np.where(marked, field.numbers, np.nan)
     low = int(np.nanargmin(inside))
     high = int(np.nanargmax(inside))
     least, most = (_value(field, row, reveal=reveal) for row in (low, high))
     words = f"{field.name} is from {least} to {most}" if reveal else f"{field.name} is within a certain range"
-    return Condition(
+    return RowCondition(
         Trait.VALUE, words, lambda: (field.numbers >= inside[low]) & (field.numbers <= inside[high]), (field,)
     )

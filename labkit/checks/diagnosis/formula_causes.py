@@ -8,9 +8,9 @@ import numpy as np
 
 from labkit.checks.diagnosis import advice
 from labkit.checks.diagnosis.comparison import Comparison
-from labkit.checks.diagnosis.conditions import Condition, Trait
+from labkit.checks.diagnosis.conditions import RowCondition, Trait
 from labkit.checks.diagnosis.fields import Holds, Mask
-from labkit.checks.diagnosis.formulas import COUNTS, Aggregate, Formula, Measure, Target, formulas_of, measures_of
+from labkit.checks.diagnosis.formulas import COUNTS, Aggregate, Formula, Target, Term, formulas_of, measures_of
 from labkit.checks.diagnosis.groupings import Grouping
 from labkit.checks.diagnosis.slips import Slip
 
@@ -107,7 +107,7 @@ class FormulaCauses:
                         slip = replace(slip, cause=f"{slip.cause} A {skips}")
                     yield replace(formula, filters=(*formula.filters, flaw.negated())), [slip]
 
-    def _unfiltered(self, formula: Formula, condition: Condition) -> Slip:
+    def _unfiltered(self, formula: Formula, condition: RowCondition) -> Slip:
         if condition.is_negated:
             return advice.kept(f"{self.column} counts the rows", condition, self.comparison.library)
         rows = f"every row of {formula.grouping.source.name or 'the table'}"
@@ -128,12 +128,12 @@ class FormulaCauses:
                 [Slip("wrong aggregate", fact + self._rather(formula.aggregate.name.lower()))],
             )
             return
-        changes = [replace(formula, aggregate=one, measure=Measure()) for one in (Aggregate.COUNT, Aggregate.SHARE)]
+        changes = [replace(formula, aggregate=one, measure=Term()) for one in (Aggregate.COUNT, Aggregate.SHARE)]
         if formula.measure.fields:
             changes += [replace(formula, aggregate=aggregate) for aggregate in OF_NUMBERS]
         if formula.aggregate in COUNTS:
             changes += [
-                replace(formula, aggregate=aggregate, measure=Measure((field,)))
+                replace(formula, aggregate=aggregate, measure=Term((field,)))
                 for field in formula.grouping.source.fields
                 for aggregate in COUNTS[1:]
             ]
@@ -198,7 +198,7 @@ class FormulaCauses:
                     [Slip("rows filtered out", f"{fact} Look for a filter that removes the others.")],
                 )
 
-    def _other_filter(self, old: Condition, new: Condition) -> Slip:
+    def _other_filter(self, old: RowCondition, new: RowCondition) -> Slip:
         if old.fields == new.fields and old.fields[0].holds is not Holds.TEXT:
             one, *other = old.fields
             is_tied = np.equal(one.numbers, other[0].numbers if other else 0)

@@ -10,7 +10,7 @@ import polars as pl
 
 from labkit.checks.diagnosis import conditions
 from labkit.checks.diagnosis.comparison import Comparison
-from labkit.checks.diagnosis.conditions import Condition, Trait
+from labkit.checks.diagnosis.conditions import RowCondition, Trait
 from labkit.checks.diagnosis.fields import NULL, Field, Holds, Mask, Numbers, Positions, is_repeat
 from labkit.checks.diagnosis.groupings import Grouping
 from labkit.checks.diagnosis.sources import WideFeed
@@ -40,7 +40,7 @@ COUNTS = (Aggregate.COUNT, Aggregate.DISTINCT, Aggregate.DISTINCT_WITH_NULL)
 
 
 @dataclass(frozen=True)
-class Measure:
+class Term:
     """A field, a product or a difference of two, or with no fields a 1 for each row."""
 
     fields: tuple[Field, ...] = ()
@@ -63,8 +63,8 @@ class Formula:
 
     grouping: Grouping
     aggregate: Aggregate
-    measure: Measure
-    filters: tuple[Condition, ...] = ()
+    measure: Term
+    filters: tuple[RowCondition, ...] = ()
     copies: Numbers | None = None  # how many times each row of the source counts
 
     @property
@@ -134,15 +134,15 @@ class Target:
         return bool((np.abs(np.nan_to_num(formula.values()) - self.values) <= self.slack)[self.keys].all())
 
 
-def measures_of(grouping: Grouping) -> list[Measure]:
+def measures_of(grouping: Grouping) -> list[Term]:
     numbers = conditions.measures(grouping.source)
     times = conditions.times(grouping.source)
     flags = [field for field in grouping.source.fields if field.holds is Holds.FLAG]
     return [
-        Measure(),
-        *(Measure((field,)) for field in (*numbers, *times, *flags)),
-        *(Measure(pair) for pair in combinations(numbers, 2)),
-        *(Measure(pair, "-") for fields in (times, numbers) for pair in permutations(fields, 2)),
+        Term(),
+        *(Term((field,)) for field in (*numbers, *times, *flags)),
+        *(Term(pair) for pair in combinations(numbers, 2)),
+        *(Term(pair, "-") for fields in (times, numbers) for pair in permutations(fields, 2)),
     ]
 
 
@@ -184,11 +184,11 @@ def _likely(comparison: Comparison, grouping: Grouping, target: Target, telling:
             yield Formula(grouping, aggregate, measure, options[option])
 
 
-def _options(comparison: Comparison, source: WideFeed, rows: Positions) -> tuple[list[tuple[Condition, ...]], Mask]:
+def _options(comparison: Comparison, source: WideFeed, rows: Positions) -> tuple[list[tuple[RowCondition, ...]], Mask]:
     """The filters that a formula might have, and for each choice of them which of these rows pass."""
     sound = [flaw.negated() for flaw in comparison.flaws(source) if flaw.trait is not Trait.MATCHED]
     filters = comparison.filters(source)
-    options: list[tuple[Condition, ...]] = [(), *((one,) for one in (*sound, *filters))]
+    options: list[tuple[RowCondition, ...]] = [(), *((one,) for one in (*sound, *filters))]
     passes = [np.ones(len(rows), bool), *(one.test()[rows] for one in (*sound, *filters))]
     filtered = passes[1 + len(sound) :]
     for once in (one for one in sound if one.trait is Trait.DUPLICATE):
@@ -215,7 +215,7 @@ def _by_sums(aggregate: Aggregate, chosen: Numbers, values: Numbers) -> Numbers:
 
 def _by_order(
     grouping: Grouping, target: Target, probe: int, rows: Positions, chosen: Mask
-) -> Iterator[tuple[Aggregate, Measure, Numbers]]:
+) -> Iterator[tuple[Aggregate, Term, Numbers]]:
     """One group's aggregates that are no sums, for every choice of rows."""
     for measure in measures_of(grouping)[1:]:
         values = measure.values(rows)
@@ -232,9 +232,9 @@ def _by_order(
             order = np.argsort(field.exact[rows])
             codes, starts = np.unique(field.exact[rows][order], return_index=True)
             is_present = np.logical_or.reduceat(chosen[:, order], starts, axis=1)
-            yield Aggregate.DISTINCT, Measure((field,)), is_present[:, codes != NULL].sum(axis=1)
+            yield Aggregate.DISTINCT, Term((field,)), is_present[:, codes != NULL].sum(axis=1)
             if field.is_null.any():
-                yield Aggregate.DISTINCT_WITH_NULL, Measure((field,)), is_present.sum(axis=1)
+                yield Aggregate.DISTINCT_WITH_NULL, Term((field,)), is_present.sum(axis=1)
 
 
 def _probes(grouping: Grouping, target: Target, telling: Mask) -> list[int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from labkit.checks.diagnosis import advice
 from labkit.checks.diagnosis.comparison import ODDS_FOR_A_FILTER, Comparison
-from labkit.checks.diagnosis.conditions import Condition, Trait
+from labkit.checks.diagnosis.conditions import RowCondition, Trait
 from labkit.checks.diagnosis.fields import Field, Holds, Mask, Numbers, distinct, is_repeat
 from labkit.checks.diagnosis.formula_causes import FormulaCauses
 from labkit.checks.diagnosis.row_causes import respelt_keys
@@ -56,7 +56,7 @@ class ColumnCauses:
     def _value(self, field: Field) -> str:
         return field.shown(int(self.wrong.argmax()))
 
-    def _place(self, among: Mask) -> list[Condition]:
+    def _place(self, among: Mask) -> list[RowCondition]:
         """Where the wrong values are, among the keys in which the slip would show."""
         return self.comparison.where(self.wrong, among | self.wrong, wholly=False, column=self.column)
 
@@ -213,11 +213,11 @@ class ColumnCauses:
         )
 
 
-def _words(place: list[Condition]) -> str:
+def _words(place: list[RowCondition]) -> str:
     return f" just where {' or '.join(condition.words for condition in place)}" if place else ""
 
 
-def _hint(place: list[Condition], library: str) -> str:
+def _hint(place: list[RowCondition], library: str) -> str:
     match place[0].trait:
         case Trait.TIED | Trait.LIMIT:
             return f" {advice.BOUNDARY}"

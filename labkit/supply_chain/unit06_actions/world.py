@@ -29,7 +29,7 @@ GROUPS = {"buyer": [BUYERS], "intern": ["interns"]}  # neither has rights on any
 UNION = "drill/union"
 
 
-class Trial(NamedTuple):
+class Escalation(NamedTuple):
     """Someone tries to escalate an order with this much exposure."""
 
     user: str
@@ -38,11 +38,11 @@ class Trial(NamedTuple):
 
 
 TRIALS = (
-    Trial("intern", 250_000.0, allowed=False),
-    Trial("engineer", 250_000.0, allowed=False),
-    Trial("buyer", LEAST_EXPOSURE - 0.01, allowed=False),
-    Trial("buyer", float(LEAST_EXPOSURE), allowed=True),
-    Trial("senior buyer", 250_000.0, allowed=True),
+    Escalation("intern", 250_000.0, allowed=False),
+    Escalation("engineer", 250_000.0, allowed=False),
+    Escalation("buyer", LEAST_EXPOSURE - 0.01, allowed=False),
+    Escalation("buyer", float(LEAST_EXPOSURE), allowed=True),
+    Escalation("senior buyer", 250_000.0, allowed=True),
 )
 
 

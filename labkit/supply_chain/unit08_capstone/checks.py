@@ -11,7 +11,7 @@ from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
 from labkit.checks.changes import Changes, changes, stamps
 from labkit.checks.datasets import is_table
 from labkit.checks.diagnosis import Feeds, diagnose
-from labkit.checks.formulas import Formula
+from labkit.checks.formulas import Arithmetic
 from labkit.checks.grain import KeyFault, grain_holds
 from labkit.checks.rows import Mismatch, same_rows, wrong_column
 from labkit.checks.verdict import Halt, Status, Verdict, failed, not_started, passed, plural
@@ -137,10 +137,10 @@ class Capstone:
             seen = f"{self.output_name} has no column {absent[0]}."
             raise Halt(failed(seen, cause, mistake=Mismatch.MISSING_COLUMN))
 
-    def _formula(self) -> Formula:
+    def _formula(self) -> Arithmetic:
         amounts = [one for one in self.driving if one.dtype.is_numeric() and one.name not in self.key]
         amounts = [one for one in amounts if (one != 0).any()]
-        formula = Formula.read(self.money, pl.DataFrame(amounts).schema)
+        formula = Arithmetic.read(self.money, pl.DataFrame(amounts).schema)
         if formula and formula.of(self.driving).fill_nan(0).ne(0).any():
             return formula
         cause = (
@@ -153,7 +153,7 @@ class Capstone:
     def _amounts(self, table: pl.DataFrame, money: pl.Series) -> pl.DataFrame:
         return table.select(*self.key, money.cast(pl.Float64).fill_nan(0).fill_null(0).alias(self.money))
 
-    def _kept_money(self, formula: Formula, right: pl.DataFrame) -> pl.Series:
+    def _kept_money(self, formula: Arithmetic, right: pl.DataFrame) -> pl.Series:
         """The backbone's money: from the declared columns or, if they are gone, in a column that holds their result."""
         if set(formula.columns) - set(self.output.columns):
             for one in (one for one in self.output if one.dtype.is_numeric()):

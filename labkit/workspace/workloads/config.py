@@ -64,7 +64,7 @@ class Window(ConfigSection):
         return end - size, end
 
 
-class Task(ConfigSection):
+class SqlTask(ConfigSection):
     sql: str
     destination: str
     tables: list[str] = []
@@ -75,7 +75,7 @@ class Task(ConfigSection):
 
 
 class Config(ConfigSection):
-    tasks: list[Task] = Field(min_length=1, max_length=MAX_TASKS)
+    tasks: list[SqlTask] = Field(min_length=1, max_length=MAX_TASKS)
     parameters: dict[str, Annotated[Any, BeforeValidator(plain)]] = {}  # None: each run must give a value
     incremental_source: Source | None = None
     window: Window | None = None
@@ -102,5 +102,5 @@ class Config(ConfigSection):
             return "incremental"
         return "windowed" if self.window else "batch"
 
-    def rule(self, task: Task) -> str:
+    def rule(self, task: SqlTask) -> str:
         return task.publish or ("append" if self.incremental_source else "replace")

@@ -6,7 +6,7 @@ from typing import Any
 
 from labkit.errors import Refused
 from labkit.workspace.core.resources import Resources, project_path
-from labkit.workspace.workloads.config import RUN_VALUES, WINDOW_VALUES, Config, Source, Task
+from labkit.workspace.workloads.config import RUN_VALUES, WINDOW_VALUES, Config, Source, SqlTask
 from labkit.workspace.workloads.engine import Query, datasets_of
 from labkit.workspace.workloads.statement import Path, parse
 from labkit.workspace.workloads.views import find_view
@@ -125,7 +125,7 @@ class Blueprint:
             )
         return self.resources.dataset(name).name
 
-    def _dependencies(self, task: Task) -> set[str]:
+    def _dependencies(self, task: SqlTask) -> set[str]:
         named = {other.name: made for other, made in zip(self.config.tasks, self.destinations, strict=True)}
         if unknown := [name for name in task.depends_on if name not in named]:
             raise _refuse(f"`depends_on` takes the names of other tasks, and none has the `name` {unknown[0]!r}.")
