@@ -23,7 +23,7 @@ LINUX_ONLY = (
     "course/test_course.py::test_the_grader_grades_it",
     "course/test_install.py::test_installed_outside_the_checkout",
     "course/test_policy.py::test_the_grader_ignores",
-    "course/test_private_real_input.py",
+    "course/authoring/test_private_real_input.py",
     "grading/gradebook/test_export.py::test_from_a_",
     "grading/gradebook/test_export.py::test_nothing_is_exported_until",
     "grading/sandbox/test_confinement.py",

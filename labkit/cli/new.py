@@ -13,8 +13,8 @@ def new(
     unit: Annotated[int | None, typer.Option("--from", help="Start from a copy of built-in unit 2 or 3.")] = None,
 ) -> None:
     """For course authors: start a course of your own, whose solutions stay private."""
+    from labkit.course.authoring.new import write_copy, write_example
     from labkit.course.course import DEFAULT_LOCATION, load_course
-    from labkit.course.new import write_copy, write_example
 
     try:
         if unit is None:

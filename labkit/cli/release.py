@@ -16,7 +16,8 @@ def release(
     run: Annotated[list[Path] | None, typer.Option(help="A solution to run first, keeping its new outputs.")] = None,
 ) -> None:
     """For course authors: run and audit the solutions, and write the learners' copies."""
-    from labkit.course import Form, load_course, release
+    from labkit.course import Form, load_course
+    from labkit.course.authoring import release
 
     course = load_course(folder)
     if course.form is Form.HANDOUT:
@@ -34,7 +35,7 @@ def release(
     if out is None or run:
         raise LabkitError("Give this course --out with a folder for its handout, and no --run: every solution is run.")
 
-    from labkit.course.audit import release_handout
+    from labkit.course.authoring.audit import release_handout
 
     released = release_handout(course, out)
     for line in released.files:

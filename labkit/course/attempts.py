@@ -10,9 +10,9 @@ import polars as pl
 
 from labkit.checks.attempt import Attempt
 from labkit.course.course import FORMAT_1_COURSE
-from labkit.course.disk import write_atomically
 from labkit.course.scenario import Scenario, as_bytes, file_name
 from labkit.course.unit import Unit
+from labkit.disk import write_atomically
 from labkit.workspace import Workspace
 
 FORMAT = 1

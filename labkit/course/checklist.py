@@ -7,7 +7,7 @@ from pathlib import Path
 
 from labkit.checks.verdict import Status, Verdict
 from labkit.course.course import FORMAT_1_COURSE
-from labkit.course.disk import write_atomically
+from labkit.disk import write_atomically
 
 FORMAT = 2
 FILE_NAME = "labkit-progress.json"

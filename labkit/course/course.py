@@ -20,7 +20,7 @@ from labkit.course.unit import Unit
 from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
-    from labkit.course.plans import UnitPlan
+    from labkit.course.planned.plans import UnitPlan
 
 COURSE_VARIABLE = "LABKIT_COURSE"
 DEFAULT_LOCATION = "labkit.supply_chain"
@@ -92,7 +92,7 @@ class Course:
 
     def plan(self, number: int) -> "UnitPlan":
         """What a private course's TOML file says of a unit. Raises `LabkitError`, with the line of each mistake."""
-        from labkit.course import plans
+        from labkit.course.planned import plans
 
         self._require(number)
         return plans.read(self.unit_files[number], number, self.folder)
@@ -108,7 +108,7 @@ class Course:
 
     def _defined(self, number: int) -> Unit:
         if self.form is not Form.MODULES:
-            from labkit.course.planned_units import authors_unit, handed_unit
+            from labkit.course.planned.units import authors_unit, handed_unit
 
             return handed_unit(self, number) if self.form is Form.HANDOUT else authors_unit(self, number)
         module = self.manifest.units[number]
@@ -148,7 +148,7 @@ class Course:
         from labkit.course.scenario import Scenario, as_bytes
 
         if self.form is Form.HANDOUT:
-            from labkit.course.handouts import data_files
+            from labkit.course.planned.handouts import data_files
 
             return data_files(self, seed)
         if not self.manifest.data:

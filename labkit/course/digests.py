@@ -8,9 +8,9 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from labkit.course import modules
 from labkit.course.course import FILES, Course, Form
 from labkit.course.manifest import FILE_NAME, Manifest
+from labkit.course.planned import modules
 
 ENGINE = Path(__file__).parents[1]
 # These only show verdicts or pass them on. The rest counts, so that a new module is never overlooked.

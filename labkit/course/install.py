@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from labkit.course import handouts
 from labkit.course.course import Course, Form
+from labkit.course.planned import handouts
 from labkit.errors import LabkitError
 
 FORMAT = 1

@@ -20,10 +20,10 @@ from labkit.checks.verdict import Halt, Verdict, failed, not_started, unknown
 from labkit.client import Client, Missing, Unavailable
 from labkit.course import attempts
 from labkit.course.attempts import last_attempt
-from labkit.course.disk import fresh_folder, latest_folder
 from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Evidence, Step, Unit
+from labkit.disk import fresh_folder, latest_folder
 from labkit.errors import LabkitError
 from labkit.faults import Fault
 from labkit.workspace import Workspace

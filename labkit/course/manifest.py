@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from labkit.course.places import in_toml
+from labkit.course.planned.places import in_toml
 from labkit.errors import LabkitError
 
 FILE_NAME = "course.toml"

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from labkit.checks.verdict import Verdict
-from labkit.course import notebooks, trials
-from labkit.course.answer_key import AnswerKey, refuse
+from labkit.course import notebooks
+from labkit.course.authoring import trials
+from labkit.course.authoring.answer_key import AnswerKey, refuse
 from labkit.course.course import Form, load_course
 from labkit.errors import LabkitError
 

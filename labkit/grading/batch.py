@@ -78,7 +78,7 @@ def for_workers(course: Course, numbers: Iterable[int], seed: int) -> Course | S
 
 def seal(course: Course, numbers: Iterable[int], seed: int) -> Sealed:
     """Runs the solutions of these units of a private course, and leaves nothing of them on the disk."""
-    from labkit.course.answer_key import prepare
+    from labkit.course.authoring.answer_key import prepare
 
     with tempfile.TemporaryDirectory(prefix="labkit-") as scratch:
         prepare(course, seed, Path(scratch), sorted(set(numbers)) or course.numbers[:1])

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import filelock
 
-from labkit.course.disk import write_atomically
+from labkit.disk import write_atomically
 
 LASTS = 15 * 60  # seconds, after which its reviewer is taken to have left
 

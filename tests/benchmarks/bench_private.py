@@ -16,7 +16,7 @@ import nbformat
 from nbformat import v4
 
 from labkit.course import load_course, notebooks
-from labkit.course.new import write_example
+from labkit.course.authoring.new import write_example
 from labkit.grading.gradebook.scores import score_folder
 from tests.benchmarks.bench_grading import Cost, peer, run, show, timed
 

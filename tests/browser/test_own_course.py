@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from labkit.course import notebooks
 from tests.browser.jupyterlab import JupyterLab, running_jupyterlab
-from tests.course.authoring import STEM, edit
+from tests.course.authoring.writing import STEM, edit
 from tests.course.taking import code_cells
 from tests.grading.handing_in import REPOSITORY, grades
 

@@ -11,8 +11,8 @@ import pytest
 import labkit
 from labkit import LabkitError
 from labkit.course import attempts, checklist, digests, load_course, notebooks, policy
+from labkit.course.authoring.release import release
 from labkit.course.install import install
-from labkit.course.release import release
 from tests.course import bikes
 from tests.course.taking import code_cells, run_cells, take
 from tests.grading import handing_in

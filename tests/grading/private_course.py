@@ -3,7 +3,7 @@
 from nbformat import v4
 
 from labkit.course import notebooks
-from labkit.course.new import write_example
+from labkit.course.authoring.new import write_example
 from tests.grading.handing_in import write
 
 NAME = "solutions/01-count-the-trips"

@@ -11,7 +11,7 @@ import pandas as pd
 import polars as pl
 
 from labkit.checks.diagnosis import Slipped, diagnose
-from labkit.course.edits import edits_of
+from labkit.course.authoring.edits import edits_of
 
 
 @dataclass

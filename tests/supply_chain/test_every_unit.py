@@ -5,7 +5,7 @@ import os
 import pytest
 
 from labkit.course import load_course, notebooks
-from labkit.course.release import generated_files
+from labkit.course.authoring.release import generated_files
 from tests import released
 from tests.course.taking import code_cells, run_cells, solution_cells, take, unfinished
 

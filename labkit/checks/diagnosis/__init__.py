@@ -39,7 +39,7 @@ def diagnose(
     - `noun`: what a row stands for, such as "order".
     - `money`: the columns that may have been rounded to the cent.
     - `library`: "polars" or "pandas", for the advice.
-    - `edited`: what the solution gives after each of some slips; see `labkit.course.edits`.
+    - `edited`: what the solution gives after each of some slips; see `labkit.course.authoring.edits`.
     - `earlier`: what was right before the feeds last changed. A table that equals one is `STALE`.
     - `earlier_feeds`: the feeds as they were. A table that lacks just what has landed since is `STALE` too.
     - `reveal`: if false, neither sentences nor rows hold a value of `right` that `table` lacks.

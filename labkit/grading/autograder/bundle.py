@@ -11,8 +11,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from labkit.course import Course, Form, policy
-from labkit.course.disk import write_atomically
 from labkit.course.unit import Unit
+from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading import batch
 from labkit.grading.autograder import wheel

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from labkit.course import load_course, policy
-from labkit.course.disk import write_atomically
 from labkit.course.points import figure
 from labkit.course.policy import spellings
 from labkit.course.unit import Evidence
+from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading import batch
 from labkit.grading.autograder.bundle import SEALED, SETTINGS, Assignment

@@ -9,7 +9,7 @@ from wheel.wheelfile import WheelFile
 
 import labkit
 from labkit.course import Course, Form
-from labkit.course.new import EXAMPLE
+from labkit.course.authoring.new import EXAMPLE
 
 PACKAGE = Path(labkit.__file__).parent
 TAG = "py3-none-any"

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labkit.course.disk import write_atomically
 from labkit.course.policy import spellings
+from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import Marks
 from labkit.grading.gradebook.records import Learner, Outcome, Result

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from labkit.course.disk import patiently
 from labkit.course.points import figure
+from labkit.disk import patiently
 from labkit.grading.gradebook.pages import render
 from labkit.grading.gradebook.records import Result
 from labkit.grading.gradebook.scores import Score

@@ -8,8 +8,8 @@ from pathlib import Path
 import filelock
 
 from labkit.course import policy
-from labkit.course.disk import write_atomically
 from labkit.course.points import figure
+from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.feedback import write_feedback
 from labkit.grading.gradebook.insight import insight

@@ -19,8 +19,8 @@ from typing import Any
 
 from labkit.course import FORMAT_1_COURSE, Course, load_course, policy
 from labkit.course.course import DEFAULT_LOCATION
-from labkit.course.disk import write_atomically
 from labkit.course.policy import Policy
+from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
 from labkit.grading.gradebook.records import Outcome, Result

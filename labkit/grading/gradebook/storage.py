@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from labkit.course.disk import patiently, write_atomically
+from labkit.disk import patiently, write_atomically
 from labkit.errors import LabkitError
 
 if TYPE_CHECKING:

@@ -36,7 +36,7 @@ def require_private(course: Course, submissions: Iterable[Path] = (), seed: int 
         )
     if course.form is Form.MODULES:
         return
-    from labkit.course.answer_key import PRACTICE_SEEDS
+    from labkit.course.authoring.answer_key import PRACTICE_SEEDS
 
     if seed in PRACTICE_SEEDS:
         raise LabkitError(f"The handout holds the answers for seed {seed}. Grade with another seed.")

@@ -18,7 +18,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from labkit.course.disk import write_atomically
+from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
 from labkit.grading.intake import learners

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from labkit.course.disk import patiently
+from labkit.disk import patiently
 
 # Windows refuses these names, shortens them, or takes them for a device, to which a write seems to succeed.
 NOT_ON_WINDOWS = re.compile(

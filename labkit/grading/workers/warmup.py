@@ -29,7 +29,7 @@ def warm_up(course: Course | None) -> None:
     if course:
         course.import_all()  # a confined stage could not, unless the course lies among the installed software
     else:
-        importlib.import_module("labkit.course.planned_units")  # which reads a sealed course
+        importlib.import_module("labkit.course.planned.units")  # which reads a sealed course
     _draw_a_chart()
     _compile_the_routes()
     if not guards.obstacle():

@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from labkit.course import drawing, handouts, modules, planned_units, solutions, trials
+from labkit.course.authoring import solutions, trials
+from labkit.course.authoring.trials import Findings, Trial
 from labkit.course.course import Course
-from labkit.course.handouts import HandedUnit
 from labkit.course.notebooks import Notebook
-from labkit.course.places import in_toml
-from labkit.course.plans import StepPlan
-from labkit.course.trials import Findings, Trial
+from labkit.course.planned import drawing, handouts, modules
+from labkit.course.planned import units as planned_units
+from labkit.course.planned.handouts import HandedUnit
+from labkit.course.planned.places import in_toml
+from labkit.course.planned.plans import StepPlan
 from labkit.errors import LabkitError
 
 PRACTICE_SEEDS = (1, 2)  # for the cards, and for `labkit check`

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from labkit.checks.diagnosis import Slipped, diagnose
-from labkit.course.edits import edits_of
+from labkit.course.authoring.edits import edits_of
 from tests.checks.shop import edited, run, shop_feeds
 
 FEEDS = shop_feeds(sales=200)

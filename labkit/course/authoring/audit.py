@@ -7,15 +7,17 @@ from pathlib import Path
 
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Status
-from labkit.course import attempts, handouts, manifest, modules, notebooks, policy, solutions, trials
-from labkit.course.answer_key import PRACTICE_SEEDS, AnswerKey, judging_only, refuse, withheld
+from labkit.course import attempts, manifest, notebooks, policy
+from labkit.course.authoring import solutions, trials
+from labkit.course.authoring.answer_key import PRACTICE_SEEDS, AnswerKey, judging_only, refuse, withheld
+from labkit.course.authoring.trials import Findings, Trial
 from labkit.course.course import Course, load_course
-from labkit.course.handouts import Draw, HandedUnit
 from labkit.course.install import install
 from labkit.course.judging import CHANGED_FEEDS
-from labkit.course.places import in_toml
-from labkit.course.table_steps import NOT_PUBLISHED
-from labkit.course.trials import Findings, Trial
+from labkit.course.planned import handouts, modules
+from labkit.course.planned.handouts import Draw, HandedUnit
+from labkit.course.planned.places import in_toml
+from labkit.course.planned.table_steps import NOT_PUBLISHED
 from labkit.errors import LabkitError
 
 CARDS_SEED = PRACTICE_SEEDS[0]

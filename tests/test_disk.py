@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from labkit.course import disk
+from labkit import disk
 
 
 def test_a_file_is_replaced_once_its_reader_lets_go(tmp_path):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from labkit.course import manifest
-from labkit.course.places import in_toml
+from labkit.course.planned.places import in_toml
 from labkit.errors import LabkitError
 
 MAX_STEPS = 50

@@ -20,7 +20,7 @@ from pydantic import BaseModel, ValidationError
 from labkit.checks.diagnosis import Slip
 from labkit.course import manifest
 from labkit.course.course import CODE, FILES, Course
-from labkit.course.plans import StepPlan
+from labkit.course.planned.plans import StepPlan
 from labkit.course.scenario import as_bytes, file_name
 from labkit.errors import LabkitError
 

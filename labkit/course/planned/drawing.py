@@ -8,10 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from labkit.course import handouts
 from labkit.course.course import Course
-from labkit.course.handouts import Change, Draw
-from labkit.course.places import in_module, in_toml
+from labkit.course.planned import handouts
+from labkit.course.planned.handouts import Change, Draw
+from labkit.course.planned.places import in_module, in_toml
 from labkit.course.scenario import Scenario
 from labkit.errors import LabkitError
 from labkit.workspace import Workspace

@@ -11,7 +11,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from labkit.checks.verdict import Verdict
 from labkit.course.course import COURSE_VARIABLE
-from labkit.course.handouts import Answer
+from labkit.course.planned.handouts import Answer
 from labkit.errors import LabkitError
 
 MAX_SECONDS = 300  # for one run of a notebook
@@ -70,7 +70,7 @@ def run(handout: Path, trials: Sequence[Trial], *, edits: bool = False) -> list[
             "MPLBACKEND": "agg",
             "PYTHONUTF8": "1",
         }
-        command = [sys.executable, "-P", "-m", "labkit.course.trial_process", str(folder)]
+        command = [sys.executable, "-P", "-m", "labkit.course.authoring.trial_process", str(folder)]
         if edits:
             command.append("--edits")
         ended = subprocess.run(

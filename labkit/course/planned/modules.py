@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterable
 from pathlib import Path
 
-from labkit.course.places import in_module
+from labkit.course.planned.places import in_module
 from labkit.errors import LabkitError
 
 

@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from labkit.course import drawing, load_course
-from labkit.course.audit import release_handout
-from labkit.course.new import write_copy, write_example
+from labkit.course import load_course
+from labkit.course.authoring.audit import release_handout
+from labkit.course.authoring.new import write_copy, write_example
+from labkit.course.planned import drawing
 from labkit.errors import LabkitError
-from tests.course.authoring import STEM, example
+from tests.course.authoring.writing import STEM, example
 from tests.grading.handing_in import write
 
 DEPLOY = 'lab.deploy(counts, to="trips_by_station")'

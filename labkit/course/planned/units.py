@@ -13,10 +13,10 @@ import polars as pl
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import Verdict, unknown
 from labkit.client import Client
-from labkit.course import drawing, handouts, table_steps
 from labkit.course.course import Course
-from labkit.course.handouts import Draw, HandedUnit
-from labkit.course.plans import StepPlan
+from labkit.course.planned import drawing, handouts, table_steps
+from labkit.course.planned.handouts import Draw, HandedUnit
+from labkit.course.planned.plans import StepPlan
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Step, Unit
 from labkit.workspace import Workspace

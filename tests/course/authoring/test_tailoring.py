@@ -5,11 +5,11 @@ import os
 import pytest
 
 from labkit.course import attempts, load_course
-from labkit.course.audit import release_handout
-from labkit.course.new import write_copy
+from labkit.course.authoring.audit import release_handout
+from labkit.course.authoring.new import write_copy
 from labkit.course.scenario import Scenario
 from labkit.course.testing import take
-from tests.course.authoring import edit
+from tests.course.authoring.writing import edit
 
 
 def test_unit_3_with_60_points_for_high_risk(tmp_path):

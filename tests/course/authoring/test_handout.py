@@ -7,11 +7,11 @@ import pytest
 
 import labkit
 from labkit.course import Form, load_course, notebooks
-from labkit.course.answer_key import prepare
-from labkit.course.audit import release_handout
+from labkit.course.authoring.answer_key import prepare
+from labkit.course.authoring.audit import release_handout
 from labkit.course.install import install
 from labkit.errors import LabkitError
-from tests.course.authoring import STEM, blocks, edit, example
+from tests.course.authoring.writing import STEM, blocks, edit, example
 from tests.course.taking import code_cells, run_cells, take
 from tests.grading.handing_in import write
 

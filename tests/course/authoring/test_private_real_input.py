@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from labkit.course import handouts
+from labkit.course.planned import handouts
 from tests.grading.handing_in import grades, labkit, notebook, write
 
 pytestmark = pytest.mark.skipif(not os.environ.get("LABKIT_SCMS"), reason="LABKIT_SCMS does not name the data's folder")

@@ -4,7 +4,7 @@ import re
 
 import nbformat
 
-from labkit.course.new import write_example
+from labkit.course.authoring.new import write_example
 from tests.grading.handing_in import REPOSITORY
 
 STEM = "01-count-the-trips"

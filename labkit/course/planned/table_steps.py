@@ -13,9 +13,9 @@ from labkit.checks.grain import repeated_keys
 from labkit.checks.rows import as_text
 from labkit.checks.verdict import Status, Verdict, failed, not_started, plural, unknown
 from labkit.client import Client
-from labkit.course import handouts
-from labkit.course.handouts import HandedUnit
-from labkit.course.plans import StepPlan
+from labkit.course.planned import handouts
+from labkit.course.planned.handouts import HandedUnit
+from labkit.course.planned.plans import StepPlan
 
 NOT_PUBLISHED = "deployed, not published"
 

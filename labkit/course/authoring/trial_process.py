@@ -18,15 +18,16 @@ from traitlets.config import Config
 from labkit.checks import datasets
 from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Halt, Status
-from labkit.course import attempts, handouts, judging, notebooks, table_steps
+from labkit.course import attempts, judging, notebooks
+from labkit.course.authoring.edits import edits_of
+from labkit.course.authoring.trials import MAX_SECONDS, REQUEST, TRIALS, Findings, Stop, Trial, findings_path
 from labkit.course.course import CODE, load_course
-from labkit.course.disk import latest_folder
 from labkit.course.drill import drill_log
-from labkit.course.edits import edits_of
-from labkit.course.handouts import Answer
-from labkit.course.places import described, in_module
-from labkit.course.plans import StepPlan
-from labkit.course.trials import MAX_SECONDS, REQUEST, TRIALS, Findings, Stop, Trial, findings_path
+from labkit.course.planned import handouts, table_steps
+from labkit.course.planned.handouts import Answer
+from labkit.course.planned.places import described, in_module
+from labkit.course.planned.plans import StepPlan
+from labkit.disk import latest_folder
 from labkit.workspace import Workspace
 
 MAX_ROWS = 1_000_000
