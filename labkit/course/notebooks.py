@@ -52,6 +52,18 @@ def read(path: Path) -> Notebook:
     return dict(json.loads(path.read_text(encoding="utf-8")))
 
 
+def upgraded(notebook: Notebook) -> Notebook:
+    """A notebook of any age in today's format. Raises `ValueError` if an old one cannot be converted."""
+    if "worksheets" not in notebook:
+        return notebook
+    import nbformat  # only now, since importing it takes longer than grading several notebooks
+
+    try:
+        return dict(nbformat.convert(nbformat.reader.reads(json.dumps(notebook)), 4))
+    except nbformat.ValidationError as error:
+        raise ValueError(error.message) from None
+
+
 def dumps(notebook: Notebook) -> str:
     return json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
 

@@ -45,5 +45,6 @@ def test_another_kind_of_file_is_named(tmp_path):
 
 
 def test_the_commands_and_the_results_load_nothing_heavy():
-    code = "import sys, labkit.cli, labkit.grading.gradebook.reports; print({'polars', 'papermill'} & set(sys.modules))"
+    modules = "labkit.cli, labkit.grading.batch, labkit.grading.intake.choosing, labkit.grading.gradebook.reports"
+    code = f"import sys, {modules}; print({{'polars', 'papermill', 'nbformat'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,12 +1,11 @@
 """Reading a private course's solution notebook. A marker that is nearly right would hand the answer out."""
 
+import json
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-import nbformat
-
-from labkit.course.notebooks import Notebook
+from labkit.course.notebooks import Notebook, upgraded
 from labkit.errors import LabkitError
 
 MAX_BYTES = 20_000_000
@@ -30,9 +29,9 @@ def read(path: Path, steps: Collection[str]) -> Notebook:
     if path.stat().st_size > MAX_BYTES:
         raise LabkitError(f"{path} is larger than {MAX_BYTES // 10**6} MB. Clear its outputs.")
     try:
-        notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
-        sources = [cell["source"] for cell in notebook["cells"]]
-    except (ValueError, AttributeError, LookupError, TypeError, nbformat.ValidationError):
+        notebook = upgraded(json.loads(path.read_bytes()))
+        sources = ["".join(cell["source"]) for cell in notebook["cells"]]
+    except (ValueError, AttributeError, LookupError, TypeError):
         raise LabkitError(f"{path} is not a notebook. Open it in JupyterLab, and save it again.") from None
     mistakes = []
     for number, (cell, source) in enumerate(zip(notebook["cells"], sources, strict=True), 1):

@@ -55,7 +55,7 @@ def require_likely(course: Course, deliveries: list[list[FoundFile]], out: Path)
     other = ""
     for file in (file for files in deliveries for file in files if file.is_notebook and not file.problem):
         with suppress(notebooks.NotANotebook):
-            stamp = stamp_of(notebooks.read_notebook(file.start(MAX_NOTEBOOK), file.name.name).metadata)
+            stamp = stamp_of(notebooks.read_notebook(file.start(MAX_NOTEBOOK), file.name.name)["metadata"])
             if stamp and stamp.course == course.name:
                 return
             other = stamp.course if stamp else other

@@ -9,6 +9,7 @@ from labkit.grading.gradebook.records import Outcome, Result
 from labkit.grading.gradebook.results import notebook_path
 from labkit.grading.intake.files import Parts
 from labkit.grading.intake.learners import without_endings
+from labkit.grading.intake.notebooks import read_notebook
 from labkit.grading.intake.submissions import Submission
 
 
@@ -52,10 +53,8 @@ def _same_work(out: Path, result: Result, submission: Submission) -> bool:
 
 def _cells(path: Path) -> list[str]:
     """The code that the learner wrote, which a run leaves as it was."""
-    from labkit.grading.intake.notebooks import read_notebook
-
-    cells = (cell for cell in read_notebook(path.read_bytes(), path.name).cells if cell.cell_type == "code")
-    return [cell.source for cell in cells if "injected-parameters" not in cell.metadata.tags]
+    cells = (cell for cell in read_notebook(path.read_bytes(), path.name)["cells"] if cell["cell_type"] == "code")
+    return [cell["source"] for cell in cells if "injected-parameters" not in cell["metadata"]["tags"]]
 
 
 def _points(result: Result) -> float:

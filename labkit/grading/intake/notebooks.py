@@ -5,10 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-import nbformat
-from nbformat import NotebookNode
-
-from labkit.course.notebooks import stamp_of
+from labkit.course.notebooks import Notebook, stamp_of, upgraded
 from labkit.errors import LabkitError
 from labkit.grading.intake.files import not_a_notebook
 
@@ -26,19 +23,18 @@ class NotANotebook(LabkitError):
     """A file cannot be read as a notebook. The message tells its learner what to hand in."""
 
 
-def read_notebook(content: bytes, name: str) -> NotebookNode:
+def read_notebook(content: bytes, name: str) -> Notebook:
     """A valid, current notebook with the same cells and none of the outputs, for the grader's own Python."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
         raise NotANotebook(not_a_notebook(name, content[:200])) from None
     try:
-        if "worksheets" in document:
-            document = nbformat.convert(nbformat.reader.reads(json.dumps(document)), 4)
+        document = upgraded(document)
         if len(document["cells"]) > MAX_CELLS:
             raise NotANotebook(f"This notebook has more than {MAX_CELLS:,} cells. Hand in one unit's notebook.")
         cells = [_cell(cell, number) for number, cell in enumerate(document["cells"], 1)]
-    except (LookupError, TypeError, AttributeError, ValueError, RecursionError, nbformat.ValidationError):
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
         raise NotANotebook(not_a_notebook(name, content[:200])) from None
     stamp = stamp_of(document.get("metadata"))
     metadata = {
@@ -46,39 +42,36 @@ def read_notebook(content: bytes, name: str) -> NotebookNode:
         "labkit": {key: value for key, value in vars(stamp).items() if value is not None} if stamp else {},
         "papermill": {},
     }
-    notebook: NotebookNode = nbformat.from_dict(
-        {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
-    )
-    return notebook
+    return {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
 
 
-def unit_of(notebook: NotebookNode, known: Collection[int]) -> int | None:
+def unit_of(notebook: Notebook, known: Collection[int]) -> int | None:
     """A notebook's unit. What the code opens outweighs the stamp, which stays when a file is reused for another."""
     code = code_of(notebook)
-    stamped = notebook.metadata.labkit.get("unit")
+    stamped = notebook["metadata"]["labkit"].get("unit")
     opened = [int(number) for number in OPENS_UNIT.findall(code)]
     candidates = [stamped] if stamped in opened else [*opened, stamped, *map(int, SHOWS_STEP.findall(code))]
     return next((number for number in candidates if number in known), None)
 
 
-def units_named(notebook: NotebookNode, known: Collection[int]) -> set[int]:
+def units_named(notebook: Notebook, known: Collection[int]) -> set[int]:
     """A notebook's unit, and each other one that its code opens by number."""
     named = {unit_of(notebook, known), *map(int, OPENS_UNIT.findall(code_of(notebook)))}
     return {number for number in known if number in named}
 
 
-def imports_package(notebook: NotebookNode, package: str) -> bool:
+def imports_package(notebook: Notebook, package: str) -> bool:
     """Whether the code names a package such as a.b, also as `from a import b`."""
     parent, _, name = map(re.escape, package.rpartition("."))
     pattern = rf"(?m)^[^#\n]*(\b{re.escape(package)}\b|\bfrom {parent} import\b[\w, (]{{0,200}}\b{name}\b)"
     return re.search(pattern, code_of(notebook)) is not None
 
 
-def may_read_data_folder(notebook: NotebookNode) -> bool:
+def may_read_data_folder(notebook: Notebook) -> bool:
     return NAMES_DATA.search(code_of(notebook)) is not None
 
 
-def straighten_paths(notebook: NotebookNode, files: Collection[str]) -> None:
+def straighten_paths(notebook: Notebook, files: Collection[str]) -> None:
     """Rewrites paths to these files that only Windows or macOS can open, such as Data\\Orders.csv."""
     by_small_letters = {path.lower(): path for path in sorted(files)}
 
@@ -87,13 +80,13 @@ def straighten_paths(notebook: NotebookNode, files: Collection[str]) -> None:
         known = path if path in files else by_small_letters.get(path.lower())
         return quoted[0] if known is None or quoted[0] == f"./{known}" else known
 
-    for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.source = QUOTED_PATH.sub(straight, cell.source)
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            cell["source"] = QUOTED_PATH.sub(straight, cell["source"])
 
 
-def code_of(notebook: NotebookNode) -> str:
-    return "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+def code_of(notebook: Notebook) -> str:
+    return "\n".join(cell["source"] for cell in notebook["cells"] if cell["cell_type"] == "code")
 
 
 def _cell(cell: dict[str, Any], number: int) -> dict[str, Any]:

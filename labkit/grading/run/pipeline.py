@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nbformat import NotebookNode
+from nbformat import NotebookNode, from_dict
 
 from labkit.checks.rows import own_rows
 from labkit.checks.verdict import Status, Verdict
@@ -41,7 +41,7 @@ ONLY_PRACTICE = (
 def grade(task: Task, launcher: Launcher, root: Path, tell: Listener) -> Graded:
     """Grades in the folder `root`, and once more if the first try may have cost points through no fault of the work."""
     try:
-        notebook = notebooks.read_notebook(task.notebook, task.row.file)
+        notebook = from_dict(notebooks.read_notebook(task.notebook, task.row.file))
     except notebooks.NotANotebook as error:
         return Graded([replace(task.row, outcome=Outcome.NOT_A_NOTEBOOK, notes=[str(error)])])
     try:
