@@ -100,7 +100,7 @@ SUMMED_AGAIN = """.groupby("po", as_index=False).agg(
         vendor_id=("vendor_id", "min"), mode=("mode", "first"))"""
 # What was written instead, the steps that fail, and words of the first one's message.
 CAPSTONE_SLIPS = {
-    "a fan-out": (WITH_SIZES, WITH_LINES, "8.2 8.3", "in lines"),
+    "a fan-out": (WITH_SIZES, WITH_LINES, "8.2 8.3", "once for each row of lines"),
     "a total summed again": (WITH_SIZES, WITH_LINES + SUMMED_AGAIN, "8.3", "in lines"),
     "a fan-out hidden": (WITH_SIZES, f'{WITH_LINES}.drop_duplicates("po")', "8.4", "which row of lines"),
     "null keys dropped": ('on="mode", how="left"', 'on="mode"', "8.3", "mode is null"),

@@ -50,7 +50,8 @@ def test_marks_are_kept_when_the_class_is_graded_again(review, tmp_path):
     marking = review.panel("The learner wrote")
     expect(marking).to_contain_text("po_id, shipment_id")
     first = author(marking, 1)
-    marking.get_by_role("button", name="Give 3 of 3").click()
+    marking.get_by_label("The sentence names").uncheck()
+    marking.get_by_role("button", name="Give 2 of 3").click()
     second = author(marking, 2)
     marking.get_by_label("The reasons say").uncheck()
     marking.get_by_placeholder("A comment").fill("Say what would be lost.")
@@ -65,12 +66,12 @@ def test_marks_are_kept_when_the_class_is_graded_again(review, tmp_path):
     overrides.get_by_placeholder("The reason").fill("Copied from the solution.")
     overrides.get_by_role("button", name="Override").click()
     deadline = time.monotonic() + 60
-    while scores(tmp_path, first, second, third) != ["20", "19", "12.5"]:
+    while scores(tmp_path, first, second, third) != ["19", "19", "12.5"]:
         assert time.monotonic() < deadline
         review.page.wait_for_timeout(100)
 
     grade(tmp_path, ANSWERS, "--seed", 5)
-    assert scores(tmp_path, first, second, third) == ["20", "19", "12.5"]
+    assert scores(tmp_path, first, second, third) == ["19", "19", "12.5"]
     grade(tmp_path, {first: "I have changed my mind entirely."})
     review.run_all()
     expect(marking).to_contain_text("Changed since it was marked")

@@ -82,6 +82,14 @@ def test_a_withdrawn_answer_loses_its_mark_and_awaits_nothing(tmp_path):
     assert (score.points, score.awaits_review) == (17, [])
 
 
+@pytest.mark.parametrize("name", ["a.ipynb", "z.ipynb"])
+def test_full_marks_stand_when_another_answer_is_handed_in(tmp_path, name):
+    review = open_review(graded(tmp_path, handed_in("ann", file="m.ipynb")))
+    review.mark(work(review, "ann", "2.1"), RUBRIC)
+    graded(tmp_path, handed_in("ann", {"2.1": written("Another answer altogether.")}, file=name))
+    assert [(each.result.file, each.points) for each in score_folder(tmp_path) if each.counts] == [("m.ipynb", 20)]
+
+
 def test_each_of_two_files_is_marked_if_it_could_be_the_better(tmp_path):
     other = handed_in("ann", {"2.1": written("Another answer altogether.")}, file="b.ipynb")
     review = open_review(graded(tmp_path, handed_in("ann", file="a.ipynb"), other))

@@ -200,5 +200,8 @@ def _score(result: Result, policy: Policy, marks: Marks, *, waived: bool) -> Sco
     return Score(result, steps, late=late, penalty_percent=penalty, waived=waived)
 
 
-def _rank(each: Score) -> tuple[float, bool, str, str]:
-    return round(each.after_penalty(each.exact.hoped_for), 6), not each.late, each.result.file, each.result.id
+def _rank(each: Score) -> tuple[float, float, bool, str, str]:
+    """Of two files that could reach the same score, the one that has earned more of it already comes higher."""
+    hoped_for = round(each.after_penalty(each.exact.hoped_for), 6)
+    earned = round(each.after_penalty(each.exact.earned), 6)
+    return hoped_for, earned, not each.late, each.result.file, each.result.id
