@@ -28,13 +28,18 @@ class StageFolders:
     judge: Path  # and the answers and the checks
 
 
+def refuse_practice_seed(seed: int | None) -> None:
+    """Raises if learners hold the answers for `seed`."""
+    if seed in PRACTICE_SEEDS:
+        raise LabkitError(f"The handout holds the answers for seed {seed}. Grade with another seed.")
+
+
 def prepare(course: Course, seed: int, folder: Path, numbers: Iterable[int] | None = None) -> StageFolders:
     """Runs the solutions of a private course's units, by default all, and writes what each stage may see in `folder`.
 
     Raises `LabkitError` if a solution gives no answer on this seed, or if learners hold the seed's answers.
     """
-    if seed in PRACTICE_SEEDS:
-        raise LabkitError(f"The handout holds the answers for seed {seed}. Grade with another seed.")
+    refuse_practice_seed(seed)
     folders = StageFolders(notebook=folder / "notebook", drill=folder / "drill", judge=folder / "judge")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         key = AnswerKey(course, Path(name).resolve(), course.numbers if numbers is None else numbers, seeds=[seed])

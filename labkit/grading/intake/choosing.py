@@ -36,10 +36,9 @@ def require_private(course: Course, submissions: Iterable[Path] = (), seed: int 
         )
     if course.form is Form.MODULES:
         return
-    from labkit.course.authoring.answer_key import PRACTICE_SEEDS
+    from labkit.course.authoring.answer_key import refuse_practice_seed
 
-    if seed in PRACTICE_SEEDS:
-        raise LabkitError(f"The handout holds the answers for seed {seed}. Grade with another seed.")
+    refuse_practice_seed(seed)
     for path in submissions:
         if course.folder.is_relative_to(path.resolve()):
             raise LabkitError(
