@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from labkit.checks.rows import comparable, differs
 # Columns of labkit's own, named so that no table has them.
 EDIT = " edit"
 ROWS = " rows"  # how often a key appears. As a part of a table, it is which rows there are.
+ONCE = pl.lit(1, pl.UInt32).alias(ROWS)
 MAX_ALTERNATIVES = 4
 SAMPLE = 5000  # rows
 FEWEST_CELLS = 3  # that one column must share with an edit's, for that to be no accident
@@ -47,6 +49,11 @@ class Edited:
     def parts(self) -> list[str]:
         return [ROWS, *self.columns]
 
+    @cached_property
+    def _counted(self) -> pl.DataFrame:
+        """The right table, with how often each key appears."""
+        return self.right.with_columns(ONCE)
+
     def rows(self) -> pl.DataFrame:
         """All the changes, as one table."""
         self.changes = [pl.concat(self.changes, how="vertical_relaxed")]
@@ -72,6 +79,8 @@ class Edited:
         """The table in the right one's types, or None if it cannot be. Any number of slips leave no rows."""
         if table.is_empty() or not set(self.right.columns) <= set(table.columns):
             return None
+        if table.schema == self.right.schema:
+            return table
         table = comparable(table[self.right.columns], self.right)
         casts = {}
         for (name, wanted), found in zip(self.right.schema.items(), table.dtypes, strict=True):
@@ -86,7 +95,7 @@ class Edited:
     def _once(self, table: pl.DataFrame) -> pl.DataFrame:
         """A row for each key, with how often it appears. Of several, the choice does not depend on their order."""
         if not table.select(self.key).is_duplicated().any():
-            return table.with_columns(pl.lit(1, pl.UInt32).alias(ROWS))
+            return table.with_columns(ONCE)
         order = [name for name in self.columns if not table.schema[name].is_nested()]
         counted = table.with_columns(pl.len().over(self.key).cast(pl.UInt32).alias(ROWS))
         return counted.sort(*self.key, *order).unique(self.key, keep="first", maintain_order=True)
@@ -102,18 +111,24 @@ class Edited:
         values = (differs(ours[name], theirs[name], is_money=name in self.money) & are_there for name in self.columns)
         return pl.DataFrame([ours[ROWS] != theirs[ROWS], *values], schema=[ROWS, *self.columns])
 
-    def _changes(self, table: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
-        """The keys for which a table is not the right one, and how many of them are wrong in each part."""
-        right = self.right.with_columns(pl.lit(1, pl.UInt32).alias(ROWS))
+    def _paired(self, table: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """A table and the right one side by side, with a row for each key that either has."""
+        if all(table[name].equals(self.right[name]) for name in self.key):  # as after most edits
+            return table.with_columns(ONCE), self._counted
         rows = self._once(table)
-        rights = self._beside(rows, right)
-        if rights[ROWS].sum() < right.height:
-            lost = right.join(rows, on=self.key, how="anti", nulls_equal=True)
+        rights = self._beside(rows, self._counted)
+        if rights[ROWS].sum() < self.right.height:
+            lost = self._counted.join(rows, on=self.key, how="anti", nulls_equal=True)
             rights = pl.concat([rights, lost], how="diagonal")
             rows = pl.concat([rows, lost.with_columns(pl.col(ROWS) * 0)], how="vertical_relaxed")
+        return rows, rights
+
+    def _changes(self, table: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
+        """The keys for which a table is not the right one, and how many of them are wrong in each part."""
+        rows, rights = self._paired(table)
         wrong = self._differences(rows, rights)
-        counts = {part: count for part, count in wrong.sum().row(0, named=True).items() if count}
-        return rows.filter(wrong.select(pl.any_horizontal(pl.all())).to_series()), counts
+        counts = {part.name: count for part in wrong if (count := int(part.sum()))}
+        return rows.filter(pl.any_horizontal(*wrong)), counts
 
     def table(self, edit: int) -> pl.DataFrame:
         """An edit's table, with each key once."""
@@ -172,7 +187,7 @@ class Edited:
     def _tallies(self, table: pl.DataFrame, edits: pl.DataFrame) -> list[dict[str, int]]:
         """For each edit and part, how many changes would show in the table, are not there, and are right there."""
         yours = self._beside(edits, self._once(table))
-        rights = self._beside(edits, self.right.with_columns(pl.lit(1, pl.UInt32).alias(ROWS)))
+        rights = self._beside(edits, self._counted)
         changed, missed, spoilt = (
             self._differences(*pair) for pair in ((edits, rights), (yours, edits), (yours, rights))
         )
