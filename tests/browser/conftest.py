@@ -1,4 +1,4 @@
-"""A real JupyterLab, started by `labkit start`, and a real Chromium."""
+"""A real JupyterLab, started by `labkit start`, in a real Chromium. Each is slow to start, so the tests share them."""
 
 import shutil
 
@@ -14,17 +14,11 @@ def chromium():
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
+        thrifty = ["--disable-gpu", "--js-flags=--max-opt=1"]  # no page lives long enough to gain from optimising
+        yield playwright.chromium.launch(executable_path=path, args=[*quiet, *thrifty])
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def jupyterlab(chromium, tmp_path_factory):
     with running_jupyterlab(tmp_path_factory.mktemp("jupyterlab")) as server:
-        yield server
-
-
-@pytest.fixture
-def jupyterlab(chromium, server):
-    lab = JupyterLab(chromium.new_page(viewport={"width": 1200, "height": 1000}), server)
-    yield lab
-    lab.close()
+        yield JupyterLab(chromium.new_page(), server)

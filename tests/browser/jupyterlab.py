@@ -16,6 +16,14 @@ import nbformat
 from playwright.sync_api import expect
 
 TOKEN = "browser-test"
+SCRATCH = "scratch.ipynb"
+CLOSE_ALL = """() => {
+    for (const widget of [...jupyterapp.shell.widgets('main')]) {
+        const id = widget.sessionContext?.session?.id;
+        widget.dispose();
+        if (id) jupyterapp.serviceManager.sessions.shutdown(id);
+    }
+}"""
 expect.set_options(timeout=60_000)
 
 
@@ -53,16 +61,17 @@ def running_jupyterlab(scratch, labkit=(sys.executable, "-m", "labkit"), argumen
     }
     folder = scratch / "workbook"
     command = [*labkit, *(arguments or ["start", folder]), *options]
-    with (scratch / "log").open("wb") as log:
+    log_path = scratch / f"log-{port}"
+    with log_path.open("wb") as log:
         process = subprocess.Popen(command, env=environment, cwd=cwd or scratch, stdout=log, stderr=log)
     server = Server(f"http://127.0.0.1:{port}", folder, process)
     try:
-        for _ in range(600):
-            assert process.poll() is None, (scratch / "log").read_text(encoding="utf-8")
-            with contextlib.suppress(httpx.TransportError):
-                httpx.get(f"{server.url}/api")
+        for _ in range(1200):
+            assert process.poll() is None, log_path.read_text(encoding="utf-8")
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 break
-            time.sleep(0.1)
+            time.sleep(0.05)
+        httpx.get(f"{server.url}/api", timeout=60)  # it listens before it is ready to answer
         yield server
     finally:
         process.terminate()
@@ -72,22 +81,46 @@ def running_jupyterlab(scratch, labkit=(sys.executable, "-m", "labkit"), argumen
 class JupyterLab:
     def __init__(self, page, server):
         self.page, self.server = page, server
+        self.name = None  # of the open notebook
         page.set_default_timeout(60_000)
+        page.set_viewport_size({"width": 1200, "height": 1000})
 
     def open(self, name):
-        self.page.goto(f"{self.server.url}/lab/workspaces/{uuid.uuid4().hex}/tree/{name}?token={TOKEN}")
+        """Opens a notebook in place of any others, whose kernels end."""
+        if self.name is None:
+            self.page.goto(f"{self.server.url}/lab/workspaces/{uuid.uuid4().hex}/tree/{name}?token={TOKEN}")
+        else:
+            self.page.evaluate(CLOSE_ALL)
+            self.command("docmanager:open", path=name)
+        self.name = name
         self.wait_until_idle()
 
-    def open_cells(self, *sources):
-        name = f"test-{uuid.uuid4().hex[:8]}.ipynb"
-        cells = [nbformat.v4.new_code_cell(source) for source in sources]
-        metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=metadata), self.server.folder / name)
-        self.open(name)
+    def open_beside(self, name):
+        self.command("docmanager:open", path=name, options={"mode": "split-right"})
+        self.page.wait_for_function("name => jupyterapp.shell.currentWidget.context.path == name", arg=name)
+        self.wait_until_idle()
+
+    def run_cells(self, *sources):
+        """Runs these cells in a notebook that holds no others. Its kernel lives on from one call to the next."""
+        if self.name != SCRATCH:
+            metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+            nbformat.write(nbformat.v4.new_notebook(metadata=metadata), self.server.folder / SCRATCH)
+            self.open(SCRATCH)
+        self.page.evaluate(
+            """sources => {
+                const notebook = jupyterapp.shell.currentWidget.content.model.sharedModel;
+                const old = notebook.cells.length;
+                notebook.insertCells(old, sources.map(source => ({cell_type: 'code', source})));
+                notebook.deleteCellRange(0, old);
+            }""",
+            sources,
+        )
+        self.run_all()
 
     def wait_until_idle(self):
         kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
-        self.page.wait_for_function(f"{kernel}?.status == 'idle' && {kernel}.connectionStatus == 'connected'")
+        is_idle = f"{kernel}?.status == 'idle' && {kernel}.connectionStatus == 'connected'"
+        self.page.wait_for_function(is_idle, polling=50)
 
     def command(self, name, **arguments):
         self.page.evaluate(
@@ -132,16 +165,3 @@ class JupyterLab:
         self.page.get_by_role("button", name="Shut Down", exact=True).click()
         assert self.server.process.wait(60) == 0
         self.page.close()
-
-    def download(self, panel):
-        """Follows the panel's download link, and returns the file."""
-        with self.page.expect_download() as download:
-            panel.get_by_role("link", name="Download").press("Enter")
-        return download.value.path()
-
-    def close(self):
-        """Closes the page, and ends every kernel."""
-        self.page.close()
-        with httpx.Client(base_url=self.server.url, params={"token": TOKEN}, timeout=30) as http:
-            for session in http.get("/api/sessions").json():
-                http.delete(f"/api/sessions/{session['id']}")

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -26,7 +28,12 @@ def test_from_new_to_grades(tmp_path, chromium):
     uv = (sys.executable, "-m", "uv", "--quiet")
     run(*uv, "build", "--wheel", "--out-dir", "dist", REPOSITORY)
     run(*uv, "venv", "--python", sys.executable, "env")
-    run(*uv, "pip", "install", "--python", "env", *(tmp_path / "dist").glob("*.whl"))
+    run(*uv, "pip", "install", "--no-deps", "--python", "env", *(tmp_path / "dist").glob("*.whl"))
+    # Other tests install the dependencies afresh. These are compiled already, and do not bring the checkout with them.
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"), encoding="utf-8")
+    for shared in ("etc", "share"):
+        (tmp_path / "env" / shared).symlink_to(Path(sys.prefix, shared))
     labkit = tmp_path / "env" / "bin" / "labkit"
     run(labkit, "new", "copy", "--from", "3")
     run(labkit, "new", "course")
@@ -37,7 +44,7 @@ def test_from_new_to_grades(tmp_path, chromium):
     )
 
     with running_jupyterlab(tmp_path, [labkit]) as server:
-        jupyterlab = JupyterLab(chromium.new_page(viewport={"width": 1200, "height": 1400}), server)
+        jupyterlab = JupyterLab(chromium.new_page(), server)
         jupyterlab.open(NOTEBOOK)
         jupyterlab.run_all()
         card = jupyterlab.card("1.1")
@@ -49,18 +56,16 @@ def test_from_new_to_grades(tmp_path, chromium):
         expect(card).to_contain_text("Failed")
         expect(card).to_contain_text("Hint 2.")
         expect(card.get_by_role("button", name="Show solution")).to_have_count(0)
-        jupyterlab.page.screenshot(path=tmp_path / "card.png")
         jupyterlab.rewrite_cell("counts = ", table)
         jupyterlab.rewrite_cell("lab.attest", written)
         card.get_by_role("button", name="Run check").click()
         expect(card).to_contain_text("Passed")
         jupyterlab.command("docmanager:save")
-        jupyterlab.open_cells("import labkit\nlabkit.course_map()")
-        jupyterlab.run_all()
+        jupyterlab.rewrite_cell("lab.summary()", "labkit.course_map()")
         expect(jupyterlab.panel("Your progress")).to_contain_text("✓ 1.1")
-        jupyterlab.close()
+        jupyterlab.page.close()
 
-    run(labkit.with_name("papermill"), NOTEBOOK, tmp_path / "ran.ipynb", cwd=server.folder)
+    run(labkit.with_name("python"), "-m", "papermill", NOTEBOOK, tmp_path / "ran.ipynb", cwd=server.folder)
     assert "One row a station: passed" in (tmp_path / "ran.ipynb").read_text(encoding="utf-8")
     assert "16 of " in run(labkit, "check", NOTEBOOK, cwd=server.folder)
     run(labkit, "grade", server.folder / NOTEBOOK, "--course", "course", "--out", "grades")

@@ -1,4 +1,4 @@
-"""The form's less common shapes. tests/browser/test_actions.py drives the course's own in Chromium."""
+"""The form's less common shapes. tests/browser/test_views.py drives the course's own in Chromium."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor

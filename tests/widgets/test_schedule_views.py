@@ -1,4 +1,4 @@
-"""What the schedule widgets draw. tests/browser/test_schedules.py clicks them."""
+"""What the schedule widgets draw. tests/browser/test_views.py clicks them."""
 
 import re
 
