@@ -47,13 +47,14 @@ class SavedStart:
     def describe(self, handout: Mapping[str, pl.DataFrame], now: datetime | None) -> None:
         """`now` is the time on the workspace's clock, or None if the workspace is of no use to another process."""
         for place, rows in enumerate(handout.values()):
-            rows.write_ipc(self.folder / f"{place}.arrow")
+            rows.write_ipc_stream(self.folder / f"{place}.arrow")
         record = {"datasets": list(handout), "now": now and now.isoformat()}
         (self.folder / "start.json").write_text(json.dumps(record), encoding="utf-8")
 
     def handout(self) -> dict[str, pl.DataFrame]:
         names = json.loads((self.folder / "start.json").read_bytes())["datasets"]
-        return {name: pl.read_ipc((self.folder / f"{place}.arrow").read_bytes()) for place, name in enumerate(names)}
+        files = ((self.folder / f"{place}.arrow").read_bytes() for place in range(len(names)))
+        return dict(zip(names, map(pl.read_ipc_stream, files), strict=True))
 
     def files(self) -> dict[str, bytes]:
         return read_files(self.data, self.data.rglob("*"))

@@ -108,7 +108,7 @@ def orders(
         day_number(pl.col("ordered")).alias("order_date"),
         day_number(pl.col("promised")).alias("promised_date"),
     )
-    return rows.collect()
+    return rows.collect(engine="in-memory")
 
 
 @remembered
@@ -143,7 +143,7 @@ def _shipments(scenario: Scenario, plans: pl.LazyFrame) -> pl.DataFrame:
             arrival_date=day_number(arrival).cast(pl.String),
         )
     )
-    return rows.collect()
+    return rows.collect(engine="in-memory")
 
 
 @remembered
@@ -156,7 +156,7 @@ def suppliers(scenario: Scenario) -> pl.DataFrame:
         country=among(COUNTRIES, scenario.draw("country", len(COUNTRIES))),
         risk_tier=among(TIERS, ROW + scenario.number("tiers", len(TIERS))),
     )
-    return rows.collect()
+    return rows.collect(engine="in-memory")
 
 
 @remembered
@@ -170,7 +170,7 @@ def inventory(scenario: Scenario) -> pl.DataFrame:
         warehouse=among(WAREHOUSES, pl.col("place") + ROW),
         units_on_hand=scenario.draw("stock 0", 900, shelf) + 5,
     )
-    return rows.collect()
+    return rows.collect(engine="in-memory")
 
 
 @remembered
@@ -180,7 +180,7 @@ def supplier_map(scenario: Scenario, generation: int = 0) -> pl.DataFrame:
         old_supplier_id=label("V-", ROW + 1, 3),
         current_supplier_id=label("S-", scenario.draw("successor", LISTED_SUPPLIERS) + 101, 3),
     )
-    return entries.collect()
+    return entries.collect(engine="in-memory")
 
 
 def initial(scenario: Scenario) -> dict[str, pl.DataFrame]:

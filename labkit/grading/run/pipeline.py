@@ -255,12 +255,7 @@ class _Grading:
 
     def _judge(self, unit: Unit, attempt: Path | None) -> _Judged:
         stage = replace(self.stage, name="judge", unit_number=unit.number, attempt=attempt)
-        notes = []
-        for step in unit.steps:
-            if step.drill and attempt:
-                note = self._drill(replace(stage, name="drill", step=step.number))
-                if note and not step.hidden:
-                    notes.append(note)
+        notes = self._drills(replace(stage, name="drill"), unit) if attempt else []
         judge = self._finish(stage)
         if judge.stopped_for:
             raise Fault(f"the checks {judge.stopped_for}; the notebook's output may be far too large")
@@ -278,21 +273,42 @@ class _Grading:
             notes.append(f"The evidence could not decide these steps, which earn nothing: {', '.join(undecided)}.")
         return _Judged(unit, verdicts, notes)
 
-    def _drill(self, stage: Stage) -> str:
-        """Runs a drill, and returns a note if the published code did not let it finish."""
-        drill = self._finish(stage)
-        remove_tree(stage.folder)
+    def _drills(self, stage: Stage, unit: Unit) -> list[str]:
+        """Runs a unit's drills, and returns notes on those that the published code did not let finish.
+
+        They share a process, as on the cards. One that is cut short after another runs again in a new process, so
+        that each has the whole of every limit.
+        """
+        notes = []
+        steps = tuple(step.number for step in unit.steps if step.drill)
+        while steps:
+            run = self._finish(replace(stage, steps=steps))
+            remove_tree(run.stage.folder)
+            last = max((place for place, step in enumerate(steps) if (stage.drills / step).exists()), default=0)
+            was_cut_short = bool(run.stopped_for or run.ended.result())
+            if was_cut_short and last:
+                steps = steps[last:]
+                remove_tree(stage.drills / steps[0])
+                continue
+            if was_cut_short:
+                note = self._why_cut_short(run, steps[0])
+                if not unit.step(steps[0]).hidden:
+                    notes.append(note)
+            steps = steps[last + 1 :]
+        return notes
+
+    def _why_cut_short(self, drill: RunningStage, step: str) -> str:
         if drill.stopped_for:
             self.hit_a_limit = True
             self._doubt(timed_out=drill.timed_out)
-            remove_tree(stage.drills / stage.step)  # or the next drill would be over the limit too
+            remove_tree(drill.stage.drills / step)  # or the next drill would be over the limit too
             self._make_room()
-            return f"In the drill of step {stage.step} the published code {drill.stopped_for} and was stopped."
+            return f"In the drill of step {step} the published code {drill.stopped_for} and was stopped."
         code = drill.ended.result()
         if code == UNCAUGHT_EXCEPTION:  # an error in the published code only fails a build
-            raise Fault(f"the drill of step {stage.step} crashed: {drill.last_words()}", drill.log())
+            raise Fault(f"the drill of step {step} crashed: {drill.last_words()}", drill.log())
         self._doubt(killed=code == KILLED)
-        return f"The drill of step {stage.step} ended early: {drill.last_words()}" if code else ""
+        return f"The drill of step {step} ended early: {drill.last_words()}"
 
     def _finish(self, stage: Stage) -> RunningStage:
         with self._running(stage, self.limits.stage_seconds) as running:

@@ -27,7 +27,7 @@ class Stage:
     unit_number: int  # of the attempt; for the notebook, the one that it seems to be
     libraries: tuple[str, ...] = ()  # modules that it is likely to import
     attempt: Path | None = None  # that a drill or the judge looks at
-    step: str = ""  # of a drill
+    steps: tuple[str, ...] = ()  # whose drills it runs, in turn
 
     @property
     def runs_learners_code(self) -> bool:
@@ -50,7 +50,7 @@ class Stage:
     @property
     def folder(self) -> Path:
         """The folder that is this stage's own, and its home."""
-        return self.root / (self.name + self.step)
+        return self.root / "".join([self.name, *self.steps[:1]])
 
     @property
     def work(self) -> Path:
@@ -69,7 +69,7 @@ class Stage:
     @property
     def notebook(self) -> "Stage":
         """The same submission's first stage."""
-        return replace(self, name="notebook", step="")
+        return replace(self, name="notebook", steps=())
 
     @property
     def attempts(self) -> Path:
@@ -135,9 +135,10 @@ class Stage:
         from labkit.course import judging
 
         assert self.attempt is not None
-        with suppress(OSError):  # the folder may have been too large to keep
-            os.chdir(self.notebook.work)  # as on a card, published code finds the files beside the notebook
-        judging.run_drill(self.unit, self.unit.step(self.step), self.attempt, self.drills, self.settings.seed)
+        for step in self.steps:
+            with suppress(OSError):  # the folder may have been too large to keep
+                os.chdir(self.notebook.work)  # as on a card, published code finds the files beside the notebook
+            judging.run_drill(self.unit, self.unit.step(step), self.attempt, self.drills, self.settings.seed)
 
     def _judge(self) -> None:
         from labkit.course import judging

@@ -90,8 +90,9 @@ class JobExecution:
             current = history.transaction(plan.current[argument])
             self.inputs[argument] = JobInput(history, spec.incremental, previous, current)
         self.context = Context(plan.snapshot_reason is None, self.inputs)
+        inputs = self.inputs.values()
         self.outputs = {
-            argument: JobOutput(datasets.history(dataset), spec.incremental, self.context.is_incremental)
+            argument: JobOutput(datasets.history(dataset), spec.incremental, self.context.is_incremental, inputs)
             for argument, dataset in spec.outputs.items()
         }
 

@@ -1,5 +1,6 @@
 """The inputs and outputs that a transform's function is handed while its job runs."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import polars as pl
@@ -10,6 +11,7 @@ from labkit.transforms.definition import Incremental
 from labkit.workspace.datasets.blobs import Blob, DatasetFile
 from labkit.workspace.datasets.frames import Frame, as_pandas, empty_table, extend_schema, storable
 from labkit.workspace.datasets.history import DatasetView, History, Transaction, TransactionType
+from labkit.workspace.datasets.scanning import is_small
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,8 +95,11 @@ class JobInput(Readable, LightweightInput):
 class JobOutput(Readable, LightweightOutput):
     default_mode = "current"
 
-    def __init__(self, history: History, settings: Incremental | None, is_incremental: bool) -> None:
+    def __init__(
+        self, history: History, settings: Incremental | None, is_incremental: bool, inputs: Collection[JobInput] = ()
+    ) -> None:
         super().__init__(history, settings)
+        self._inputs = inputs
         self.is_incremental = is_incremental
         self.before = history.view()
         self.type = self._type_of("modify" if is_incremental else "replace")
@@ -131,9 +136,15 @@ class JobOutput(Readable, LightweightOutput):
         frame = storable(df, self.before.schema if self.adds else None)
         if self.adds:
             extend_schema(self.before.schema, frame.collect_schema(), self.history.dataset.name)
+        if isinstance(frame, pl.LazyFrame) and self._has_read_little():
+            frame = frame.collect(engine="in-memory")  # on so few rows, streaming takes three times as long
         self.written = self.history.blobs.put_frame(frame)
 
     write_dataframe = write_pandas = write_polars = write_table
+
+    def _has_read_little(self) -> bool:
+        opened = [[*port.opened.values()] for port in (*self._inputs, self)]
+        return any(opened) and all(map(is_small, opened))
 
     def new_rows(self) -> pl.LazyFrame:
         if self.written is None:

@@ -22,11 +22,11 @@ POLARS_TYPE = pl.DataType | pl.datatypes.DataTypeClass
 
 def as_frame(table: Any) -> Frame:
     """A polars frame from polars, pandas, Arrow, a DuckDB relation or the path of a Parquet file."""
-    kind = f"{type(table).__module__.partition('.')[0]}.{type(table).__name__}"
     if isinstance(table, Frame):
         return table
     if isinstance(table, Path):
         return pl.scan_parquet(table, glob=False)
+    kind = f"{type(table).__module__.partition('.')[0]}.{type(table).__name__}"
     if kind == "pandas.DataFrame":
         return _from_pandas(table)
     if hasattr(table, "__arrow_c_stream__") and not kind.endswith("Series"):
@@ -163,7 +163,12 @@ def extend_schema(existing: pl.Schema | None, added: pl.Schema, dataset: str) ->
 
 
 def encode_schema(schema: pl.Schema) -> bytes:
-    return pl.DataFrame(schema=schema).write_ipc_stream(None).getvalue()
+    return _encoded(tuple(schema.items()))
+
+
+@lru_cache(256)
+def _encoded(columns: tuple[tuple[str, pl.DataType], ...]) -> bytes:
+    return pl.DataFrame(schema=columns).write_ipc_stream(None).getvalue()
 
 
 @lru_cache(256)

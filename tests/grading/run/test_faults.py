@@ -31,7 +31,7 @@ sys.addaudithook(inject)
 RAISING = "from unittest import mock; mock.patch({!r}, side_effect={}).start()"
 FAULTS = {
     "exception": RAISING.format("labkit.workspace.builds.execution.JobExecution.commit", "KeyError('injected')"),
-    "failed write": RAISING.format("labkit.workspace.datasets.blobs._count", "OSError(28, 'No space left on device')"),
+    "failed write": RAISING.format("labkit.workspace.datasets.blobs.encode_schema", "OSError(28, 'No space left')"),
     "file too large": "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))",
     "kill": "import os; os.kill(os.getpid(), 9)",
     "exception in the drill's story": RAISING.format("labkit.course.drill.Drill.land", "KeyError('injected')"),

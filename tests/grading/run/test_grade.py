@@ -93,14 +93,16 @@ lab.deploy(answer, to="trusted_supply_chain")
     return document
 
 
-def hog_in_one_drill():
+def in_drills(code):
+    """Unit 4's solution, whose transform first runs this code in a drill. `step` is the drill's."""
     document = solution(4, after=[NO_DRILL_HAS_RUN])
     (cell,) = (cell for cell in document.cells if "\ndef backbone(" in cell.source)
-    hog = """    held = []
-    while "drill4.5" in __import__("os").environ["HOME"]:
-        held.append(b"x" * 10**7)
+    first = f"""    import os, sys
+    step = next((step for step in ("4.6", "4.5") if os.path.exists(f"{{os.environ['HOME']}}/../drills/{{step}}")), None)
+    held = vars(sys).setdefault("held", {{}})
+    {code}
 """
-    cell.source = re.sub(r"(?m)^def backbone\(.*\n", lambda signature: signature[0] + hog, cell.source)
+    cell.source = re.sub(r"(?m)^def backbone\(.*\n", lambda signature: signature[0] + first, cell.source)
     return document
 
 
@@ -164,7 +166,9 @@ def out(tmp_path_factory):
     files |= {name: content for name, (content, *_) in bad_ones().items()}
     files |= {
         "zipped.zip": zipped({"work/a.ipynb": solution(), "__MACOSX/work/._a.ipynb": "", ".DS_Store": ""}),
-        "drilled.ipynb": hog_in_one_drill(),
+        "hogs.ipynb": in_drills("while step == '4.5': held[len(held)] = b'x' * 10**7"),
+        "leaves.ipynb": in_drills("if step == '4.5': os._exit(0)"),
+        "hoards.ipynb": in_drills("if step and step not in held: held[step] = b'x' * 220 * 10**6"),
         "owndata_1_2_capstone.zip": zipped(
             {
                 "work/mine.ipynb": solution(
@@ -229,11 +233,17 @@ def test_rows_that_do_not_come_from_the_graders_feeds_fail(out, name):
     assert "passed" not in (statuses["2.5"], statuses["2.6"])
 
 
-def test_drills_run_after_the_notebook_and_one_that_is_stopped_fails_alone(out):
-    drilled = results(out)["drilled"]
+@pytest.mark.parametrize("name", ["hogs", "leaves"])
+def test_drills_run_after_the_notebook_and_one_that_is_cut_short_fails_alone(out, name):
+    drilled = results(out)[name]
     assert drilled.errors == []
     assert [step.number for step in drilled.steps if step.verdict.status not in ("passed", "attested")] == ["4.5"]
-    assert "step 4.5 the published code used more than 500 MB" in drilled.notes[0]
+    assert name == "leaves" or "step 4.5 the published code used more than 500 MB" in drilled.notes[0]
+
+
+def test_a_drill_is_not_stopped_for_what_the_one_before_it_used(out):
+    assert has_full_marks(grades(out)["hoards"])
+    assert results(out)["hoards"].notes == []
 
 
 def test_a_learners_own_files_are_beside_the_notebook(out):
