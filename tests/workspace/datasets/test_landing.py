@@ -506,3 +506,12 @@ def test_a_row_that_is_no_data_is_refused_until_it_is_asked_for(ws, tmp_path, te
         ws.land("report", tmp_path / "report.csv")
     ws.land("report", tmp_path / "report.csv", footer=0)
     assert ws.read("report").height == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "landed"),
+    [("None", "true", True), ("N/A", "May 5 2027", date(2027, 5, 5)), ("bolt", "\u00a0", None), ("bolt", "NA", "NA")],
+)
+def test_one_value_after_thousands_of_words_is_not_overlooked(land, usual, last, landed):
+    rows = "".join(f"k{number},{usual}\n" for number in range(5000))
+    assert land(f"key,value\n{rows}z,{last}\n", footer=0)["value"][-1] == landed

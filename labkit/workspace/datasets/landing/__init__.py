@@ -70,7 +70,7 @@ def read_table(path: Path, options: Mapping[str, Any], destination: Destination)
         landed = typed(table, destination, settings)
         if "footer" not in NO_USE_FOR[reader] and settings.footer != 0:
             refuse_sums(landed.rows, table, settings)
-        if landed.rows.width == 1 or table.is_typed:
+        if landed.rows.width == 1 or table.is_typed or not all(column.has_nulls() for column in landed.rows):
             return landed
         # A row of nothing but dashes is an empty row.
         return replace(landed, rows=landed.rows.filter(pl.any_horizontal(pl.all().is_not_null())))

@@ -16,14 +16,10 @@ from labkit.workspace.datasets.landing.layout import Table
 from labkit.workspace.datasets.landing.losses import hold_number, refuse_merged
 from labkit.workspace.datasets.landing.notation import Destination, Landed, Notation
 from labkit.workspace.datasets.landing.options import Options
-from labkit.workspace.datasets.landing.spellings import Readings
+from labkit.workspace.datasets.landing.spellings import GAPS, Readings
 
-# These stand for a missing number or date. In a column of text they stay: NA is also Namibia.
-GAPS = [spelt for word in ("na", "n/a", "#n/a", "null", "none", "nan", "-") for spelt in (word, word.upper())]
-GAPS += ["NaN", "NaT", "None", "Null", "\\N", "–", "—"]
-# These may or may not stand for one, so the user is asked, however many there are.
+# These may or may not stand for a missing value, so the user is asked, however many there are.
 PLACEHOLDER = r"(?i)^(tb[acd]|unknown|pending|missing|n\.a\.|\?+|-+|\.+|#[a-z/0]+[!?])$"
-SAMPLE = 500
 WORDS = pl.first().filter(~pl.first().str.contains(PLACEHOLDER))
 SHARES = [WORDS.str.contains(shape).mean().alias(kind) for kind, shape in spellings.MAY_BE.items()]
 IS_ASCII = (pl.first().str.len_bytes() == pl.first().str.len_chars()).all()
@@ -110,9 +106,7 @@ def _kind_of(dtype: pl.DataType) -> str | None:
 
 def _likely_kinds(text: pl.Series, options: Options) -> list[str]:
     """The kinds that are worth trying on every value."""
-    sample = text.drop_nulls() if text.has_nulls() else text
-    if len(sample) > SAMPLE:
-        sample = sample.sample(SAMPLE, with_replacement=True, seed=0)
+    sample = spellings.sample_of(text)
     shares = sample.to_frame().select(SHARES)
     kinds = [kind for kind, share in shares.row(0, named=True).items() if share and share > 0.25]
     # With a pattern such as %Y%m%d, digits are a date before they are a number.
@@ -186,9 +180,11 @@ class LandingColumn:
                 break
 
     def _read_plain(self, options: Options) -> bool:
-        """Most columns of numbers and days leave nothing in doubt, which one look at their values shows."""
+        """Most columns of words, numbers and days leave nothing in doubt, which one look at their values shows."""
         if options.nulls or options.decimal or options.date_format or self.machine_written is not None:
             return False
+        if self.wanted in (None, pl.String) and spellings.are_words(self.values):
+            return True
         plain = spellings.as_programs_write(self.values)
         if plain is None or (self.wanted and _kind_of(self.wanted) != plain[0]):
             return False
@@ -316,6 +312,8 @@ class LandingColumn:
     def _cast(self, values: pl.Series) -> pl.Series:
         name = self.values.name
         wanted = self.wanted or values.dtype
+        if wanted == values.dtype:
+            return values.alias(name)
         fix = f'To change the type, land the dataset again as a SNAPSHOT with types={{"{name}": …}}.'
         try:
             is_clock = wanted == pl.Time and values.dtype == pl.String
@@ -324,6 +322,6 @@ class LandingColumn:
             raise Refused(f"The column {name!r} is {values.dtype}, which cannot become {wanted}. {fix}") from None
         if cast.count() < values.count():
             self.refuse(cast.is_null() & values.is_not_null(), f"which does not fit its type, {wanted}. {fix}")
-        if values.dtype.is_nested() and values.dtype != wanted and not cast.cast(values.dtype).equals(values):
+        if values.dtype.is_nested() and not cast.cast(values.dtype).equals(values):
             raise Refused(f"The column {name!r} is {values.dtype}, and would lose values as {wanted}. {fix}")
         return cast.alias(name)

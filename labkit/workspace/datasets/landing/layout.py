@@ -15,9 +15,9 @@ from labkit.workspace.datasets.landing.options import Options
 HEAD = 200  # the rows in which the header is looked for
 LONGEST_TITLE = 10  # rows; more may be a table of their own
 MAX_COLUMNS = 2000
-LOOKS_LIKE_DATA = r"^[-+]?\d[\d\s.,:/-]*$"
+LOOKS_LIKE_DATA = re.compile(r"[-+]?\d[\d\s.,:/-]*")
 TOTAL = r"(?i)(\b|_)((sub|grand)?total(s|e|es|i)?|(sub)?totaal|sum|summa|suma|\w*summe|(ins)?gesamt\w*|ergebnis)(\b|_)"
-PART_OF_TOTAL = "(?i)tota|sum|gesamt|ergebnis"  # a quick look that rules most columns out
+PART_OF_TOTAL = re.compile("(?i)tota|sum|gesamt|ergebnis")  # a quick look that rules most text out
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,11 @@ class Table:
         return f"{self.noun} {self.lines[index]}"
 
     def shown(self, index: int) -> str:
-        return repr(" | ".join(_filled([cell or "" for cell in self.rows.row(index)]))[:100])
+        return repr(" | ".join(_filled(self.rows.row(index)))[:100])
 
 
-def _filled(cells: Iterable[str]) -> list[str]:
-    return list(filter(None, map(str.strip, cells)))
+def _filled(cells: Iterable[str | None]) -> list[str]:
+    return list(filter(None, map(str.strip, filter(None, cells))))
 
 
 def lay_out(grid: Grid, options: Options, noun: str, machine_written: Mapping[int, pl.Series]) -> Table:
@@ -78,7 +78,8 @@ def _refuse_second_header(table: Table, header: list[str]) -> None:
 def _header_line(head: list[Row], noun: str) -> int:
     """The first row that is more than half as full as the fullest. Only a title or a block set apart may be above."""
     counts = [len(_filled(cells)) for _, cells in head]
-    at = next(at for at, count in enumerate(counts) if count > max(counts) / 2)
+    most = max(counts)
+    at = next(at for at, count in enumerate(counts) if count > most / 2)
     choice = f'Pass header= with the {noun} of the column names, or header=0 and columns=["…", "…"] if there are none.'
     if at and (line := head[at][0]) == head[at - 1][0] + 1:
         above, *rows = (cells for _, cells in head[at - 1 :])
@@ -92,8 +93,7 @@ def _header_line(head: list[Row], noun: str) -> int:
     line, cells = head[at]
     if at > LONGEST_TITLE:
         raise Refused(f"{at} rows stand above the widest part of the table, which starts on {noun} {line}. {choice}")
-    names = pl.Series(_filled(cells))
-    if len(data := names.filter(names.str.contains(LOOKS_LIKE_DATA))):
+    if data := list(filter(LOOKS_LIKE_DATA.fullmatch, _filled(cells))):
         single = ' If it has one column only, pass separator="\\t".' if at and noun == "line" else ""
         raise Refused(f"{noun.title()} {line} has {data[0]!r}, which looks like no column's name. {choice}{single}")
     return line
@@ -107,7 +107,7 @@ def _heads_a_series(above: list[str], row: list[str]) -> bool:
 
 def _may_lack_a_name(rows: list[list[str]]) -> bool:
     """Over two columns of words, nothing tells a title just above them from a header with one name missing."""
-    has_numbers = any(re.match(LOOKS_LIKE_DATA, cell) for cells in rows for cell in cells)
+    has_numbers = any(LOOKS_LIKE_DATA.fullmatch(cell) for cells in rows for cell in cells)
     return len(_filled(rows[0])) == 2 and not has_numbers
 
 
@@ -148,9 +148,10 @@ def _refuse_footer(table: Table) -> None:
     """A row of totals would double every sum; but a supplier may be called Total."""
     if table.rows.height < 2 or table.rows.width < 2:
         return
-    *above, last = table.rows.tail(HEAD).fill_null("").rows()
-    is_total = pl.Series(_filled(last)[:1], dtype=pl.String).str.contains(TOTAL).any()
-    is_unlabelled = not last[0].strip() and all(row[0].strip() for row in above)
+    *above, last = table.rows.tail(HEAD).rows()
+    label = "".join(_filled(last)[:1])
+    is_total = PART_OF_TOTAL.search(label) and pl.Series([label]).str.contains(TOTAL).item()
+    is_unlabelled = not _filled(last[:1]) and all(_filled(row[:1]) for row in above)
     is_note = len(_filled(last)) == 1 and all(len(_filled(row)) > 1 for row in above)
     if is_total or (len(above) > 2 and (is_unlabelled or is_note)):
         refuse_last_row(table)

@@ -66,7 +66,7 @@ def _hold_fractions(
         # A plus says nothing, and nor does the minus that rounding leaves before a zero.
         refuse_merged(column, numbers, plain.str.replace(r"^\+|^-([0.]+)$", "$1"), fix)
     tens = distinct.filter(distinct.str.ends_with(".10"))
-    if len(counted := tens.filter(tens.str.replace("10$", "9").is_in(distinct.implode()))):
+    if len(tens) and len(counted := tens.filter(tens.str.replace("10$", "9").is_in(distinct.implode()))):
         column.refuse(plain == counted[0], f"which may be the key that follows {counted[0][:-2]}9. {fix}")
     tenths = sorted(distinct.str.extract(TENTHS).drop_nulls().unique())
     if respelt := [new for new in tenths if any(old != new and old[0] == new[0] for old in earlier.tenths)]:

@@ -121,7 +121,8 @@ def _dialect(head: list[str], given: str | None) -> Dialect:
     """Its separator is the one that gives the longest run of lines one length."""
     scores = {}
     widths = {}
-    for separator in given or SEPARATORS:
+    text = "".join(head)
+    for separator in given or [one for one in SEPARATORS if one in text or one == ","]:
         with suppress(csv.Error):  # reading the whole file says which line is at fault
             split = csv.reader(head, delimiter=separator, skipinitialspace=True)
             widths[separator] = list(map(len, split))

@@ -3,6 +3,7 @@
 Each function reads text in every way that it can, by the setting that chooses that way. What does not fit is null.
 """
 
+import random
 import re
 from collections.abc import Callable
 
@@ -10,6 +11,9 @@ import polars as pl
 
 Readings = dict[str, pl.Series]
 
+# These stand for a missing number or date. In a column of text they stay: NA is also Namibia.
+GAPS = [spelt for word in ("na", "n/a", "#n/a", "null", "none", "nan", "-") for spelt in (word, word.upper())]
+GAPS += ["NaN", "NaT", "None", "Null", "\\N", "–", "—"]
 PREFIXED = r"[-+]?0\d+|\+\d{7,}"  # a leading zero, or a telephone's plus
 IDENTIFIER = rf"(?m)^({PREFIXED}|\d{{19,}})$"  # or more digits than a number holds
 CURRENCY = r"[$€£¥₹]"
@@ -30,12 +34,29 @@ MAY_BE = {
     "date": r"^([0-9]+[-/. ]+[A-Za-z0-9]+|[A-Za-z]{3,9}[-/. ]+[0-9][0-9]?)[-/., ]+[0-9]",
     "truth": r"(?i)^(true|false)$",
 }
+# The start of a value that begins with a letter, and yet may be a date, a truth value or a gap.
+MORE_THAN_A_WORD = re.compile(
+    rf"(?i:[a-z]{{3,9}}[-/. ]+[0-9][0-9]?[-/., ]+[0-9]|true|false)|({'|'.join(map(re.escape, GAPS))})\s*$"
+)
 WHOLE = r"-?(0|[1-9][0-9]{0,17})"
 ISO_DAY = r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
 NO_THOUSANDS = r"\.([0-9][0-9]?|[0-9]{4,})"  # such an ending shows that the point is a decimal one
 TEXT = pl.col("text")
 LONG = 20_000  # values; with fewer, a call to polars costs more than its work
+SAMPLE = 500
 BY_PATTERN = "date_format"
+
+
+def sample_of(text: pl.Series) -> pl.Series:
+    """Some of the values that are not null, from all over the column."""
+    values = text.drop_nulls() if text.has_nulls() else text
+    return values[random.Random(0).choices(range(len(values)), k=SAMPLE)] if len(values) > SAMPLE else values
+
+
+def are_words(text: pl.Series) -> bool:
+    """Whether every value starts with a letter, so that none is blank or a number, and they are of no other kind."""
+    start_with_letters = (text >= "A").all() and (text < "{").all()
+    return start_with_letters and not any(map(MORE_THAN_A_WORD.match, set(sample_of(text).to_list())))
 
 
 def first_match(text: pl.Series, pattern: str) -> str:

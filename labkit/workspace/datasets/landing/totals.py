@@ -16,7 +16,7 @@ def refuse_sums(rows: pl.DataFrame, table: Table, options: Options) -> None:
     """`rows` are the table's, typed. A word alone proves nothing, since a supplier may be called Total."""
     amounts = [column for column in rows if column.dtype.is_numeric()]
     texts = [column for column in rows if column.dtype == pl.String]
-    has_word = rows.select(pl.col(pl.String).str.join("\n").str.contains(PART_OF_TOTAL))
+    has_word = rows.select(pl.col(pl.String).str.join("\n").str.contains(PART_OF_TOTAL.pattern))
     suspects = [_labelled_sums(column, rows, amounts) for column in texts if has_word[0, column.name]]
     suspects += [_unlabelled_sums(column, amounts) for column in rows if _has_gaps(column)]
     if found := [index for indexes in suspects for index in indexes.head(1)]:
