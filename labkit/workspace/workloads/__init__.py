@@ -5,6 +5,7 @@ and migrates it, `job` computes a task, and `ledger` tells what the runs did.
 """
 
 from labkit.workspace.workloads.directory import Workloads
+from labkit.workspace.workloads.statement import prepare_for_forks
 from labkit.workspace.workloads.workload import Workload
 
-__all__ = ["Workload", "Workloads"]
+__all__ = ["Workload", "Workloads", "prepare_for_forks"]

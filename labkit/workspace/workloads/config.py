@@ -1,7 +1,9 @@
 """The shape of a workload's configuration."""
 
+import json
 import math
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -104,3 +106,9 @@ class Config(ConfigSection):
 
     def rule(self, task: SqlTask) -> str:
         return task.publish or ("append" if self.incremental_source else "replace")
+
+
+@lru_cache(128)
+def stored_config(text: str) -> Config:
+    """Callers must not change it."""
+    return Config.parse(json.loads(text))

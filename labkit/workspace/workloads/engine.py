@@ -6,7 +6,6 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -15,7 +14,9 @@ import polars as pl
 
 from labkit.errors import LabkitError
 
-NO_EXTRAS = ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements")
+NO_EXTRAS: dict[str, Any] = dict.fromkeys(
+    ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements"), False
+)
 CLOSE = (
     "SET GLOBAL TimeZone = 'UTC'; SET enable_external_access = false;"
     "SET allowed_configs = ['enable_progress_bar']; SET lock_configuration = true"
@@ -39,29 +40,44 @@ def datasets_of(query: Query) -> set[str]:
 class _Database(threading.local):
     """A thread's own database, since opening one takes longer than most queries do."""
 
-    def __init__(self) -> None:
-        self.spill = Path(tempfile.gettempdir(), f"labkit-sql-{uuid.uuid4().hex}")
-        self.connection = duckdb.connect(config={"temp_directory": str(self.spill), **dict.fromkeys(NO_EXTRAS, False)})
-        self.connection.execute(CLOSE)
+    connection: duckdb.DuckDBPyConnection | None = None
+    spill: Path | None = None  # set when it is closed, at its first use
 
 
-_database = cache(_Database)
+_database = _Database()
+
+
+def open_without_threads() -> None:
+    """Gives this thread a new database that its forks can use. Each closes it, with a spill folder of its own."""
+    _database.connection = duckdb.connect(config={**NO_EXTRAS, "threads": 1, "async_threads": 0})
+    _database.spill = None
+
+
+def _closed_database() -> tuple[duckdb.DuckDBPyConnection, Path]:
+    if _database.connection is None or _database.spill is None:
+        database = _database.connection or duckdb.connect(config=NO_EXTRAS)
+        _database.connection = None  # so that one which Ctrl+C leaves half closed is not used
+        spill = Path(tempfile.gettempdir(), f"labkit-sql-{uuid.uuid4().hex}")
+        database.execute("SET temp_directory = ?", [str(spill)]).execute(CLOSE)
+        _database.spill = spill
+        _database.connection = database
+    return _database.connection, _database.spill
 
 
 @contextmanager
 def connect() -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection to an empty database. Whatever is made through it is gone when the block ends."""
-    database = _database()
+    database, spill = _closed_database()
     try:
-        database.spill.mkdir(mode=0o700, parents=True)
-        with database.connection.cursor() as connection:
+        spill.mkdir(mode=0o700, parents=True)
+        with database.cursor() as connection:
             connection.execute("SET enable_progress_bar = false; BEGIN")  # and never committed
             yield connection
     except (duckdb.InternalException, duckdb.FatalException):  # after which a database refuses all work
-        _database.cache_clear()
+        _database.connection = None
         raise
     finally:
-        shutil.rmtree(database.spill, ignore_errors=True)
+        shutil.rmtree(spill, ignore_errors=True)
 
 
 def _quoted(path: Sequence[str]) -> str:

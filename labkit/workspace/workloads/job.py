@@ -100,7 +100,7 @@ def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInp
 
     rows = result("added")
     _require_key(work, rows)
-    keys = rows.select(work["key"])
+    keys = rows[work["key"]]
     if ctx.is_incremental and _compares_rows(work):
         rows, keys = _revise(keys, before=result("previous"), now=result("current"))
     _publish(work, rows, to=destination, keys=keys, values=values, starts_over=starts_over)

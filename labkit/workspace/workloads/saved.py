@@ -10,7 +10,7 @@ from labkit.workspace.builds.progress import last_commit_on
 from labkit.workspace.builds.specs import Specs
 from labkit.workspace.datasets.history import Transaction
 from labkit.workspace.schedules.scheduler import Scheduler
-from labkit.workspace.workloads.config import Config
+from labkit.workspace.workloads.config import Config, stored_config
 from labkit.workspace.workloads.job import FrozenWorkload, as_transform
 from labkit.workspace.workloads.records import Migration, PublishedTask, WorkloadRecord, WorkloadRecords
 from labkit.workspace.workloads.rules import Blueprint
@@ -32,7 +32,7 @@ class SavedWorkload:
 
     @property
     def _config(self) -> Config:
-        return Config.parse(json.loads(self._record.config))
+        return stored_config(self._record.config)
 
     @property
     def name(self) -> str:

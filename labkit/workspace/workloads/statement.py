@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from labkit.errors import Refused
-from labkit.workspace.workloads.engine import connect
+from labkit.workspace.workloads.engine import connect, open_without_threads
 
 Node = dict[str, Any]
 Path = tuple[str, ...]
@@ -225,3 +225,11 @@ def parse(sql: str) -> Statement:
             raise _refuse(f"A task's SQL is exactly one SELECT: its `publish` rule does the writing.{advice}")
         canonical = database.execute("SELECT json_deserialize_sql(json_serialize_sql(?))", [sql]).fetchall()[0][0]
         return Statement(parsed["statements"][0]["node"], canonical)
+
+
+def prepare_for_forks() -> None:
+    """Does once what each fork of this process would do before its first statement. It starts no thread."""
+    open_without_threads()
+    _aggregates()
+    parse("SELECT 1")
+    open_without_threads()  # the first is now closed, and would spill into this process's folder
