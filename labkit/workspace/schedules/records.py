@@ -62,8 +62,9 @@ class Schedules:
 
     def get(self, name: str) -> ScheduleRecord:
         """Returns the schedule with this RID, or the oldest with this name."""
-        if row := self.catalog.row("SELECT * FROM schedules WHERE rid = ?1 OR name = ?1 ORDER BY rowid", name):
-            return ScheduleRecord(**row)
+        for column in ("rid", "name"):
+            if row := self.catalog.row(f"SELECT * FROM schedules WHERE {column} = ? ORDER BY rowid", name):
+                return ScheduleRecord(*row)
         raise NotFound(f"There is no schedule {name!r}.", "ScheduleNotFound", scheduleRid=name)
 
     def exists(self, rid: str | None) -> bool:
@@ -80,7 +81,7 @@ class Schedules:
     def unpaused(self, rids: set[str]) -> list[ScheduleRecord]:
         """Returns those of the schedules that still exist and are not paused, oldest first."""
         query = "SELECT * FROM schedules WHERE rid IN (SELECT value FROM json_each(?)) AND NOT paused ORDER BY rowid"
-        return [ScheduleRecord(**row) for row in self.catalog.rows(query, json.dumps(list(rids)))]
+        return [ScheduleRecord(*row) for row in self.catalog.rows(query, json.dumps(list(rids)))] if rids else []
 
     def rids(self) -> list[str]:
         return [rid for (rid,) in self.catalog.rows("SELECT rid FROM schedules ORDER BY rowid")]

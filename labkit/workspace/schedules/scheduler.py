@@ -76,7 +76,9 @@ class Scheduler:
         """Adds the schedules that it triggers to `fired`, and passes over those already there."""
         before = len(fired)
         newest = self.watches.newest_event()
-        stirred = self._passed_over | self.watches.with_event_after(self._examined) | self.watches.with_time_to_renew()
+        stirred = self._passed_over | self.watches.with_time_to_renew()
+        if newest != self._examined:
+            stirred |= self.watches.with_event_after(self._examined)
         passed_over = stirred & fired
         if stirred == passed_over and newest == self._examined:
             return False

@@ -39,3 +39,11 @@ def test_a_copy_brings_its_datasets_editor_and_pause_and_watches_schedules_by_na
         copy = other.copy_schedule(original)
         assert (copy.targets, copy.trigger, copy.paused) == (["report"], trigger, True)
         assert (copy.editor.name, copy.editor.groups) == ("planner", original.editor.groups)
+
+
+def test_a_schedule_that_is_named_after_anothers_rid_does_not_stand_in_for_it(ws):
+    land(ws)
+    publish_copy(ws, "clean", "feed")
+    older, newer = (ws.create_schedule(name, "clean") for name in ("older", "newer"))
+    older.edit(name=newer.rid)
+    assert (ws.schedule(newer.rid).rid, newer.name) == (newer.rid, "newer")
