@@ -82,6 +82,10 @@ class Call:
                 found[item[key]] = show(item[key])
         return {"data": found}
 
+    def take_paging(self, size: int | None, token: str | None) -> None:
+        """For a list that is paged by its body, and not by its query."""
+        self.request.params.update(present(pageSize=size, pageToken=token))  # type: ignore[attr-defined]
+
     def page_size(self, default: int, most: int | None = None) -> int:
         size = self.request.get_param_as_int("pageSize", default=default)
         if size <= 0:

@@ -132,18 +132,21 @@ def _served_values(values: pl.Expr, dtype: Any) -> pl.Expr:
     return values.cast(served_type(dtype))
 
 
-def arrow_stream(table: pl.LazyFrame) -> Iterator[bytes]:
+def arrow_stream(table: pl.LazyFrame, *, is_short: bool) -> Iterator[bytes]:
     """polars writes only whole streams, so each batch is one with its schema and end marker cut off."""
 
     def encode(frame: pl.DataFrame) -> bytes:
         return frame.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()[: -len(END_OF_STREAM)]
 
     table = _served(table)
-    header = encode(pl.DataFrame(schema=table.collect_schema()))
-    schema_length = 8 + int.from_bytes(header[4:8], "little")
-    yield header[:schema_length]
-    for batch in table.collect_batches(chunk_size=BATCH_ROWS):
-        yield encode(batch)[schema_length:]
+    if is_short:  # starting a stream of batches would take longer than reading it
+        yield encode(table.collect())
+    else:
+        header = encode(pl.DataFrame(schema=table.collect_schema()))
+        schema_length = 8 + int.from_bytes(header[4:8], "little")
+        yield header[:schema_length]
+        for batch in table.collect_batches(chunk_size=BATCH_ROWS):
+            yield encode(batch)[schema_length:]
     yield END_OF_STREAM
 
 

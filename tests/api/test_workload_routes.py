@@ -59,3 +59,13 @@ def test_a_failed_run_gives_its_reason_as_a_value(tmp_path, overwritten, has_run
         workload.run()
         newest = next(local_client(ws).pages(f"{ROUTE}/runs"))
     assert (newest["status"], newest["errorName"]) == ("Failed", error_name)
+
+
+def test_replacing_a_workloads_schedule_keeps_its_rule_for_overlaps(tmp_path):
+    with Workspace(tmp_path, NOW, scratch="test") as ws:
+        ws.write(SOURCE, rows(1, 2))
+        workload = ws.workloads.save("dock log", incremental(overlap="skip"))
+        http = local_client(ws).http
+        route = f"/api/v2/orchestration/schedules/{workload.rid}?preview=true"
+        http.put(route, json=http.get(route).json() | {"description": "Edited."}).raise_for_status()
+        assert [workload.start().status for _ in range(2)] == ["Running", "Skipped"]

@@ -104,7 +104,7 @@ def get_builds(call: Call) -> Json:
 @routes("POST", "/orchestration/builds/search", preview=True)
 def search_builds(call: Call) -> Json:
     body = call.body(BuildSearch)
-    call.request.params.update(present(pageSize=body.page_size, pageToken=body.page_token))  # type: ignore[attr-defined]
+    call.take_paging(body.page_size, body.page_token)
     uuids = {user.name: user.uuid for user in call.workspace.users.all()}
     builds: list[Record] = [
         {

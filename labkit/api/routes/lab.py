@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from labkit.api.routing import Call, Json, Routes, present
 from labkit.workspace.builds.records import Job
+from labkit.workspace.schedules.handle import Schedule
 
 routes = Routes("/api/lab")
 
@@ -63,13 +64,17 @@ def list_schedules(call: Call) -> Json:
     """Takes the query string of a search."""
     filters = {key: value for key, value in call.request.params.items() if key not in ("pageSize", "pageToken")}
     found = call.workspace.find_schedules(urlencode(filters, doseq=True))
-    return call.page(found, lambda schedule: get_schedule(call, schedule.rid))
+    return call.page(found, _schedule_json)
 
 
 @routes("GET", "/schedules/{rid}")
 def get_schedule(call: Call, rid: str) -> Json:
-    schedule = call.workspace.schedule(rid)
-    definition = schedule.definition
+    return _schedule_json(call.workspace.schedule(rid))
+
+
+def _schedule_json(schedule: Schedule) -> Json:
+    version = schedule.version
+    definition = version.definition
     return present(
         rid=schedule.rid,
         name=definition.name,
@@ -81,6 +86,6 @@ def get_schedule(call: Call, rid: str) -> Json:
         parameters=definition.request.parameters,
         parallelBy=definition.parallel_by,
         setups=schedule.setups(),
-        editor=schedule.version.editor,
+        editor=version.editor,
         paused=schedule.paused,
     )

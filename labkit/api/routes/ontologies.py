@@ -4,9 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
-from urllib.parse import urlencode
 
-import falcon
 import polars as pl
 
 from labkit.api.routing import Body, Call, Json, Routes, present
@@ -194,7 +192,5 @@ def edits_history(call: Call, ontology: str, name: str) -> Json:
             ),
         )
 
-    # This one list is paged by its body, not by its query.
-    paging = present(pageSize=request.page_size, pageToken=request.page_token)
-    paged = Call(call.workspace, falcon.Request(call.request.env | {"QUERY_STRING": urlencode(paging)}))
-    return paged.page(ids if request.sort_order == "oldest_first" else ids[::-1], show) | {"totalCount": len(ids)}
+    call.take_paging(request.page_size, request.page_token)
+    return call.page(ids if request.sort_order == "oldest_first" else ids[::-1], show) | {"totalCount": len(ids)}

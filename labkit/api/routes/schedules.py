@@ -59,13 +59,14 @@ def replace_schedule(call: Call, rid: str) -> Json:
     new = body.definition(call)
 
     def change(old: Definition) -> Definition:
-        # Re-trigger and parameters are not on the wire, so they stay as they were.
+        # What is not on the wire stays as it was.
         return replace(
             new,
             name=old.name if body.display_name is None else new.name,
             request=replace(new.request, parameters=old.request.parameters),
             retrigger=old.retrigger,
             parallel_by=old.parallel_by,
+            overlap=old.overlap,
         )
 
     schedule.redefine(change)

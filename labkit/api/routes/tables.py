@@ -10,7 +10,16 @@ import polars as pl
 
 from labkit.api.routes.datasets import history_of, view_of
 from labkit.api.routing import Body, Broken, Call, Download, Json, Routes, present
-from labkit.api.tables import FieldSchema, arrow_stream, csv_stream, field_json, invalid_schema, schema_of, served_type
+from labkit.api.tables import (
+    BATCH_ROWS,
+    FieldSchema,
+    arrow_stream,
+    csv_stream,
+    field_json,
+    invalid_schema,
+    schema_of,
+    served_type,
+)
 from labkit.errors import NotFound, Refused
 from labkit.workspace.datasets.frames import encode_schema
 from labkit.workspace.datasets.history import BRANCH, DatasetView
@@ -99,23 +108,30 @@ def _guarded(rid: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         raise Broken(message, "ReadTableError", datasetRid=rid, message=message) from None
 
 
+def _fits_csv(dtype: pl.DataType) -> bool:
+    served = served_type(dtype)
+    return not served.is_nested() and served != pl.Binary
+
+
 @routes("GET", "/readTable")
 def read_table(call: Call, rid: str) -> Download:
     view = view_of(call, rid)
-    encode = {"ARROW": arrow_stream, "CSV": csv_stream}.get(call.request.get_param("format", required=True))
-    if encode is None:
+    format = call.request.get_param("format", required=True)
+    if format not in ("ARROW", "CSV"):
         raise Refused("format is ARROW or CSV.")
-    table = view.scan()
+    files = view.files()
+    table = view.scan(files)
     if columns := call.request.get_param_as_list("columns"):
         if unknown := set(columns) - set(view.schema):
             raise Refused(f"The dataset has no column {unknown.pop()!r}.")
         table = table.select(pl.nth([place for place, name in enumerate(view.schema) if name in columns]))
-    served = map(served_type, table.collect_schema().values())
-    if encode is csv_stream and any(one.is_nested() or one == pl.Binary for one in served):
+    if format == "CSV" and not all(map(_fits_csv, table.collect_schema().values())):
         message = "CSV cannot hold ARRAY, STRUCT or BINARY columns. Ask for ARROW, or leave them out."
         raise Refused(message, "ColumnTypesNotSupported", datasetRid=rid)
-    limit = call.request.get_param_as_int("rowLimit", min_value=0)
-    chunks = _guarded(rid, encode(table if limit is None else table.head(min(limit, 2**32 - 1))))
+    if (limit := call.request.get_param_as_int("rowLimit", min_value=0)) is not None:
+        table = table.head(min(limit, 2**32 - 1))
+    is_short = all(file.rows is not None for file in files) and view.count(files) <= BATCH_ROWS
+    chunks = _guarded(rid, csv_stream(table) if format == "CSV" else arrow_stream(table, is_short=is_short))
     # A failure in the first batches is an error response. A later one can only break off the connection.
     first = list(islice(chunks, CHUNKS_AHEAD))
     is_whole = len(first) < CHUNKS_AHEAD

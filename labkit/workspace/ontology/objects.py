@@ -153,17 +153,20 @@ class Objects:
 
     def _backing(self, type: ObjectType, view: DatasetView) -> pl.LazyFrame:
         schema = view.schema
-        columns = []
+        columns: list[str | pl.Expr] = []
         for name, kind in type.properties.items():
-            is_backed = name not in type.edit_only
-            if is_backed and (name not in schema or (type_of(schema[name]) != kind and schema[name] != pl.Null)):
+            dtype = dtype_of(kind)
+            if name in type.edit_only:
+                columns.append(pl.lit(None, dtype).alias(name))
+            elif name in schema and (type_of(schema[name]) == kind or schema[name] == pl.Null):
+                columns.append(name if schema[name] == dtype else pl.col(name).cast(dtype))
+            else:
                 raise Conflict(
                     f"{type.backed_by} no longer has {name} as {kind}, which {type.name} needs. "
                     "Put the column back, or create the object type again; its edits are kept.",
                     "ObjectTypeNotSynced",
                     objectType=type.name,
                 )
-            columns.append((pl.col(name) if is_backed else pl.lit(None)).cast(dtype_of(kind)).alias(name))
         return view.scan().select(columns)
 
     def _require_sound_key(self, type: ObjectType, view: DatasetView) -> None:
@@ -215,7 +218,7 @@ class Objects:
         keys = list(keys)
         key = type.primary_key
         backing = self._backing(type, self.datasets.history(type.backed_by).view())
-        rows = backing.filter(pl.col(key).is_in(pl.Series(keys, dtype=dtype_of(type.key_type)).implode())).collect()
+        rows = backing.filter(pl.col(key).is_in(pl.lit(keys, pl.List(dtype_of(type.key_type))))).collect()
         _require_unique(type, rows[key])
         if edits := self._edits(type, keys):
             rows = Overlay(type, edits).over(rows.lazy()).collect()

@@ -49,6 +49,7 @@ def dtype_of(type: str) -> pl.DataType:
     return pl.List(dtype) if is_list(type) else dtype
 
 
+@lru_cache(256)
 def type_of(dtype: pl.DataType) -> str | None:
     """The type of the property that a column gives, if it can give one."""
     match dtype:
