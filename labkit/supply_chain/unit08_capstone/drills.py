@@ -103,9 +103,10 @@ def _rebuild(drill: Drill, output: str) -> Json:
     drill.workspace.force_snapshots()
     before = drill.head(output)
     error = drill.build(output)
-    if not error and drill.head(output) == before:
+    commit = drill.head(output)
+    if not error and commit == before:
         error = "The job committed nothing."
-    return {"commit": None if error else drill.head(output), "error": error}
+    return {"commit": None if error else commit, "error": error}
 
 
 def _must_rebuild(drill: Drill, output: str, seen: str) -> str:

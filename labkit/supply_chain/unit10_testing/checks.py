@@ -79,8 +79,8 @@ class Suite:
     def showing(self, bug: str) -> dict[str, list[str]]:
         """The tests whose feeds bring the bug out, each with the columns that it spoils if it keeps the rows."""
         found: dict[str, list[str]] = {}
+        writing = next(iter(WRITINGS))
         for test, outcomes in self.outcomes.items():
-            writing = next(iter(WRITINGS))
             for call in outcomes[writing, None].calls:
                 wrong = self.lineup.output(self.lineup.answers(call.case)[writing, bug])
                 right = self.lineup.output(call)
@@ -113,12 +113,12 @@ def planted_bugs_are_caught(client: Client, attempt: Attempt) -> Verdict:
     for bug in PLANTED:
         if tests := suite.catching(bug):
             parts[bug] = passed(f"Caught by {', '.join(tests)}.")
-        else:
+            by = tests[0] + (f" and {len(tests) - 1} more" if len(tests) > 1 else "")
+            rows.append({"planted bug": bug, "result": "✓ caught", "by": by})
+        else:  # the card names it below the table, with the reason
             parts[bug] = _why_missed(suite, bug)
-        by = "".join(tests[:1]) + (f" and {len(tests) - 1} more" if len(tests) > 1 else "")
-        rows.append({"planted bug": bug, "result": "✓ caught" if tests else "✗ got through", "by": by})
-    caught = sum(part.status is Status.PASSED for part in parts.values())
-    return replace(of_parts(parts, "bugs"), seen=f"Your tests caught {caught} of {len(parts)} planted bugs.", rows=rows)
+    seen = f"Your tests caught {len(rows)} of {len(parts)} planted bugs."
+    return replace(of_parts(parts, "bugs"), seen=seen, rows=rows)
 
 
 def _why_missed(suite: Suite, bug: str) -> Verdict:

@@ -41,6 +41,12 @@ class Trials:
     def changes_in(self, commit: str, *, reordered: bool = False) -> Changes:
         return changes(self.whole, self._read(commit), self.key, reordered=reordered)
 
+    @cached_property
+    def _emptied(self) -> dict[str, Changes]:
+        """What emptying each feed changed, where that could be built."""
+        commits = {feed: builds["emptied"]["commit"] for feed, builds in self.log["feeds"].items()}
+        return {feed: self.changes_in(commit) for feed, commit in commits.items() if commit}
+
     def require_repeatable(self) -> None:
         if self.whole.is_empty():
             raise Halt(failed(f"A full build of {self.log['output']} has no rows.", mistake="empty output"))
@@ -55,7 +61,7 @@ class Trials:
             cause = "Read each other feed through an Input of the transform, and join it there."
             raise Halt(failed(f"The transform reads only {self.log['driving']}.", cause, mistake=NOTHING_JOINED))
         reach = {feed: self._reach(feed, builds) for feed, builds in self.log["feeds"].items()}
-        if all(self._gives_one_value(builds) for builds in self.log["feeds"].values()):
+        if all(map(self._gives_one_value, reach)):
             seen = f"Every row gets the same values from {', '.join(reach)}."
             raise Halt(failed(seen, "Join a feed by a key, so that rows get their own.", mistake=NOTHING_JOINED))
         for feed, builds in self.log["feeds"].items():
@@ -65,11 +71,11 @@ class Trials:
 
     def _reach(self, feed: str, builds: Json) -> int | None:
         """Halts if the feed reaches no row, or almost none."""
-        if not builds["emptied"]["commit"]:  # a check or a pivot may need rows
+        if (moved := self._emptied.get(feed)) is None:  # a check or a pivot may need rows
             if (mixed := builds["mixed"]["commit"]) and not self.changes_in(mixed):
                 raise Halt(self._not_joined(feed, "its values mixed up"))
             return None
-        if not (moved := self.changes_in(builds["emptied"]["commit"])):
+        if not moved:
             raise Halt(self._not_joined(feed, "no rows"))
         if moved.rows.is_empty():  # it only takes rows away
             return None
@@ -97,10 +103,8 @@ class Trials:
         cause = "Join it on a key that matches, and keep something that it brings; or take it out of the Inputs."
         return failed(seen, cause, mistake=NOTHING_JOINED)
 
-    def _gives_one_value(self, builds: Json) -> bool:
-        if not builds["emptied"]["commit"]:
-            return False
-        columns = self.changes_in(builds["emptied"]["commit"]).columns
+    def _gives_one_value(self, feed: str) -> bool:
+        columns = self._emptied[feed].columns if feed in self._emptied else []
         return bool(columns) and all(self.whole[column].n_unique() == 1 for column in columns)
 
     def _require_no_luck(self, feed: str, builds: Json) -> None:

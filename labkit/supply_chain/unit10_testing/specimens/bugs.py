@@ -13,7 +13,7 @@ from labkit.supply_chain.unit10_testing.specimens.cases import Case, Order, Pipe
 @dataclass(frozen=True)
 class Bug:
     run: Callable[[Pipeline, Case], pl.DataFrame]
-    shown_by: str  # completes "It takes …"
+    shown_by: str  # completes "Write a test with …"
 
 
 def _of_shipments(
