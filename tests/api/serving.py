@@ -36,9 +36,9 @@ class Served:
 
 
 @contextmanager
-def serving(folder, *options, token=TOKEN):
+def serving(folder, *options, token=TOKEN, python=("-m", "labkit")):
     """Serves the workspace in `folder` on a free port. With `token=None`, the server makes one."""
-    command = [sys.executable, "-m", "labkit", "serve", str(folder), "--port", "0", *options]
+    command = [sys.executable, *python, "serve", str(folder), "--port", "0", *options]
     environment = os.environ | {"LABKIT_TOKEN": token or ""}
     with (
         tempfile.TemporaryDirectory() as scratch,

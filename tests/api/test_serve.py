@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -24,8 +25,6 @@ import labkit
 from labkit.transforms import Input, Output, incremental, transform
 from labkit.triggers import updated
 
-HOLD = sys.argv[2]
-
 def in_cents(rows):
     return rows.with_columns(pl.col("price") * 100)
 
@@ -34,7 +33,7 @@ def in_cents(rows):
 def backbone(shipments, out):
     if (rows := shipments.polars())["price"].min() < 0:
         sys.exit("a negative price")
-    while os.path.exists(HOLD):
+    while os.path.exists(os.environ["HOLD"]):
         time.sleep(0.01)
     out.write_table(in_cents(rows))
 
@@ -46,13 +45,28 @@ ws.create_schedule("fresh", "backbone", updated("raw/shipments"))
 """
 
 
+WITH_A_SHORT_GRACE = """
+import runpy
+from labkit.workspace.serving import timekeeper
+timekeeper.GRACE_SECONDS = 0.2
+runpy.run_module("labkit", run_name="__main__")
+"""
+
+
+@pytest.fixture(scope="module")
+def published(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("published")
+    (notebook := folder / "notebook.py").write_text(NOTEBOOK, encoding="utf-8")
+    subprocess.run([sys.executable, notebook, folder / "workspace"], env=os.environ | {"HOLD": "no file"}, check=True)
+    notebook.unlink()
+    return folder / "workspace"
+
+
 @pytest.fixture
-def left_behind(tmp_path):
-    """A workspace whose pipeline was published by a process that has ended."""
-    (tmp_path / "notebook.py").write_text(NOTEBOOK, encoding="utf-8")
-    subprocess.run([sys.executable, tmp_path / "notebook.py", tmp_path / "workspace", tmp_path / "hold"], check=True)
-    (tmp_path / "notebook.py").unlink()
-    with Workspace(tmp_path / "workspace") as workspace:
+def left_behind(published, tmp_path, monkeypatch):
+    """A workspace whose pipeline was published by a process that has ended. Its jobs wait while `hold` exists."""
+    monkeypatch.setenv("HOLD", str(tmp_path / "hold"))
+    with Workspace(shutil.copytree(published, tmp_path / "workspace")) as workspace:
         yield workspace
 
 
@@ -162,7 +176,7 @@ def test_a_port_in_use_is_a_plain_error(tmp_path, server):
 @pytest.mark.skipif(os.name == "nt", reason="Windows ends a terminated process at once")
 def test_a_job_that_never_ends_does_not_keep_the_server_from_stopping(left_behind, tmp_path):
     (tmp_path / "hold").touch()
-    with serving(left_behind.path) as served:
+    with serving(left_behind.path, python=("-c", WITH_A_SHORT_GRACE)) as served:
         ship(left_behind, 2)
         eventually(lambda: left_behind.jobs("backbone")[0].status == "RUNNING")
         served.process.terminate()

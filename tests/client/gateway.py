@@ -2,11 +2,16 @@
 
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle
+from types import SimpleNamespace
 
 import httpx
+
+from labkit.api import create_app
+from tests.api.serving import TOKEN
 
 
 class Gateway(ThreadingHTTPServer):
@@ -43,6 +48,18 @@ def gateway(served, answer=lambda url, forward: forward(url)):
             yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def without_lab_routes(workspace):
+    """Stands behind a gateway in place of a server's process. One thread answers, so it needs one connection."""
+    transport = httpx.WSGITransport(create_app(workspace, TOKEN, lab_routes=False))
+    with httpx.Client(transport=transport, base_url="http://labkit") as http, ThreadPoolExecutor(1) as thread:
+
+        def get(url, headers):
+            return thread.submit(http.get, url, headers=headers).result()
+
+        yield SimpleNamespace(http=SimpleNamespace(get=get))
 
 
 class Troubles:

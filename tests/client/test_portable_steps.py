@@ -10,8 +10,7 @@ from labkit.client import Client
 from labkit.client.remote import connect
 from labkit.course import load_course
 from labkit.course.judging import Judge, local_client
-from tests.api.serving import serving
-from tests.client.gateway import Troubles, gateway
+from tests.client.gateway import Troubles, gateway, without_lab_routes
 from tests.course.taking import run_cells, solution_cells, unfinished
 
 PORTABLE = {unit.number: unit for unit in load_course().units.values() if any(step.portable for step in unit.steps)}
@@ -49,11 +48,7 @@ def test_the_verdicts_agree(number, tmp_path):
         return {step: (verdict.status, verdict.mistake) for step, verdict in found.items()}
 
     for state, lab in states(number):
-        with (
-            lab.workspace.scratch_copy() as copy,
-            serving(copy.path, "--no-lab-routes") as served,
-            gateway(served, troubles) as foundry,
-        ):
+        with without_lab_routes(lab.workspace) as served, gateway(served, troubles) as foundry:
             expected = verdicts(lab, local_client(lab.workspace))
             assert verdicts(lab, connect(foundry.url, lab.workspace.home)()) == expected, state
             assert all(path.startswith("/api/v2/") for path in foundry.requests)

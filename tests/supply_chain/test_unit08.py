@@ -11,7 +11,7 @@ NEW = "rows = join_feeds(lines.polars(), carriers.polars(), legs.polars())"
 OLD = 'output.polars(mode="previous", schema=rows.schema)'
 TRIGGER = 'trigger=updated("raw/invoice_lines")'
 GRAIN = 'key=["Invoice", "Line"]'
-NO_QUESTION = {"answer(read(backbone_name)) if": "None if"}
+ONLY_THE_WORK = {"answer(read(backbone_name)) if": "None if", "widgets.inspect_join(ws, *landed) if": "None if"}
 IN_TWO_STAGES = {
     'lines=Input("raw/invoice_lines")': 'lines=Input("clean/lines")',
     "lab.publish(backbone)": """
@@ -250,17 +250,17 @@ WRONG = {
 
 @pytest.mark.parametrize("edits", RIGHT.values(), ids=RIGHT)
 def test_other_right_answers_pass(edits):
-    assert unfinished(take(8, edits | NO_QUESTION)) == {}
+    assert unfinished(take(8, edits | ONLY_THE_WORK)) == {}
 
 
 def test_a_share_of_the_batch_is_found_however_small_it_is():
     share = then('with_columns(share=pl.col("Net EUR") / pl.col("Net EUR").sum())')
-    verdict = take(8, share | {"seed=seed": "seed=seed, scale=3"}, steps=["8.4"])["8.4"]
+    verdict = take(8, share | ONLY_THE_WORK | {"seed=seed": "seed=seed, scale=3"}, steps=["8.4"])["8.4"]
     assert (verdict.share, verdict.mistake) == (0, "a row depends on its batch")
 
 
 def test_each_feeds_match_rate_is_shown():
-    seen = take(8, NO_QUESTION, seed=1, steps=["8.4"])["8.4"].seen
+    seen = take(8, ONLY_THE_WORK, seed=1, steps=["8.4"])["8.4"].seen
     assert "raw/carriers reaches 1,071 of 1,200 rows (89.2%)" in seen
 
 
@@ -271,7 +271,7 @@ def test_the_learners_own_files_pass_in_pandas():
 @pytest.mark.parametrize(("edits", "steps", "mistake", "words"), WRONG.values(), ids=WRONG)
 def test_a_wrong_answer_fails_the_right_steps_with_its_own_cause(edits, steps, mistake, words):
     # The drill is the slow part, and it never looks at a schedule.
-    verdicts = take(8, edits | NO_QUESTION, steps=["8.2", "8.3", "8.5"] if steps == "8.5" else None)
+    verdicts = take(8, edits | ONLY_THE_WORK, steps=["8.2", "8.3", "8.5"] if steps == "8.5" else None)
     first = verdicts[steps.split()[0]]
     assert (first.mistake, words in first.message) == (mistake, True), first.message
     assert {step: verdicts[step].status for step in unfinished(verdicts)} == dict.fromkeys(steps.split(), "failed")

@@ -24,13 +24,19 @@ LATE = 'late = source.polars().filter("late_flag")'
 SUM = 'late.group_by("supplier_id").agg(pl.col("exposure_usd").sum(), late_shipments=pl.len())'
 NEXT_START = 'pl.col("valid_from").shift(-1).over("supplier_id")'
 AS_OF = 'return lines.sort("ship_date").join_asof('
+NO_TRIALS = {"display(pl.concat(measure(*trial) for trial in trials))": "pass"}
 UNCHECKED = {", checks=checks": ""}
+
+
+DEMONSTRATIONS = ("scratch/", "tiny_", "monday", "widgets.")
 
 
 def judged(step, edits):
     """One step's verdict, from the cells above its card, less the demonstrations."""
     cells = solution_cells(9, edits)
-    cells = [cell for cell in cells[: cells.index(f'lab.step("{step}")')] if "scratch/" not in cell]
+    cells = [cell for cell in cells[: cells.index(f'lab.step("{step}")')] if not any(map(cell.count, DEMONSTRATIONS))]
+    if step in ("9.2", "9.3"):  # their drills need only what is published
+        cells = [cell.replace("lab.build(", "print(") for cell in cells]
     return take(9, cells=cells, steps=[step])[step]
 
 
@@ -72,11 +78,12 @@ OTHER_RIGHT_ANSWER = {
 
 def test_a_quite_different_right_answer_passes():
     """The one in pandas is in pandas_answers.py."""
-    assert unfinished(take(9, OTHER_RIGHT_ANSWER)) == {}
+    assert unfinished(take(9, OTHER_RIGHT_ANSWER | NO_TRIALS)) == {}
 
 
 def test_tables_made_after_the_days_changes_pass_too():
-    verdicts = take(9, {"ws = lab.workspace": 'ws = lab.workspace; lab.play("changes arrive")'}, steps=["9.1", "9.4"])
+    edits = NO_TRIALS | {"ws = lab.workspace": 'ws = lab.workspace; lab.play("changes arrive")'}
+    verdicts = take(9, edits, steps=["9.1", "9.4"])
     assert unfinished(verdicts) == {}
 
 
@@ -272,7 +279,7 @@ def solved(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LABKIT_GRADING", "1")
         patch.chdir(tmp_path_factory.mktemp("unit09"))
-        run_cells(solution_cells(9), names)
+        run_cells(solution_cells(9, NO_TRIALS), names)
     yield names
     names["lab"].close()
 

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from labkit.checks.rows import same_rows
 from labkit.course import load_course, notebooks
 from labkit.supply_chain.backbone import CONTRACT, MONEY
-from labkit.supply_chain.unit10_testing import specimens
+from labkit.supply_chain.unit10_testing import UNIT, specimens
 from labkit.supply_chain.unit10_testing.specimens.bugs import PLANTED
 from tests.course.taking import run_cells, solution_cells, take
 
@@ -20,10 +21,16 @@ def cells_with(*texts, edits=None):
     return [cell for cell in solution_cells(10, edits) if any(text in cell for text in texts)]
 
 
+def take_from_the_start(step, cells):
+    """For steps that need nothing of the week that the unit's `prepare` lives through."""
+    with mock.patch.dict(vars(UNIT), prepare=None):
+        return take(10, cells=["seed = 1", *cells], steps=[step])[step]
+
+
 def verdict_on(step, code):
     """The verdict on every test that the code defines, with none of the solution's."""
     publish = f'lab.publish_tests("{step}", [one for name, one in globals().items() if name.startswith("test_")])'
-    return take(10, cells=["seed = 1", *cells_with(*SETUP), code, publish], steps=[step])[step]
+    return take_from_the_start(step, [*cells_with(*SETUP), code, publish])
 
 
 def three_tests(body):
@@ -113,11 +120,11 @@ def test_the_example_alone_is_too_few():
     assert verdict_on("10.1", "def test_a(pipeline): assert len(pipeline(**tiny())) == 1").mistake == "too few tests"
 
 
-def test_the_card_has_a_row_for_each_bug_and_says_which_got_through():
+def test_the_card_names_each_bug_once_and_says_which_got_through():
     verdict = take(10, {"    test_no_stock_is_zero,\n": ""}, steps=["10.2"])["10.2"]
-    assert [row["planted bug"] for row in verdict.rows] == list(PLANTED)
-    missed = [row["planted bug"] for row in verdict.rows if row["result"] == "✗ got through"]
-    assert missed == list(verdict.parts_to_show) == ["No stock gives null, not 0"]
+    missed = "No stock gives null, not 0"
+    assert [row["planted bug"] for row in verdict.rows] == [bug for bug in PLANTED if bug != missed]
+    assert list(verdict.parts_to_show) == [missed]
     assert verdict.share == 6 / 7
 
 
@@ -181,14 +188,15 @@ def test_the_same_tests_run_under_pytest_as_the_notebook_says(tmp_path):
         "test_backbone.py": cells_with("import labkit", "def tiny", "lab.publish_tests"),
     }.items():
         (tmp_path / name).write_text(re.sub(r"(?m)^(lab\.|run\().*", "", "\n".join(parts)), encoding="utf-8")
-    ran = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True)
+    command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "labkit.testing"]
+    ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed, 9 passed" in ran.stdout, ran.stdout
     assert "FAILED test_backbone.py::test_stock_is_summed_over_warehouses" in ran.stdout
 
 
 def watching(edits):
     cells = cells_with("import labkit", "lab = labkit.open_unit", "def accept", edits=edits)
-    return take(10, cells=["seed = 1", *cells], steps=["10.3"])["10.3"]
+    return take_from_the_start("10.3", cells)
 
 
 ON_THE_OUTPUT_IN_PANDAS = {
