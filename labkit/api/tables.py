@@ -140,7 +140,7 @@ def arrow_stream(table: pl.LazyFrame, *, is_short: bool) -> Iterator[bytes]:
 
     table = _served(table)
     if is_short:  # starting a stream of batches would take longer than reading it
-        yield encode(table.collect())
+        yield encode(table.collect(engine="in-memory"))
     else:
         header = encode(pl.DataFrame(schema=table.collect_schema()))
         schema_length = 8 + int.from_bytes(header[4:8], "little")

@@ -45,7 +45,7 @@ def invoice_lines(scenario: Scenario) -> pl.DataFrame:
         among(("Freight", "Fuel", "Handling"), ROW).alias("Charge"),
         (pl.when(scenario.draw("credit", 30) == 0).then(-cents).otherwise(cents) / 100).round(2).alias("Net EUR"),
     )
-    return lines.collect()
+    return lines.collect(engine="in-memory")
 
 
 def carriers(scenario: Scenario) -> pl.DataFrame:
@@ -57,7 +57,7 @@ def carriers(scenario: Scenario) -> pl.DataFrame:
         valid_from=pl.date(2026 - pl.col("age"), scenario.draw("renewal", 12) + 1, 1),
         payment_days=((scenario.draw("payment", 4) + pl.col("age")) % 4 + 1) * 15,
     )
-    return rows.sort("valid_from", "carrier_code").collect()
+    return rows.sort("valid_from", "carrier_code").collect(engine="in-memory")
 
 
 def lane_legs(scenario: Scenario) -> pl.DataFrame:
@@ -71,7 +71,7 @@ def lane_legs(scenario: Scenario) -> pl.DataFrame:
         .then(scenario.draw("sea", 12_000) + 4000)
         .otherwise(scenario.draw("land", 700) + 40),
     )
-    return rows.collect()
+    return rows.collect(engine="in-memory")
 
 
 def _in_euros(amount: float) -> str:

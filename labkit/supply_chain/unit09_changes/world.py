@@ -71,7 +71,7 @@ def _records(scenario: Scenario) -> pl.DataFrame:
         )
         .sort(_later("ship_date", 2 * pl.col("place")), "row")
     )
-    return records.select(*LOG_COLUMNS, "event", "delivery").collect()
+    return records.select(*LOG_COLUMNS, "event", "delivery").collect(engine="in-memory")
 
 
 def delivery(scenario: Scenario, number: int) -> pl.DataFrame:

@@ -172,7 +172,8 @@ class Objects:
     def _require_sound_key(self, type: ObjectType, view: DatasetView) -> None:
         state = (type.primary_key, *(file.blob for file in view.files()))
         if _sound_keys.get(type.backed_by) != state:
-            _require_unique(type, self._backing(type, view).select(type.primary_key).collect().to_series())
+            keys = self._backing(type, view).select(type.primary_key)
+            _require_unique(type, keys.collect(engine="in-memory").to_series())
             _sound_keys[type.backed_by] = state
 
     def _edits(self, type: ObjectType, keys: list[Any] | None = None) -> list[Edit]:
@@ -218,10 +219,11 @@ class Objects:
         keys = list(keys)
         key = type.primary_key
         backing = self._backing(type, self.datasets.history(type.backed_by).view())
-        rows = backing.filter(pl.col(key).is_in(pl.lit(keys, pl.List(dtype_of(type.key_type))))).collect()
+        is_wanted = pl.col(key).is_in(pl.lit(keys, pl.List(dtype_of(type.key_type))))
+        rows = backing.filter(is_wanted).collect(engine="in-memory")
         _require_unique(type, rows[key])
         if edits := self._edits(type, keys):
-            rows = Overlay(type, edits).over(rows.lazy()).collect()
+            rows = Overlay(type, edits).over(rows.lazy()).collect(engine="in-memory")
         return {row[key]: row for row in rows.to_dicts()}
 
     def write(self, edit: Edit) -> None:

@@ -72,7 +72,7 @@ class Ontology:
 
     def objects(self, object_type: str) -> pl.DataFrame:
         """Returns the objects as they stand now, edits included, one to a row."""
-        return self.scan(object_type).collect()
+        return self.scan(object_type).collect(engine="in-memory")
 
     def get(self, object_type: str, key: Any) -> Object:
         """Returns the properties of the object with this primary key, or raises NotFound."""

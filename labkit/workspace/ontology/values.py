@@ -54,7 +54,7 @@ def type_of(dtype: pl.DataType) -> str | None:
     """The type of the property that a column gives, if it can give one."""
     match dtype:
         case pl.List() | pl.Array():
-            inner = type_of(dtype.inner)  # type: ignore[arg-type]
+            inner = type_of(dtype.inner)
             return f"{inner}[]" if inner and not is_list(inner) else None
         case pl.Decimal():
             return f"decimal({dtype.precision}, {dtype.scale})"

@@ -13,6 +13,7 @@ import duckdb
 import polars as pl
 
 from labkit.errors import LabkitError
+from labkit.workspace.datasets.frames import Frame
 
 NO_EXTRAS: dict[str, Any] = dict.fromkeys(
     ("autoinstall_known_extensions", "autoload_known_extensions", "python_enable_replacements"), False
@@ -84,7 +85,7 @@ def _quoted(path: Sequence[str]) -> str:
     return ".".join('"' + part.replace('"', '""') + '"' for part in path)
 
 
-def evaluate(query: Query, scan: Callable[[str], pl.LazyFrame], values: Mapping[str, Any]) -> pl.DataFrame:
+def evaluate(query: Query, scan: Callable[[str], Frame], values: Mapping[str, Any]) -> pl.DataFrame:
     # Views first: two open connections could not each make a table of one name.
     tables = [(path, scan(of) if isinstance(of, str) else evaluate(of, scan, {})) for path, of in query["tables"]]
     try:

@@ -18,7 +18,8 @@ from labkit.workspace.builds.execution import Context
 from labkit.workspace.builds.ports import JobInput, JobOutput
 from labkit.workspace.builds.progress import last_commit
 from labkit.workspace.builds.records import job_holding
-from labkit.workspace.datasets.frames import extend_schema
+from labkit.workspace.datasets.frames import Frame, extend_schema
+from labkit.workspace.datasets.scanning import is_small
 from labkit.workspace.schedules.runs import Runs
 from labkit.workspace.workloads.config import WINDOW_VALUES, Window, instant
 from labkit.workspace.workloads.engine import Query, evaluate
@@ -110,11 +111,12 @@ def run_task(stored: str, ctx: Context, destination: JobOutput, **inputs: JobInp
         raise LostRequest("The commit never reached the destination (a simulated fault).")
 
 
-def _scan(table: JobInput, mode: str | None) -> pl.LazyFrame:
+def _scan(table: JobInput, mode: str | None) -> Frame:
     rows = table.polars(lazy=True, mode=mode).lazy()
     if mode == "previous":  # the SQL may use a column that came with the newest rows
-        return pl.concat([table.polars(lazy=True).lazy().clear(), rows], how="diagonal_relaxed")
-    return rows
+        rows = pl.concat([table.polars(lazy=True).lazy().clear(), rows], how="diagonal_relaxed")
+    # DuckDB runs a lazy frame twice, once for its schema, which is worth it only if that spares it many rows.
+    return rows.collect(engine="in-memory") if is_small([*table.opened.values()]) else rows
 
 
 def _require_fresh_start(work: FrozenWorkload, destination: JobOutput, reason: str | None) -> None:

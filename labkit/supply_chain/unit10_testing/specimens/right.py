@@ -31,7 +31,7 @@ def with_joins(case: Case) -> pl.DataFrame:
         pl.col("units_on_hand").fill_null(0),
         late_flag=late,
         exposure_usd=pl.when(late).then(pl.col("shipped_qty") * pl.col("unit_price_usd")).otherwise(0.0),
-    ).collect()
+    ).collect(engine="in-memory")
 
 
 QUERY = """
