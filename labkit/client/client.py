@@ -51,8 +51,10 @@ class Client:
         return self.http.send(request)
 
     def _request(self, route: str, query: Json) -> httpx.Response:
-        given = {key: value for key, value in query.items() if value is not None}
-        response = self._send(self.http.build_request("GET", f"/api{route}", params=given))
+        given = httpx.QueryParams({key: value for key, value in query.items() if value is not None})
+        # Whole, since httpx would parse it again to add each part, which takes as long as the local API's answer.
+        address = f"{str(self.http.base_url).rstrip('/')}/api{route}" + (f"?{given}" if given else "")
+        response = self._send(self.http.build_request("GET", address))
         if not response.is_success:
             raise self._error(response)
         return response

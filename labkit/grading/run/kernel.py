@@ -1,5 +1,6 @@
 """The kernel that runs a submission: ipykernel itself, with its output capped and its installers switched off."""
 
+import logging
 import signal
 import sys
 from functools import cache, lru_cache
@@ -30,19 +31,18 @@ class Stream(OutStream):
 
 
 class GradingKernel(IPKernelApp):
-    def parse_command_line(self, argv: Any = None) -> None:
-        """Does nothing: the process's arguments are not meant for the kernel."""
+    def _skip(self, *args: Any, **kwargs: Any) -> None:
+        """Stands for a step of the start that the grader does without."""
 
-    def init_heartbeat(self) -> None:
-        """Starts no heartbeat, since the grader watches the process itself."""
+    parse_command_line = _skip  # the process's arguments are not meant for the kernel
+    init_profile_dir = load_config_file = init_code = _skip  # its home is new, and has no settings
+    init_heartbeat = _skip  # the grader watches the process itself
+    init_connection_file = write_connection_file = _skip  # `serve` writes it, as the sign that the kernel is ready
 
     def init_control(self, context: Any) -> None:
         """Leaves out the thread for subshells, through which each request and each reply would pass."""
         super().init_control(context)
         self.shell_channel_thread = None
-
-    def write_connection_file(self, **kwargs: Any) -> None:
-        """Writes nothing yet: the grader takes the file as the sign that the kernel is ready."""
 
 
 @cache
@@ -87,6 +87,7 @@ def serve(folder: Path, limits: Limits) -> None:
         app.transport = "ipc"
         app.ip = "../../kernel"
     app.initialize([])
+    app.log.setLevel(logging.WARNING)  # or it makes a record of each message, which no handler wants
     _cap_output(app.session, limits.output)
     shell.kernel = app.kernel
     if "" not in sys.path:  # Python's -P leaves out the notebook's folder, where its helper files are

@@ -20,13 +20,13 @@ from labkit.grading.workers.worker import Launch
 
 def main(scratch: Path, launch: Launch, course: Course | None) -> None:
     gc.disable()  # while importing, which makes no garbage
-    # Optional imports that grading never uses. jsonschema's takes longer than all the others together.
-    unused = ("rfc3987_syntax", "rfc3986_validator", "isoduration", "debugpy", "httpx._main")
-    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    _do_without("rfc3987_syntax", "rfc3986_validator", "isoduration", "debugpy", "httpx._main")
     logging.getLogger("papermill").setLevel(logging.ERROR)
     launcher = _launcher(scratch, launch, course)  # before this process has a thread or has seen a submission
+    _do_without("pyarrow", "black")  # papermill's; only now, since a stage may want them
     from labkit.grading.run import pipeline
 
+    gc.freeze()
     gc.enable()
     # Taken off the standard streams, so that a stray print cannot garble a reply.
     requests = os.fdopen(os.dup(0), "rb")
@@ -40,6 +40,11 @@ def main(scratch: Path, launch: Launch, course: Course | None) -> None:
         root = scratch / str(number)
         _reply(replies, pipeline.grade(tasks.get(), launcher, root, tell=lambda activity: _reply(replies, activity)))
         remove_tree(root)
+
+
+def _do_without(*modules: str) -> None:
+    """Hides optional imports that grading never uses. jsonschema's first takes longer than all else together."""
+    sys.modules.update(dict.fromkeys(modules))  # type: ignore[arg-type]
 
 
 def _launcher(scratch: Path, launch: Launch, course: Course | None) -> Launcher:
