@@ -1,6 +1,5 @@
 """`labkit export`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,12 +60,11 @@ def export(
     books = [read(path) for path, read in readers.items() if path]
     books += [table.gradebook(csv, id_column)] if csv and id_column else []
     books += [lms.moodle.gradebook(path, columns[0] if columns else None) for path in moodle or ()]
-    encoding = sys.stdout.encoding  # on Windows, that of a pipe cannot write every name
     for book, path in zip(books, _destinations(books, out), strict=True):
         exported = export(
             folder, book, path, units=units or (), columns=columns or (), replace=replace, any_title=any_title
         )
-        print("\n".join(map(clean, _report(exported, book, path))).encode(encoding, "replace").decode(encoding))
+        print("\n".join(map(clean, _report(exported, book, path))))
 
 
 def _destinations(books: list["Gradebook"], out: Path) -> list[Path]:

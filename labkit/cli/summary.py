@@ -1,16 +1,17 @@
 """What `labkit grade` prints: a bar while it works, and then a summary."""
 
-import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from labkit.checks.verdict import plural
 from labkit.cli.terminal import plain
 from labkit.course.points import figure
 from labkit.grading.batch import Batch
+from labkit.grading.gradebook.insight import insight
 from labkit.grading.gradebook.records import Outcome
 from labkit.grading.gradebook.reports import without_effect
 from labkit.grading.gradebook.scores import Score, Term
@@ -50,34 +51,28 @@ def show_summary(batch: Batch, *, before: list[Score], after: list[Score], secon
 
 
 def _work_done(batch: Batch, scores: list[Score], seconds: float) -> str:
-    parts = [f"Took {seconds:.1f} s for {_count(len(batch.todo), 'file')}"]
+    parts = [f"Took {seconds:.1f} s for {plural(len(batch.todo), 'file')}"]
     if unchanged := len(batch.submissions) - len(batch.todo):
         parts.append(f"{unchanged} unchanged since the last run")
     if batch.left_out:
-        parts.append(f"{_count(batch.left_out, 'notebook')} left out, as untouched or of other units")
+        parts.append(f"{plural(batch.left_out, 'notebook')} left out, as untouched or of other units")
     if without_files := sum(not each.result.submission for each in scores):
         parts.append(f"{without_files} more kept from earlier runs")
     return "; ".join(parts) + "."
 
 
 def _units(scores: list[Score]) -> Iterator[str]:
-    by_unit = defaultdict(list)
-    for each in scores:
-        if each.counts:
-            by_unit[each.result.unit or 0].append(each)
-    for unit, counted in sorted(by_unit.items()):
-        median = figure(statistics.median(each.points or 0 for each in counted))
-        line = f"Unit {unit}: {_count(len(counted), 'learner')}, median {median} of {figure(counted[0].max_points)}"
-        if waiting := sum(each.pending > 0 for each in counted):
-            line += f", {waiting} awaiting review"
-        yield f"{line}."
+    for unit in insight(scores):
+        median = f"median {figure(unit.median)} of {figure(unit.max_points)}"
+        waiting = f", {unit.awaiting_review} awaiting review" if unit.awaiting_review else ""
+        yield f"Unit {unit.number}: {plural(unit.learners, 'learner')}, {median}{waiting}."
 
 
 def _warnings(scores: list[Score], seed: int) -> Iterator[str]:
     results = [each.result for each in scores]
     behind = [each for each in results if each.steps and not each.submission and each.seed not in (None, seed)]
     if behind:
-        files = _count(len(behind), "file")
+        files = plural(len(behind), "file")
         yield f"Still on an earlier seed, since the folder has no copy: {files}. Give them again."
     namesakes = sorted({each.learner.name for each in results if "/" in each.learner.name})
     if namesakes:
@@ -95,11 +90,12 @@ def _term(term: Term, scores: list[Score]) -> Iterator[str]:
                 f"Handed in, but fit no one row of roster.csv: {_some(unlisted)}. "
                 "Add a row, or put their name or number in their row's `also` column."
             )
-    if strays := [
+    strays = [
         f"{term.people.label(each.person)}, unit {each.result.unit} in unit {each.result.hand_in.among}'s"
         for each in scores
         if each.is_stray
-    ]:
+    ]
+    if strays:
         yield f"Handed in to another unit's assignment: {_some(strays)}. Each is graded in its own unit."
     yield from without_effect(term, scores)
 
@@ -133,7 +129,3 @@ def _not_graded(scores: list[Score]) -> Iterator[str]:
         yield f"  {result.file}: {result.notes[0]}"
     if len(ungraded) > LISTED:
         yield f"  and {len(ungraded) - LISTED} more"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -21,10 +21,6 @@ class HandIn:
     days_late: int
     names: list[str]  # each name, email address and student id of those who handed it in
 
-    @property
-    def late(self) -> bool:
-        return self.days_late > 0
-
 
 @dataclass(frozen=True)
 class AutograderTest:

@@ -6,6 +6,7 @@ import re
 import textwrap
 import warnings
 import zipfile
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from labkit.lms.records import Page
@@ -29,7 +30,7 @@ def pack(pages: list[Page], suffix: str) -> bytes | None:
     if suffix in (".ipynb", ".json"):
         return _notebook(pages)
     if suffix == ".zip":
-        return _zip(pages)
+        return zipped((f"feedback-{page.id}.html", page.html.encode()) for page in pages)
     if suffix in (".html", ".htm"):
         return "\n".join(page.html for page in pages).encode()
     if suffix == ".py":
@@ -39,6 +40,15 @@ def pack(pages: list[Page], suffix: str) -> bytes | None:
     if suffix in DRAWN:
         return _drawn(text, suffix)
     return None
+
+
+def zipped(files: Iterable[tuple[str | zipfile.ZipInfo, bytes]]) -> bytes:
+    """A zip of the files with these names and contents."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files:
+            archive.writestr(name, content)
+    return buffer.getvalue()
 
 
 def _notebook(pages: list[Page]) -> bytes:
@@ -67,14 +77,6 @@ def _notebook(pages: list[Page]) -> bytes:
 def _body(page: Page) -> str:
     """A page without the styles in its head, which would apply to all of JupyterLab. Rules part the sections."""
     return re.sub(r"(?s)^.*?<body[^>]*>|</body>.*", "", page.html).replace("<section", "<hr><section")
-
-
-def _zip(pages: list[Page]) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for page in pages:
-            archive.writestr(f"feedback-{page.id}.html", page.html)
-    return buffer.getvalue()
 
 
 def _drawn(text: str, suffix: str) -> bytes:

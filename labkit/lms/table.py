@@ -88,7 +88,9 @@ class _Names:
         if sheet.column("github_username") is not None and sheet.column("identifier") is not None:
             self._whole = sheet.column("identifier")  # its `name` is whatever the account calls itself
         elif self._first is not None:
-            self._last, self._whole = self._whole if self._last is None else self._last, None
+            if self._last is None:  # beside a first name, "Name" is the last
+                self._last = self._whole
+            self._whole = None
 
     def of(self, row: Row) -> str:
         return row[self._whole] or f"{row[self._first]} {row[self._last]}".strip()

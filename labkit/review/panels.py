@@ -16,7 +16,6 @@ STYLE = pages.STYLE + "".join(
     path.read_text(encoding="utf-8") for path in (TEMPLATES / "review.css", records.TEMPLATES / "match.css")
 )
 TIME_TO_LOOK = 1.0  # seconds; review.css greys the buttons for as long
-_templates = pages.environment(TEMPLATES, records.TEMPLATES)
 
 
 class Gate:
@@ -61,9 +60,7 @@ def show_if(condition: object, widget: Any) -> None:
 
 
 def render(template: str, **values: object) -> str:
-    page = _templates.get_template(template).render(values, when=_when)
-    # A lone surrogate in an answer could not be sent to the browser.
-    return page.encode("utf-8", "replace").decode()
+    return pages.render(template, TEMPLATES, records.TEMPLATES, **values, when=_when)
 
 
 def _when(seconds: float) -> str:

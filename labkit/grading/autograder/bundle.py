@@ -1,9 +1,6 @@
 """Build the zip that an instructor uploads to Gradescope."""
 
-import io
 import sys
-import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -13,6 +10,8 @@ from labkit.course.unit import Unit
 from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading import batch, wheel
+from labkit.grading.gradebook import storage
+from labkit.lms.packing import zipped
 
 SETTINGS = "autograder.json"
 SEALED = "course"  # the folder with a private course, as each stage may see it
@@ -23,7 +22,6 @@ TEMPLATES = Path(__file__).parent / "templates"
 class Assignment(BaseModel):
     """What an autograder grades. Only the labkit in the same zip reads it."""
 
-    format: int = 2
     course: str  # its location, unless it is private
     unit: int
     seed: int | None = None  # that a private course is sealed for; otherwise each run draws its own
@@ -54,16 +52,7 @@ def build(course: Course, number: int, *, out: Path, course_toml: Path | None = 
     files[name] = content
     if course_toml:
         files[policy.FILE_NAME] = course_toml.read_bytes()
-    try:
-        write_atomically(out, _zip(files))
-    except OSError as error:
-        raise LabkitError(f"Cannot write {out}: {error.strerror}. Give another --out.") from None
+    members = ((wheel.member(name, executable=name in SCRIPTS), content) for name, content in files.items())
+    with storage.writing(out, remedy="Give another --out."):
+        write_atomically(out, zipped(members))
     return unit
-
-
-def _zip(files: Mapping[str, bytes]) -> bytes:
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(wheel.member(name, executable=name in SCRIPTS), content)
-    return buffer.getvalue()

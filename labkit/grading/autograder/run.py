@@ -34,7 +34,7 @@ def run(root: Path) -> None:
     choices = policy.load(source, course=None)  # it was checked against the whole course when the zip was built
     hand_in = gradescope.read_hand_in(root)
     when = HandIn(days_late=hand_in.days_late)
-    results = [replace(result, learner=LEARNER, late=hand_in.late, hand_in=when) for result in _grade(root, assignment)]
+    results = [replace(result, learner=LEARNER, hand_in=when) for result in _grade(root, assignment)]
     for result in results:
         if result.outcome == Outcome.GRADER_ERROR:
             raise LabkitError(result.notes[0])  # with no results Gradescope reports a failure; any would be a score

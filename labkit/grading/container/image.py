@@ -10,6 +10,7 @@ from labkit.disk import write_atomically, write_files
 from labkit.errors import LabkitError
 from labkit.grading import wheel
 from labkit.grading.container.engines import Engine
+from labkit.grading.gradebook import storage
 
 BASE_VARIABLE = "LABKIT_BASE_IMAGE"
 DEFAULT_BASE = f"python:{sys.version_info.major}.{sys.version_info.minor}-slim"
@@ -55,14 +56,12 @@ class Image:
         files = self._files | {".gitattributes": b"* -text\n"}  # or Git on Windows would break the script
         if not (target / DEVCONTAINER).exists():  # the instructor may have added to it
             files[DEVCONTAINER] = _template(DEVCONTAINER)
-        try:
+        with storage.writing(target):
             for name, content in files.items():
                 write_atomically(target / name, content)
             for path in earlier:
                 if path.name not in files:
                     path.unlink()
-        except OSError as error:
-            raise LabkitError(f"Cannot write {target}: {error.strerror}.") from None
         return target
 
 

@@ -105,7 +105,8 @@ def _rare_phrases(passages: Sequence[Passage], authors: Sequence[Hashable], bar:
             closest = min(shared, key=lambda other: (-len(shared[other]), other))
             if len(shared[closest]) >= bar.rare and _are_alike(each, passages[closest], bar, size=max):
                 group = groups[closest]
-        groups.append(group := group_of.setdefault(authors[place], group))
+        group = group_of.setdefault(authors[place], group)
+        groups.append(group)
         for phrase in each.phrases - common:
             places = holders.setdefault(phrase, [])
             theirs = [groups[other] for other in places]

@@ -78,9 +78,12 @@ class Given:
             if cell.strip() in self._starter_cells or not (shown := cell.strip()[: max(MAX_CODE - len(text), 0)]):
                 continue
             # Without the unit's notebook, nobody can tell a learner's code from the starter.
-            for line in words.lines(shown, len(text), answers=written) if self._cells else ():
-                code += () if words.keys(line.code) in self._starter_lines else line.code
-                comments += () if words.keys(line.comment) in self._starter_lines else line.comment
+            lines = words.lines(shown, len(text), answers=written) if self._cells else []
+            for line in lines:
+                if words.keys(line.code) not in self._starter_lines:
+                    code += line.code
+                if words.keys(line.comment) not in self._starter_lines:
+                    comments += line.comment
             text += f"{shown}\n\n"
         text = text.rstrip()
         own_code = Passage(text, code, frozenset(words.phrases(words.keys(code))) - self._phrases)

@@ -6,11 +6,10 @@ from pathlib import Path
 from labkit.checks.verdict import plural
 from labkit.course import Course
 from labkit.disk import write_atomically
-from labkit.errors import LabkitError
 from labkit.grading.copies.comparing import compare
 from labkit.grading.copies.records import TEMPLATES, Kind, Pair
-from labkit.grading.gradebook import pages
-from labkit.grading.gradebook.reports import write_csv
+from labkit.grading.gradebook import pages, storage
+from labkit.grading.gradebook.reports import IF_OPEN, write_csv
 from labkit.grading.gradebook.scores import Score
 
 COLUMNS = ("unit", "learner", "other", "kind", "evidence")
@@ -19,18 +18,12 @@ MAX_ON_THE_PAGE = 300  # pairs of one unit
 
 def write_similar(out: Path, course: Course, scores: Iterable[Score]) -> list[Pair]:
     """Compares a grading folder's files, writes what was found there, and returns the pairs."""
-    try:
+    with storage.writing(out, remedy=f"The grades are written, but not the comparison. {IF_OPEN}"):
         comparison = compare(out, course, scores)
         comparison.save(out)
         write_csv(out / "similar.csv", COLUMNS, (row for pair in comparison.pairs for row in _rows(pair)))
-        template = pages.environment(TEMPLATES).get_template("similar.html")
-        page = template.render(pairs=comparison.pairs, most=MAX_ON_THE_PAGE)
-        write_atomically(out / "similar.html", page.encode("utf-8", "replace"))
-    except OSError as error:
-        raise LabkitError(
-            f"The grades are written, but the comparison failed at {error.filename2 or error.filename or out}: "
-            f"{error.strerror}. Close any program that has it open, and grade again."
-        ) from None
+        page = pages.render("similar.html", TEMPLATES, pairs=comparison.pairs, most=MAX_ON_THE_PAGE)
+        write_atomically(out / "similar.html", page.encode())
     return comparison.pairs
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from labkit.disk import write_atomically
 from labkit.errors import LabkitError
+from labkit.grading.gradebook import storage
 from labkit.grading.gradebook.marks import Marks, standing
 from labkit.grading.gradebook.pages import render
 from labkit.grading.gradebook.records import Result
@@ -42,10 +43,8 @@ def write_appeal(out: Path, learner: str) -> Path:
     )
     slug = re.sub(r"\W+", "-", total.label).strip("-")[:80]
     path = out / "appeals" / f"learner-{slug}.html"
-    try:
-        write_atomically(path, page.encode("utf-8", "replace"))
-    except OSError as error:
-        raise LabkitError(f"Cannot write {path}: {error.strerror}.") from None
+    with storage.writing(path):
+        write_atomically(path, page.encode())
     return path
 
 

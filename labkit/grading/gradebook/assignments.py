@@ -14,8 +14,9 @@ def with_assignments(results: list[Result]) -> list[Result]:
     """
     units: dict[Hashable, Counter[int]] = defaultdict(Counter)
     for each in results:
-        for assignment in _assignments(each) if each.unit else ():
-            units[assignment][each.unit or 0] += 1
+        if each.unit:
+            for assignment in _assignments(each):
+                units[assignment][each.unit] += 1
     set_for = {
         assignment: unit
         for assignment, counts in units.items()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labkit.disk import write_atomically
 from labkit.errors import LabkitError
-from labkit.grading.gradebook import worksheets
+from labkit.grading.gradebook import storage, worksheets
 from labkit.grading.gradebook.columns import check_title, choose
 from labkit.grading.gradebook.directory import Directory
 from labkit.grading.gradebook.people import Person
@@ -91,10 +91,8 @@ def export(
     exported.lists[MISSING] += [_label(entry) for entry in book.entries if entry not in claimed]
     if exported.lists[UNMATCHED]:
         exported.notes.append("For those who match no row, say who they are in roster.csv, or copy from totals.csv.")
-    try:
+    with storage.writing(out, remedy="Close it, or give another --out."):
         write_atomically(out, book.filled_in(chosen.values(), exported.grades))
-    except OSError as error:
-        raise LabkitError(f"Cannot write {out}: {error.strerror}. Close it, or give another --out.") from None
     return exported
 
 
@@ -215,9 +213,9 @@ class _Filling:
         theirs = total.files
         if not entries:
             maybe = f" (perhaps {' or '.join(map(_label, possible))})" if possible else ""
-            for each in [each for each in theirs if _came_for(each.result, self._chosen)][:1]:
-                who = learner_label(each.result.learner) if each.person is total.person else total.label
-                self._lists[UNMATCHED].append(f"{who}: {each.result.file}{maybe}")
+            if first := next((each for each in theirs if _came_for(each.result, self._chosen)), None):
+                who = learner_label(first.result.learner) if first.person is total.person else total.label
+                self._lists[UNMATCHED].append(f"{who}: {first.result.file}{maybe}")
             return
         for unit, assignment in self._chosen.items():
             where = f", unit {unit}" if len(self._chosen) > 1 else ""

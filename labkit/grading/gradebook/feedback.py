@@ -1,21 +1,17 @@
 """A feedback page for each submission, and the zips that return them through the LMS."""
 
-import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from labkit.course.points import figure
-from labkit.disk import patiently
-from labkit.grading.gradebook.pages import render
+from labkit.disk import write_atomically
+from labkit.grading.gradebook.pages import encodable, render
 from labkit.grading.gradebook.records import Result
 from labkit.grading.gradebook.scores import Score
 from labkit.lms import FEEDBACK
+from labkit.lms.packing import zipped
 from labkit.lms.records import Page
-
-
-def feedback_page(score: Score) -> str:
-    return render("feedback.html", score=score, result=score.result)
 
 
 def feedback_path(out: Path, result: Result) -> Path:
@@ -29,21 +25,13 @@ def write_feedback(out: Path, scores: list[Score]) -> None:
     pages = {each.result.id: _page(each) for each in scores}
     for each in scores:
         feedback_path(out, each.result).write_bytes(pages[each.result.id].html.encode())
-    _write_zip(out / "feedback.zip", _returned(scores, pages))
+    write_atomically(out / "feedback.zip", zipped(_returned(scores, pages)))
     by_unit = _by_assignment(scores)
     zips = {out / "feedback" / f"unit-{unit}.zip": theirs for unit, theirs in by_unit.items() if len(by_unit) > 1}
     for stale in set((out / "feedback").glob("unit-*.zip")) - zips.keys():
         stale.unlink()
     for path, theirs in zips.items():
-        _write_zip(path, _returned(theirs, pages))
-
-
-def _write_zip(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    part = path.with_name(f".{path.name}.part")
-    with zipfile.ZipFile(part, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files:
-            archive.writestr(name, content)
-    patiently(lambda: part.replace(path))
+        write_atomically(path, zipped(_returned(theirs, pages)))
 
 
 def _by_assignment(scores: list[Score]) -> dict[int, list[Score]]:
@@ -63,14 +51,15 @@ def _returned(scores: list[Score], pages: dict[str, Page]) -> Iterator[tuple[str
     """The name and content of each file that goes back to a learner."""
     counted = {(each.person, each.result.unit): each.result for each in scores if each.counts}
     uploads: dict[tuple[str, str], dict[str, Page]] = defaultdict(dict)
-    for result, person in ((each.result, each.person) for each in scores):
+    for each in scores:
+        result = each.result
         if result.awaits_grading:
             continue  # it is for staff to finish, not for the learner to read
         if not result.lms_prefix or result.learner.lms not in FEEDBACK:
             yield f"{result.id}.html", pages[result.id].html.encode()
             continue
         # Canvas takes feedback only on the latest attempt, which need not be the one that counts.
-        for shown in (result, counted.get((person, result.unit), result)):
+        for shown in (result, counted.get((each.person, result.unit), result)):
             uploads[result.learner.lms, result.lms_prefix][shown.id] = pages[shown.id]
     for (lms, prefix), theirs in uploads.items():
         yield from FEEDBACK[lms](prefix, list(theirs.values())).items()
@@ -85,10 +74,6 @@ def _page(score: Score) -> Page:
     return Page(
         id=score.result.id,
         file=score.result.file,
-        html=_encodable(feedback_page(score)),
-        text=_encodable("\n".join(lines)),
+        html=render("feedback.html", score=score, result=score.result),
+        text=encodable("\n".join(lines)),
     )
-
-
-def _encodable(text: str) -> str:
-    return text.encode("utf-8", "replace").decode()

@@ -117,12 +117,13 @@ def _commonest(scores: list[Score]) -> list[Mistake]:
             for name in _mistakes(scored):
                 steps[name].add(scored.step.number)
                 people[name].add(each.person)
-    in_order = {
-        name: sorted(found, key=lambda step: [part.zfill(3) for part in step.split(".")])
-        for name, found in steps.items()
-    }
-    mistakes = (Mistake(in_order[name], name, len(people[name])) for name in steps)
+    mistakes = (Mistake(sorted(steps[name], key=_by_number), name, len(people[name])) for name in steps)
     return sorted(mistakes, key=lambda each: (-each.learners, each.steps, each.name))
+
+
+def _by_number(step: str) -> list[str]:
+    """Puts 2.9 before 2.10, and that before 10.1."""
+    return [part.zfill(3) for part in step.split(".")]
 
 
 def _bands(scores: Iterable[tuple[float, float]]) -> list[int]:

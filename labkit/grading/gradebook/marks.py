@@ -9,14 +9,13 @@ of entries, whatever their files are called, in whichever order they arrive, and
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from labkit.checks.verdict import Status, Verdict
 from labkit.course import FORMAT_1_COURSE
-from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
 from labkit.grading.gradebook.records import Result, StepResult
 
@@ -152,19 +151,13 @@ class Marks:
             "removed": removed,
             "replaces": replaces,
         }
-        _write(out / "marks" / f"{mark.step}-{_digest(stored)}.json", stored)
+        with storage.writing(out / "marks", remedy="Nothing was saved."):
+            storage.write_record(out / "marks" / f"{mark.step}-{_digest(stored)}.json", stored)
         return _digest(stored)
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
-
-
-def _write(path: Path, stored: Mapping[str, object]) -> None:
-    try:
-        storage.write_record(path, stored)
-    except OSError as error:
-        raise LabkitError(f"Nothing was saved, because {path.parent} cannot be written: {error.strerror}.") from None
 
 
 def _read_entry(path: Path) -> MarkEntry:

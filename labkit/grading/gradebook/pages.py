@@ -13,15 +13,21 @@ TEMPLATES = Path(__file__).parent / "templates"
 STYLE = (TEMPLATES / "reports.css").read_text(encoding="utf-8")
 
 
-def render(template: str, **values: object) -> str:
-    return environment().get_template(template).render(values)
+def render(template: str, *folders: Path, **values: object) -> str:
+    """A page, from a template of the gradebook's or in one of these folders."""
+    return encodable(_environment(*folders).get_template(template).render(values))
+
+
+def encodable(text: str) -> str:
+    """The text without lone surrogates, which a learner's words may hold and UTF-8 cannot."""
+    return text.encode("utf-8", "replace").decode()
 
 
 @functools.cache
-def environment(*more: Path) -> jinja2.Environment:
+def _environment(*folders: Path) -> jinja2.Environment:
     """The templates of grading, and the cards' own, so that a verdict looks as it does in JupyterLab."""
     templates = html.environment.overlay(
-        loader=jinja2.FileSystemLoader([*more, TEMPLATES, html.TEMPLATES]), auto_reload=False
+        loader=jinja2.FileSystemLoader([*folders, TEMPLATES, html.TEMPLATES]), auto_reload=False
     )
     templates.filters = templates.filters | {"figure": figure, "moment": _moment}
     templates.globals = templates.globals | {

@@ -15,7 +15,7 @@ from labkit.grading.gradebook.records import Result
 
 Home = tuple[str, ...]
 
-A_CLASS = 3  # names, which do not all come twice by chance
+A_CLASS = 3  # learners, whose names or notebooks do not all come twice by chance
 MOST_VERSIONS = 3  # of one unit, in a learner's folder
 MOST_DOWNLOADS = 20  # in which one name is looked for
 FOR_STRAGGLERS = re.compile(r"(?i)(?<![a-z])(late|resubmi\w*|extensions?|e-?mail\w*|extra|others?)(?![a-z])")
@@ -107,7 +107,9 @@ def _downloaded_again(found: list[_Found]) -> Iterator[tuple[_Found, _Found]]:
     sizes = Counter((each.around, unit) for each in found for unit in each.units)
     shared = defaultdict(list)
     for namesakes in _by_name(found):
-        for one, other in combinations(namesakes, 2) if len(namesakes) <= MOST_DOWNLOADS else ():
+        if len(namesakes) > MOST_DOWNLOADS:
+            continue
+        for one, other in combinations(namesakes, 2):
             for unit in one.units & other.units:
                 shared[one.around, other.around, unit].append((one, other))
     for (first, second, unit), pairs in shared.items():

@@ -11,7 +11,7 @@ import filelock
 from labkit.course import policy
 from labkit.course.points import figure
 from labkit.disk import write_atomically
-from labkit.errors import LabkitError
+from labkit.grading.gradebook import storage
 from labkit.grading.gradebook.feedback import write_feedback
 from labkit.grading.gradebook.insight import across_units, insight
 from labkit.grading.gradebook.marks import Marks
@@ -23,33 +23,24 @@ from labkit.grading.gradebook.totals import Total, totals, units_in
 GRADES = ("learner", "unit", "file", "status", "score", "max_score", "pending", "note")
 STEPS = ("learner", "unit", "file", "step", "status", "points", "max_points", "message")
 ERRORS_IN_A_NOTE = 3
+IF_OPEN = "If it is open in another program, close it and try again."
 
 
 def write_reports(out: Path) -> list[Score]:
     """Write every report of a grading folder anew from its stored results, its marks and its course.toml."""
-    try:
-        # Read under the lock too, or a slower writer could put older marks over newer ones.
-        with filelock.FileLock(out / ".reports.lock"):
-            term = Term.load(out)
-            scores = term.scores(Marks.load(out))
-            everybody = totals(term.people, scores)
-            write_csv(out / "grades.csv", GRADES, map(_grade_row, scores))
-            write_csv(out / "steps.csv", STEPS, (row for each in scores for row in _step_rows(each)))
-            _write_totals(out / "totals.csv", everybody, units_in(scores))
-            write_feedback(out, scores)
-            units = insight(scores)
-            page = render(
-                "class.html",
-                units=units,
-                term=across_units(everybody, units),
-                policy_notes=policy_notes(out, scores),
-            )
-            write_atomically(out / "class.html", page.encode("utf-8", "replace"))
-    except OSError as error:
-        raise LabkitError(
-            f"Cannot write {error.filename2 or error.filename or out}: {error.strerror}. "
-            "If it is open in another program, close it and try again."
-        ) from None
+    # Read under the lock too, or a slower writer could put older marks over newer ones.
+    with storage.writing(out, remedy=IF_OPEN), filelock.FileLock(out / ".reports.lock"):
+        term = Term.load(out)
+        scores = term.scores(Marks.load(out))
+        everybody = totals(term.people, scores)
+        write_csv(out / "grades.csv", GRADES, map(_grade_row, scores))
+        write_csv(out / "steps.csv", STEPS, (row for each in scores for row in _step_rows(each)))
+        _write_totals(out / "totals.csv", everybody, units_in(scores))
+        write_feedback(out, scores)
+        units = insight(scores)
+        notes = policy_notes(out, scores)
+        page = render("class.html", units=units, term=across_units(everybody, units), policy_notes=notes)
+        write_atomically(out / "class.html", page.encode())
     return scores
 
 
@@ -57,10 +48,10 @@ def policy_notes(out: Path, scores: list[Score]) -> list[str]:
     """Which course.toml is in force, and what in it has no effect. They name nobody."""
     term = scores[0].term if scores else Term.load(out)
     found = term.policy
-    once = f"{found.penalty_percent:g}%"
-    daily = f"{found.percent_per_day:g}% a day"
-    rate = once if not found.percent_per_day else f"{once} and {daily}" if found.penalty_percent else daily
-    penalty = f"with a late penalty of {rate}"
+    rates = [f"{found.penalty_percent:g}%"] if found.penalty_percent else []
+    if found.percent_per_day:
+        rates.append(f"{found.percent_per_day:g}% a day")
+    penalty = f"with a late penalty of {' and '.join(rates) or '0%'}"
     if (out / policy.FILE_NAME).exists():
         notes = [f"Points follow the grading folder's course.toml, {penalty}."]
     elif found.points or found.has_penalty:
@@ -84,8 +75,8 @@ def without_effect(term: Term, scores: list[Score]) -> list[str]:
         if places
     ]
     unknown = defaultdict(set)
-    for each in scores if term.policy.has_penalty else ():
-        if each.counts and (reason := _why_lateness_is_unknown(each)):
+    for each in scores:
+        if term.policy.has_penalty and each.counts and (reason := _why_lateness_is_unknown(each)):
             unknown[reason].add(each.result.unit or 0)
     for reason, units in sorted(unknown.items()):
         notes.append(f"In unit {', '.join(map(str, sorted(units)))}, {reason}.")
@@ -103,7 +94,7 @@ def _why_lateness_is_unknown(score: Score) -> str:
     return "some files are taken to be on time, since nothing says when they were handed in" if is_due else ""
 
 
-def as_text(cell: str) -> str:
+def _as_text(cell: str) -> str:
     """Keep a spreadsheet from running a learner's words as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
 
@@ -139,5 +130,5 @@ def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[str]]) 
     text = io.StringIO(newline="")
     writer = csv.writer(text)
     writer.writerow(header)
-    writer.writerows(map(as_text, row) for row in rows)
+    writer.writerows(map(_as_text, row) for row in rows)
     write_atomically(path, text.getvalue().encode("utf-8", "replace"))

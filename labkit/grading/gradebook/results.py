@@ -86,10 +86,10 @@ def load_results(out: Path) -> list[Result]:
     results = []
     for row in index.rows:
         graded = [each for each in stored.get(row.id, ()) if each.seed == index.seed]
-        waiting = replace(row, outcome=Outcome.WAITING, notes=[WAITING_NOTE])
-        results += [replace(each, learner=row.learner, file=row.file, hand_in=row.hand_in) for each in graded] or [
-            waiting
-        ]
+        for each in graded:
+            results.append(replace(each, learner=row.learner, file=row.file, hand_in=row.hand_in))
+        if not graded:
+            results.append(replace(row, outcome=Outcome.WAITING, notes=[WAITING_NOTE]))
     done = {each.submission for each in results if not each.awaits_grading}
     for each in without_files(stored):
         if index.replaces.get(each.id) not in done:

@@ -100,10 +100,6 @@ class Score:
         return self.term.people.of(self.result)
 
     @property
-    def waived(self) -> bool:
-        return self.lateness.waived
-
-    @property
     def counts(self) -> bool:
         return self.result.outcome == Outcome.GRADED and not self.superseded_by
 
@@ -164,7 +160,7 @@ class Score:
         late = f"Handed in {days} day{'s' if days > 1 else ''} late" if self.lateness.is_counted else "Handed in late"
         if self.penalty_percent and self.steps:
             return f"{late}: {self.penalty_percent:g}% is taken off the {figure(self.exact.earned)} points earned."
-        return f"{late}; the penalty is waived." if self.waived else f"{late}."
+        return f"{late}; the penalty is waived." if self.lateness.waived else f"{late}."
 
     def after_penalty(self, points: float) -> float:
         return points * (1 - self.penalty_percent / 100)
@@ -199,8 +195,9 @@ class Term:
         for each in scores:
             if each.counts:
                 rivals[each.person, each.result.unit].append(each)
-        choose = _latest if self.policy.latest_counts else list[Score]
-        winners = {key: max(choose(files), key=_rank) for key, files in rivals.items()}
+        if self.policy.latest_counts:
+            rivals.update({key: _latest(files) for key, files in rivals.items()})
+        winners = {key: max(files, key=_rank) for key, files in rivals.items()}
         for place, each in enumerate(scores):
             if each.counts and (winner := winners[each.person, each.result.unit]) is not each:
                 scores[place] = replace(each, superseded_by=winner.result.file)

@@ -57,6 +57,15 @@ def reading(path: Path, *, remedy: str) -> Iterator[None]:
         raise Damaged(f"{path} is damaged. {remedy}") from None
 
 
+@contextmanager
+def writing(path: Path, *, remedy: str = "") -> Iterator[None]:
+    """Turn a failure to write this file, or one in this folder, into an error that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise LabkitError(f"Cannot write {error.filename2 or path}: {error.strerror}. {remedy}".strip()) from None
+
+
 @functools.cache
 def _adapter(kind: Any) -> "TypeAdapter[Any]":
     from pydantic import TypeAdapter  # which a worker has no use for

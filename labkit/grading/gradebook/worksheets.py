@@ -12,7 +12,6 @@ from pathlib import Path
 
 import filelock
 
-from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
 from labkit.grading.gradebook.records import HandIn, Member, Result
 from labkit.lms.records import Timing
@@ -48,12 +47,9 @@ def load(out: Path) -> list[Line]:
 def save(out: Path, new: list[Line]) -> None:
     """Adds these lines. Each replaces what was said of the same hand-in, or of one with no time."""
     replaced = {(line.learner, line.unit, time) for line in new for time in (line.timing.time, None)}
-    try:
-        with filelock.FileLock(out / ".reports.lock"):
-            kept = [line for line in load(out) if (line.learner, line.unit, line.timing.time) not in replaced]
-            storage.write_record(out / FILE_NAME, {"lines": [asdict(line) for line in sorted({*kept, *new}, key=repr)]})
-    except OSError as error:
-        raise LabkitError(f"Nothing was saved, because {out} cannot be written: {error.strerror}.") from None
+    with storage.writing(out, remedy="Nothing was saved."), filelock.FileLock(out / ".reports.lock"):
+        kept = [line for line in load(out) if (line.learner, line.unit, line.timing.time) not in replaced]
+        storage.write_record(out / FILE_NAME, {"lines": [asdict(line) for line in sorted({*kept, *new}, key=repr)]})
 
 
 def applied(lines: list[Line], results: list[Result]) -> list[Result]:

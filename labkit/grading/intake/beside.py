@@ -64,11 +64,9 @@ def moments(notebook: Owned, theirs: list[Owned]) -> Iterator[tuple[datetime | N
 
     Data or a helper that comes later by itself completes a notebook. One that comes with another notebook does not.
     """
-    if not notebook.upload:
-        yield notebook.time, theirs
-        return
-    theirs = [each for each in theirs if each.upload and each.upload.assignment == notebook.upload.assignment]
-    if not (handed_in := notebook.upload.time):
+    if upload := notebook.upload:
+        theirs = [each for each in theirs if each.upload and each.upload.assignment == upload.assignment]
+    if not (upload and (handed_in := upload.time)):
         yield notebook.time, theirs
         return
     timed = [(each.time, each) for each in theirs if each.time]

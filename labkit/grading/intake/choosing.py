@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from labkit.course import COURSE_VARIABLE, Course, Form, load_course
 from labkit.course.notebooks import stamp_of
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.results import recorded_course
-from labkit.grading.intake import notebooks
-from labkit.grading.intake.files import MAX_NOTEBOOK, FoundFile
+from labkit.grading.intake.files import FoundFile
+from labkit.grading.intake.notebooks import notebook_in
 
 
 def course_for(out: Path, named: Path | None) -> Course:
@@ -52,12 +52,11 @@ def require_likely(course: Course, deliveries: list[list[FoundFile]], out: Path)
     if recorded_course(out) or os.environ.get(COURSE_VARIABLE):
         return
     other = ""
-    for file in (file for files in deliveries for file in files if file.is_notebook and not file.problem):
-        with suppress(notebooks.NotANotebook):
-            stamp = stamp_of(notebooks.read_notebook(file.start(MAX_NOTEBOOK), file.name.name)["metadata"])
-            if stamp and stamp.course == course.name:
+    for notebook in filter(None, map(notebook_in, chain(*deliveries))):
+        if stamp := stamp_of(notebook["metadata"]):
+            if stamp.course == course.name:
                 return
-            other = stamp.course if stamp else other
+            other = stamp.course
     if other:
         raise LabkitError(
             f"These notebooks are from the course {other[:40]!r}, not {course.name}. Give its folder with --course."

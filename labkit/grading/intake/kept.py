@@ -22,12 +22,12 @@ from pydantic import Field
 from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage
+from labkit.grading.gradebook.paths import A_CLASS
 from labkit.grading.intake import learners
 from labkit.grading.intake.files import FoundFile, Parts, clean
 from labkit.grading.intake.names import CourseNames
 
 BROWSERS_COPY = re.compile(r" ?\(\d+\)(?=(\.zip)?$)")  # what a browser adds to a name that it has saved before
-A_CLASS = 3  # learners, whose notebooks do not all come twice by chance
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from labkit.course.notebooks import Notebook, stamp_of, upgraded
 from labkit.errors import LabkitError
-from labkit.grading.intake.files import not_a_notebook
+from labkit.grading.intake.files import MAX_NOTEBOOK, FoundFile, not_a_notebook
 
 MAX_CELLS = 2000
 KEPT_TAGS = ("parameters", "injected-parameters", "raises-exception")
@@ -43,6 +44,14 @@ def read_notebook(content: bytes, name: str) -> Notebook:
         "papermill": {},
     }
     return {"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}
+
+
+def notebook_in(file: FoundFile) -> Notebook | None:
+    """A found file as a notebook, or None if it cannot be read as one."""
+    if file.is_notebook and not file.problem:
+        with suppress(NotANotebook):
+            return read_notebook(file.start(MAX_NOTEBOOK), file.name.name)
+    return None
 
 
 def unit_of(notebook: Notebook, known: Collection[int]) -> int | None:
@@ -93,7 +102,8 @@ def _cell(cell: dict[str, Any], number: int) -> dict[str, Any]:
     kind = cell.get("cell_type")
     if kind not in ("code", "markdown", "raw"):
         kind = "code" if "outputs" in cell else "raw"
-    tags = _mapping(cell.get("metadata")).get("tags")
+    metadata = cell.get("metadata")
+    tags = metadata.get("tags") if isinstance(metadata, dict) else None
     return {
         "id": f"cell-{number}",
         "cell_type": kind,
@@ -101,7 +111,3 @@ def _cell(cell: dict[str, Any], number: int) -> dict[str, Any]:
         "metadata": {"tags": [tag for tag in KEPT_TAGS if isinstance(tags, list) and tag in tags]},
         **({"outputs": [], "execution_count": None} if kind == "code" else {}),
     }
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
 
 from labkit.course import Course
 from labkit.course import notebooks as workbook
 from labkit.errors import LabkitError
 from labkit.grading.intake import notebooks
-from labkit.grading.intake.files import MAX_NOTEBOOK, FoundFile, Parts
+from labkit.grading.intake.files import FoundFile, Parts
 
 
 def that_were_set(deliveries: list[list[FoundFile]], course: Course, units: Collection[int]) -> list[list[FoundFile]]:
@@ -45,7 +44,7 @@ def _is_first_page(file: FoundFile, course: Course) -> bool:
 
 
 def _is_of_another(file: FoundFile, course: Course, units: Collection[int]) -> bool:
-    notebook = _read(file)
+    notebook = notebooks.notebook_in(file)
     own = notebooks.units_named(notebook, course.numbers) if notebook else set()
     return bool(own) and own.isdisjoint(units)
 
@@ -61,15 +60,9 @@ def _untouched(found: list[FoundFile], course: Course) -> set[FoundFile]:
         name: _sources(workbook.learners_copy(workbook.read(solutions[name]), unit=None))
         for name in {file.name.name for file in in_workbooks}
     }
-    return {file for file in in_workbooks if _sources(_read(file) or {"cells": []}) == handed_out[file.name.name]}
+    return {file for file in in_workbooks if _sources(notebooks.notebook_in(file)) == handed_out[file.name.name]}
 
 
-def _sources(notebook: workbook.Notebook) -> list[list[str]]:
-    return [words for cell in notebook["cells"] if (words := "".join(cell["source"]).split())]
-
-
-def _read(file: FoundFile) -> workbook.Notebook | None:
-    if file.is_notebook and not file.problem:
-        with suppress(notebooks.NotANotebook):
-            return notebooks.read_notebook(file.start(MAX_NOTEBOOK), file.name.name)
-    return None
+def _sources(notebook: workbook.Notebook | None) -> list[list[str]]:
+    cells = notebook["cells"] if notebook else []
+    return [words for cell in cells if (words := "".join(cell["source"]).split())]

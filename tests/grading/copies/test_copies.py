@@ -141,6 +141,6 @@ def test_a_file_that_cannot_be_written_is_named(tmp_path):
     compared(tmp_path, {"ann": HONEST["a0"]})
     (tmp_path / "similar.csv").unlink()
     (tmp_path / "similar.csv").mkdir()
-    with pytest.raises(LabkitError, match=r"The grades are written.*similar\.csv"):
+    with pytest.raises(LabkitError, match=r"similar\.csv.*The grades are written"):
         write_similar(tmp_path, COURSE, score_folder(tmp_path))
     assert json.loads((tmp_path / "similar.json").read_bytes())["pairs"] == []
