@@ -56,6 +56,8 @@ def app() -> None:
     """Runs the command that the process's arguments name. A refusal is one message, and the exit code 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, the encoding of a pipe cannot write every name
         sys.stdout.reconfigure(errors="backslashreplace")
+    # An optional import of jsonschema's, which takes as long as all the rest of JupyterLab's start.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     try:
         commands()
     except LabkitError as error:
