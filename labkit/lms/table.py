@@ -12,12 +12,12 @@ FIRST_NAME = re.compile(r"(?i)(first|given)[ _]?name|first|vorname")
 LAST_NAME = re.compile(r"(?i)(last|family|sur)[ _]?name|last|nachname")
 LOGIN = re.compile(
     r"(?i)((sis|student|learner|school|university|campus)[ _]?)?"
-    r"(((user|login|org[ _]?defined|net|canvas)[ _]?)?id|id[ _]?number"
+    r"(((user|login|org[ _]?defined|net|canvas([ _]?user)?)[ _]?)?id|id[ _]?number"
     r"|e-?mail([ _-]?(address|adresse))?|user[ _]?name|login)"
     r"|student[ _]?(number|no\.?)|identifier|github([ _]?(user[ _]?name|login|account|handle))?"
 )
 ALSO = "also"  # the heading of a learner's other names and ids
-TEAM = ("team", "teams", "group_name")  # the last is GitHub Classroom's; a "group" may be a whole tutorial
+TEAM = ("team", "teams", "group_name")  # the last is Canvas's and GitHub Classroom's; a "group" may be a whole tutorial
 NOBODY = ("points possible", "student, test", "total")  # the first two are rows of Canvas's
 ADVICE = "It is a copy of your whole file, with each unit's points, not scaled."
 

@@ -31,6 +31,7 @@ class Work:
 
     result: Result
     scored: StepScore
+    keys: frozenset[str]  # under which this person's files for the unit lie
     history: tuple[MarkEntry, ...]
 
     @property
@@ -108,7 +109,7 @@ class Review:
     def work(self, learner: str) -> list[Work]:
         """Every step of the learner with this key."""
         counted = (each for each in self._scores.get(learner, ()) if each.counts)
-        return [self._work(each.result, step) for each in counted for step in each.steps]
+        return [self._work(each, step) for each in counted for step in each.steps]
 
     def written_steps(self) -> dict[str, str]:
         """The title of each step that somebody answered in writing, by its number."""
@@ -121,7 +122,7 @@ class Review:
         With an order each, reviewers seldom meet even while a synced folder lags.
         """
         answers = [
-            self._work(each.result, scored)
+            self._work(each, scored)
             for each in self.scores()
             if each.counts
             for scored in each.steps
@@ -176,8 +177,9 @@ class Review:
         """Removes the answer's mark by the rubric, so that it awaits review again."""
         self._remove(work, next((entry.mark for entry in work.standing if not entry.mark.is_override), None))
 
-    def _work(self, result: Result, scored: StepScore) -> Work:
-        return Work(result, scored, self._marks.history(result.learner.key, scored.step.number))
+    def _work(self, score: Score, scored: StepScore) -> Work:
+        keys = score.term.keys_of(score.result)
+        return Work(score.result, scored, keys, self._marks.joint_history(keys, scored.step.number))
 
     def _save(self, work: Work, *, share: float, comment: str, rubric: dict[str, bool]) -> None:
         if len(comment) > MAX_COMMENT:
@@ -201,12 +203,13 @@ class Review:
     def _write(self, work: Work, mark: Mark, *, removed: bool = False) -> None:
         self.catch_up()
         seen = self._written | {entry.id for entry in work.history}
-        if unseen := [entry for entry in self._marks.history(work.learner, work.step) if entry.id not in seen]:
+        history = self._marks.joint_history(work.keys, work.step)
+        if unseen := [entry for entry in history if entry.id not in seen]:
             raise LabkitError(
                 f"{unseen[-1].reviewer or 'Another reviewer'} changed this score after you opened it, so yours is "
                 "not saved. Look at theirs. To replace it, give yours again."
             )
-        self._written.add(self._marks.save(self.folder, mark, self.reviewer, removed=removed))
+        self._written.add(self._marks.save(self.folder, mark, self.reviewer, history, removed=removed))
         self.catch_up()
 
     def _rescore(self, learner: str) -> None:

@@ -1,19 +1,28 @@
 """Make submissions, and grade them through the command line."""
 
+import atexit
 import csv
+import functools
 import io
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import zipfile
+from contextlib import ExitStack, chdir, nullcontext, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 from nbformat import v4
 
+from labkit.cli import app
+from labkit.course import Form
 from labkit.grading.gradebook.results import load_results
 from labkit.grading.sandbox import guards as sandbox
+from labkit.grading.workers.pool import Pool
 
 IS_LINUX = sys.platform == "linux"
 OFF_LINUX = () if IS_LINUX else ("--unconfined",)  # so that the same tests grade there, with no container
@@ -67,21 +76,51 @@ def zipped(files):
 
 def command(*arguments, first="", python=sys.executable):
     """`first` is Python to run in the grader's process before it starts."""
-    if arguments[:1] == ("grade",):
-        arguments = *arguments, *OFF_LINUX
-    return [python, "-c", f"{first}\n{LABKIT}", *map(str, arguments)]
+    return [python, "-c", f"{first}\n{LABKIT}", *_for_this_system(arguments)]
 
 
 def labkit(*arguments, first="", python=sys.executable, expect=0, **options):
-    run = subprocess.run(
+    done = subprocess.run(
         command(*arguments, first=first, python=python),
         capture_output=True,
         encoding="utf-8",
         timeout=patience(240),
         **options,
     )
-    assert run.returncode == expect, run.stdout + run.stderr
-    return run.stdout + run.stderr
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def run(*arguments, expect=0, cwd=".", env=()):
+    """As `labkit`, but in this process. Unless `env` is given, it grades on a worker that the tests share."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as said, ExitStack() as stack:
+        for context in (redirect_stdout(said), redirect_stderr(said), chdir(cwd), mock.patch.dict(os.environ, env)):
+            stack.enter_context(context)
+        stack.enter_context(mock.patch("sys.argv", ["labkit", *_for_this_system(arguments)]))
+        if not env:
+            stack.enter_context(mock.patch("labkit.grading.workers.pool.Pool", _shared_pool))
+        with pytest.raises(SystemExit) as ended:
+            app()
+        said.seek(0)
+        output = said.read()
+    assert ended.value.code == expect, output
+    return output
+
+
+def _shared_pool(course, **_):
+    """A worker takes ten times as long to start as to grade a notebook."""
+    return nullcontext(_pool_for(course if course.form is Form.MODULES else None))
+
+
+@functools.cache
+def _pool_for(course):
+    pool = Pool(course, size=1)
+    atexit.register(pool.__exit__)
+    return pool
+
+
+def _for_this_system(arguments):
+    return [*map(str, arguments), *(OFF_LINUX if arguments[:1] == ("grade",) else ())]
 
 
 def rows(path):

@@ -6,6 +6,7 @@ from labkit.course import load_course
 from labkit.grading.gradebook.records import Learner, Outcome, Result, StepResult
 from labkit.grading.gradebook.reports import write_reports
 from labkit.grading.gradebook.results import CourseRecord, Index, save_index, save_result
+from labkit.review import open_review
 
 COURSE = load_course()
 UNIT = COURSE.unit(2)
@@ -42,12 +43,25 @@ def handed_in(learner, verdicts=(), *, file="unit-02.ipynb", **fields):
     return Result(f"{learner.name}{learner.lms_id}-{file}".replace("/", "-"), learner, file, **fields)
 
 
-def graded(folder, *results, course_toml=None):
-    """As `labkit grade` ends."""
+def stored(folder, *results, course_toml=None):
+    """A grading folder with these results, and no reports."""
     save_index(folder, Index(1, rows=[], replaces={}, course=CourseRecord(COURSE.name, COURSE.location)))
     if course_toml is not None:
         (folder / "course.toml").write_text(course_toml, encoding="utf-8")
     for result in results:
         save_result(folder, result)
-    write_reports(folder)
     return folder
+
+
+def graded(folder, *results, course_toml=None):
+    """As `labkit grade` ends."""
+    write_reports(stored(folder, *results, course_toml=course_toml))
+    return folder
+
+
+def reviewing(folder, **options):
+    """As `open_review`, but the reports follow only at `reports.wait()`, which spares a process for each mark."""
+    review = open_review(folder, **options)
+    review.reports.request = lambda: None
+    review.reports.wait = lambda: write_reports(folder)
+    return review

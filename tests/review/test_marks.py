@@ -15,7 +15,7 @@ from labkit.grading.gradebook.scores import score_folder
 from labkit.review import open_review, widgets
 from tests import released
 from tests.grading.handing_in import grades, rows
-from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in, written
+from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in, reviewing, written
 from tests.review.clicking import shown
 
 MARKUP = "=1+1<img src=x onerror=alert(1)>"
@@ -57,7 +57,7 @@ def test_a_report_that_cannot_be_written_loses_no_mark(tmp_path):
 
 def test_a_mark_follows_the_same_answer_into_a_new_file(tmp_path):
     first = handed_in("ann", {"2.5": FAN_OUT})
-    review = open_review(graded(tmp_path, first))
+    review = reviewing(graded(tmp_path, first))
     review.mark(work(review, "ann", "2.1"), RUBRIC[:1])
     remove_result(tmp_path, first)
     graded(tmp_path, handed_in("ann", {"2.1": written("Left joins keep\n   every shipment line.")}, file="again.ipynb"))
@@ -66,7 +66,7 @@ def test_a_mark_follows_the_same_answer_into_a_new_file(tmp_path):
 
 @pytest.mark.parametrize("changed", [written("Inner joins, because they are the default."), written(key="po_id")])
 def test_a_changed_answer_is_flagged_and_awaits_review_again(tmp_path, changed):
-    review = open_review(graded(tmp_path, handed_in("ann")))
+    review = reviewing(graded(tmp_path, handed_in("ann")))
     review.mark(work(review, "ann", "2.1"), RUBRIC, "Good.")
     graded(tmp_path, handed_in("ann", {"2.1": changed}))
     assert standing(tmp_path) == ("17", "3")
@@ -76,7 +76,7 @@ def test_a_changed_answer_is_flagged_and_awaits_review_again(tmp_path, changed):
 
 
 def test_a_withdrawn_answer_loses_its_mark_and_awaits_nothing(tmp_path):
-    review = open_review(graded(tmp_path, handed_in("ann")))
+    review = reviewing(graded(tmp_path, handed_in("ann")))
     review.mark(work(review, "ann", "2.1"), RUBRIC)
     (score,) = score_folder(graded(tmp_path, handed_in("ann", {"2.1": not_started("No answer.")})))
     assert (score.points, score.awaits_review) == (17, [])
@@ -84,7 +84,7 @@ def test_a_withdrawn_answer_loses_its_mark_and_awaits_nothing(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.ipynb", "z.ipynb"])
 def test_full_marks_stand_when_another_answer_is_handed_in(tmp_path, name):
-    review = open_review(graded(tmp_path, handed_in("ann", file="m.ipynb")))
+    review = reviewing(graded(tmp_path, handed_in("ann", file="m.ipynb")))
     review.mark(work(review, "ann", "2.1"), RUBRIC)
     graded(tmp_path, handed_in("ann", {"2.1": written("Another answer altogether.")}, file=name))
     assert [(each.result.file, each.points) for each in score_folder(tmp_path) if each.counts] == [("m.ipynb", 20)]
@@ -92,7 +92,7 @@ def test_full_marks_stand_when_another_answer_is_handed_in(tmp_path, name):
 
 def test_each_of_two_files_is_marked_if_it_could_be_the_better(tmp_path):
     other = handed_in("ann", {"2.1": written("Another answer altogether.")}, file="b.ipynb")
-    review = open_review(graded(tmp_path, handed_in("ann", file="a.ipynb"), other))
+    review = reviewing(graded(tmp_path, handed_in("ann", file="a.ipynb"), other))
     for met in (RUBRIC[:2], RUBRIC[:1]):
         (answer,) = review.answers("2.1")
         assert answer.scored.pending
@@ -102,21 +102,21 @@ def test_each_of_two_files_is_marked_if_it_could_be_the_better(tmp_path):
 
 def test_the_order_is_shuffled_and_stays_when_more_is_handed_in(tmp_path):
     names = [f"learner{number:02}" for number in range(20)]
-    before = [each.result.learner.name for each in open_review(graded(tmp_path, *map(handed_in, names))).answers("2.1")]
-    after = [each.result.learner.name for each in open_review(graded(tmp_path, handed_in("new"))).answers("2.1")]
+    before = [each.result.learner.name for each in reviewing(graded(tmp_path, *map(handed_in, names))).answers("2.1")]
+    after = [each.result.learner.name for each in reviewing(graded(tmp_path, handed_in("new"))).answers("2.1")]
     assert names == sorted(before) != before
     assert [name for name in after if name != "new"] == before
 
 
 def test_two_reviewers_keep_each_others_marks(tmp_path):
     graded(tmp_path, handed_in("ann"), handed_in("bo"))
-    for review, learner in [(open_review(tmp_path), "ann"), (open_review(tmp_path), "bo")]:
+    for review, learner in [(reviewing(tmp_path), "ann"), (reviewing(tmp_path), "bo")]:
         review.mark(work(review, learner, "2.1"), RUBRIC)
     assert [each.points for each in score_folder(tmp_path)] == [20, 20]
 
 
 def test_an_override_holds_until_the_result_changes(tmp_path):
-    review = open_review(graded(tmp_path, handed_in("ann", {"2.5": FAN_OUT})))
+    review = reviewing(graded(tmp_path, handed_in("ann", {"2.5": FAN_OUT})))
     review.override(work(review, "ann", "2.5"), 4.5, "One slip.")
     graded(tmp_path, handed_in("ann", {"2.5": failed("Another seed's 87 shipments.", mistake=FAN_OUT.mistake)}))
     assert standing(tmp_path) == ("15.5", "3")
@@ -130,14 +130,14 @@ def test_an_override_holds_until_the_result_changes(tmp_path):
 
 @pytest.mark.parametrize(("points", "reason"), [(7, "Why."), (-1, "Why."), (float("nan"), "Why."), (3, " ")])
 def test_an_override_needs_possible_points_and_a_reason(tmp_path, points, reason):
-    review = open_review(graded(tmp_path, handed_in("ann")))
+    review = reviewing(graded(tmp_path, handed_in("ann")))
     with pytest.raises(LabkitError, match=r"from 0 to 6|Give a reason"):
         review.override(work(review, "ann", "2.5"), points, reason)
     assert standing(tmp_path) == ("17", "3")
 
 
 def test_an_override_lies_over_the_mark_and_neither_erases_the_other(tmp_path):
-    review = open_review(graded(tmp_path, handed_in("ann")))
+    review = reviewing(graded(tmp_path, handed_in("ann")))
     review.mark(work(review, "ann", "2.1"), RUBRIC[:1])
     review.override(work(review, "ann", "2.1"), 0.5, "Copied.")
     review.mark(work(review, "ann", "2.1"), RUBRIC[:2])
@@ -159,9 +159,9 @@ def test_an_override_lies_over_the_mark_and_neither_erases_the_other(tmp_path):
     ],
 )
 def test_a_mark_that_was_not_seen_is_not_replaced(tmp_path, change):
-    kim = open_review(graded(tmp_path, handed_in("ann")), reviewer="Kim")
+    kim = reviewing(graded(tmp_path, handed_in("ann")), reviewer="Kim")
     kim.mark(work(kim, "ann", "2.1"), RUBRIC[:1])
-    lee = open_review(tmp_path, reviewer="Lee")
+    lee = reviewing(tmp_path, reviewer="Lee")
     kim.mark(work(kim, "ann", "2.1"), RUBRIC[:2])
     with pytest.raises(LabkitError, match="Kim changed this score"):
         change(lee, work(lee, "ann", "2.1"))
@@ -171,6 +171,18 @@ def test_a_mark_that_was_not_seen_is_not_replaced(tmp_path, change):
     assert [entry.reviewer for entry in work(lee, "ann", "2.1").history] == ["Kim", "Kim", "Lee"]
 
 
+def test_a_person_has_one_history_under_all_their_keys(tmp_path):
+    review = reviewing(graded(tmp_path, handed_in("ann")))
+    review.mark(work(review, "ann", "2.1"), RUBRIC[:1])
+    review.override(work(review, "ann", "2.1"), 0, "Copied.")
+    (tmp_path / "roster.csv").write_text("name,also\nAnn Lee,ann; alee\n", encoding="utf-8")
+    review = reviewing(graded(tmp_path, handed_in("alee", file="zz.ipynb")))
+    review.mark(work(review, "alee", "2.1"), RUBRIC)
+    assert [each.points for each in score_folder(tmp_path)] == [17, 17]
+    review.clear(work(review, "alee", "2.1"))
+    assert [each.points for each in score_folder(tmp_path)] == [20, 20]
+
+
 def sync(source, target):
     for path in (source / "marks").glob("*.json"):
         shutil.copy(path, target / "marks")
@@ -178,7 +190,7 @@ def sync(source, target):
 
 @pytest.mark.parametrize(("met", "expected"), [(RUBRIC[:2], ("19", "0")), (RUBRIC[:1], ("17", "3"))])
 def test_marks_given_on_two_machines_count_only_if_they_agree(tmp_path, met, expected):
-    kim, lee = (open_review(graded(tmp_path / name, handed_in("ann")), reviewer=name) for name in ("Kim", "Lee"))
+    kim, lee = (reviewing(graded(tmp_path / name, handed_in("ann")), reviewer=name) for name in ("Kim", "Lee"))
     kim.mark(work(kim, "ann", "2.1"), RUBRIC[:2], "Good.")
     lee.mark(work(lee, "ann", "2.1"), met, "Say more.")
     sync(lee.folder, kim.folder)
@@ -192,7 +204,7 @@ def test_marks_given_on_two_machines_count_only_if_they_agree(tmp_path, met, exp
 
 
 def test_the_last_word_counts_whatever_the_clocks_copies_and_order_of_arrival(tmp_path, monkeypatch):
-    review = open_review(graded(tmp_path / "here", handed_in("ann")))
+    review = reviewing(graded(tmp_path / "here", handed_in("ann")))
     clock = iter(range(10**9, 0, -1))
     with monkeypatch.context() as patch:
         patch.setattr("time.time", lambda: next(clock))
@@ -207,13 +219,13 @@ def test_the_last_word_counts_whatever_the_clocks_copies_and_order_of_arrival(tm
         for number, path in enumerate(random.Random(seed).sample(paths * 2, 8)):
             shutil.copy(path, folder / f"{path.stem} (conflicted copy {number}).json")
             marks.read_new(folder.parent)
-            assert marks.find(anns.result, anns.scored.step).mark
-        assert marks.find(anns.result, anns.scored.step).mark.share == 2 / 3
+            assert marks.find(anns.result, anns.scored.step, ["ann"]).mark
+        assert marks.find(anns.result, anns.scored.step, ["ann"]).mark.share == 2 / 3
         assert len(marks.history("ann", "2.1")) == 4
 
 
 def test_nothing_for_learners_says_who_marked(tmp_path):
-    review = open_review(graded(tmp_path, handed_in("ann")), reviewer="Quillon")
+    review = reviewing(graded(tmp_path, handed_in("ann")), reviewer="Quillon")
     review.mark(work(review, "ann", "2.1"), RUBRIC, "Good.")
     review.override(work(review, "ann", "2.5"), 1, "Copied.")
     review.reports.wait()
@@ -276,8 +288,7 @@ def test_the_releases_marks_mean_what_they_did_and_can_be_changed(old):
         (17, ["2.1"]),
         (17, ["2.1", "2.5"]),
     ]
-    review = open_review(old)
-    review.reports.request()
+    review = reviewing(old)
     review.reports.wait()
     assert steps() == before
     review.mark(work(review, "ann", "2.1"), RUBRIC)
@@ -300,7 +311,7 @@ def test_the_releases_notebook_still_runs(old, monkeypatch):
 @pytest.mark.parametrize("name", ["2.1-0 (conflicted copy 2026-03-01).json", "2.1-z.sync-conflict-20260301-ABC.json"])
 def test_a_conflicted_copy_that_disagrees_awaits_review(old, name):
     (old / "earlier.txt").rename(old / "marks" / name)
-    review = open_review(old)
+    review = reviewing(old)
     assert review.scores()[0].awaits_review == ["2.1"]
     assert [entry.mark.comment for entry in work(review, "ann", "2.1").standing] == ["At first.", "Größer."]
     review.mark(work(review, "ann", "2.1"), RUBRIC[:2])
@@ -319,7 +330,7 @@ def damaged(stored):
 
 
 def test_a_damaged_file_is_named_not_skipped(old):
-    review = open_review(old)
+    review = reviewing(old)
     review.mark(work(review, "cy", "2.1"), RUBRIC)
     review.reports.wait()
     by_format = {json.loads(path.read_bytes())["format"]: path for path in (old / "marks").glob("*.json")}
@@ -333,7 +344,7 @@ def test_a_damaged_file_is_named_not_skipped(old):
 
 
 def test_points_and_the_penalty_apply_to_marks_too(tmp_path):
-    review = open_review(graded(tmp_path, handed_in("ann", late=True), handed_in("bo", late=True), handed_in("cy")))
+    review = reviewing(graded(tmp_path, handed_in("ann", late=True), handed_in("bo", late=True), handed_in("cy")))
     review.mark(work(review, "ann", "2.1"), RUBRIC[:2])
     graded(tmp_path, course_toml='[points]\n"2.1" = 9\n[late]\npenalty_percent = 10\nwaivers = ["Bo", "Dee"]')
     found = grades(tmp_path)
@@ -353,7 +364,7 @@ def test_a_waiver_for_one_of_two_namesakes_needs_the_id(tmp_path):
     twins = [handed_in(Learner("doejane", "canvas", number), late=True) for number in ("7", "8")]
     with pytest.raises(LabkitError, match=r"late\.waivers.*Write 7 or 8"):
         graded(tmp_path, *twins, course_toml='late = {penalty_percent = 50, waivers = ["Jane Doe"]}')
-    review = open_review(graded(tmp_path, course_toml="late = {penalty_percent = 50, waivers = [8]}"))
+    review = reviewing(graded(tmp_path, course_toml="late = {penalty_percent = 50, waivers = [8]}"))
     for answer in review.answers("2.1"):
         review.mark(answer, RUBRIC)
     assert [each.points for each in review.scores()] == [each.points for each in score_folder(tmp_path)] == [10, 20]
@@ -371,7 +382,7 @@ def test_the_class_view_counts_each_learner_once(tmp_path):
         handed_in("cyd", {"2.5": twice}),
         handed_in("dee", outcome=Outcome.NOT_A_NOTEBOOK, steps=[], unit=None),
     )
-    review = open_review(tmp_path)
+    review = reviewing(tmp_path)
     review.mark(work(review, "ann", "2.1"), RUBRIC)
     review.mark(work(review, "bob", "2.1"), RUBRIC[1:])
     (unit,) = insight(review.scores())
@@ -390,7 +401,7 @@ def test_the_class_view_counts_each_learner_once(tmp_path):
 
 def test_marking_shows_no_name_and_words_stay_text(tmp_path):
     verdicts = {"2.1": written(MARKUP, MARKUP), "2.5": failed("No.", mistake=MARKUP)}
-    review = open_review(graded(tmp_path, handed_in("Zelda", verdicts, file="zelda.ipynb")), reviewer=MARKUP)
+    review = reviewing(graded(tmp_path, handed_in("Zelda", verdicts, file="zelda.ipynb")), reviewer=MARKUP)
     review.mark(work(review, "Zelda", "2.1"), RUBRIC, MARKUP)
     review.override(work(review, "Zelda", "2.1"), 1, "Zelda, see me.")
     review.override(work(review, "Zelda", "2.5"), 1, MARKUP)

@@ -27,8 +27,9 @@ def write_appeal(out: Path, learner: str) -> Path:
     theirs = [each for each in scores if person in (each.person, *term.people.credited(each.result))]
     total = Total(person, term.people.label(person), theirs)
     files = sorted(total.files, key=lambda each: (each.result.unit is None, each.result.unit, not each.counts))
-    steps = sorted({(each.result.learner.key, step.number) for each in files for step in each.result.steps})
-    histories = [marks.history(*step) for step in steps]
+    steps = {(term.keys_of(each.result), step.number) for each in files for step in each.result.steps}
+    histories = [marks.joint_history(*step) for step in steps]
+    entries = {entry.id: entry for history in histories for entry in history}
     stands = {entry.id for history in histories for entry in standing(history)}
     page = render(
         "appeal.html",
@@ -37,7 +38,7 @@ def write_appeal(out: Path, learner: str) -> Path:
         files=[(each, _links(out, each.result)) for each in files],
         entries=[
             (datetime.fromtimestamp(entry.mark.time, UTC), entry, entry.id in stands)
-            for entry in sorted((entry for history in histories for entry in history), key=lambda each: each.mark.time)
+            for entry in sorted(entries.values(), key=lambda each: each.mark.time)
         ],
         policy_notes=policy_notes(out, scores),
     )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from labkit.course.policy import spellings
 from labkit.disk import write_atomically
 from labkit.errors import LabkitError
 from labkit.grading.gradebook import storage, worksheets
@@ -30,7 +31,8 @@ REPLACED = "Had another grade, which was replaced"
 OUTDATED = "Handed in again after your download, and have the grade of what it held. Download and grade again"
 STRAY = "Have the grade of a notebook that they handed in to another unit's assignment. Check that it was on time"
 UNORDERED = "Have files of one date, of which the better was taken for the late one. If it was not, give an extension"
-TITLES = (UNMATCHED, OUTDATED, STRAY, UNORDERED, PENDING, KEPT, UNGRADED, MISSING, EXCUSED, REPLACED)
+GROUP = "Handed in to Canvas under another name. If it is a group's, the others got no grade: put teams in roster.csv"
+TITLES = (UNMATCHED, GROUP, OUTDATED, STRAY, UNORDERED, PENDING, KEPT, UNGRADED, MISSING, EXCUSED, REPLACED)
 
 
 @dataclass
@@ -233,6 +235,7 @@ class _Filling:
                 doubts = {OUTDATED: hand_in.outdated, STRAY: counted.is_stray, UNORDERED: hand_in.order_assumed}
                 for title in filter(doubts.get, doubts):
                     self._lists[title].append(who)
+                self._lists[GROUP] += [f"{who}: {name}" for name in _other_names(total, unit, entry)]
 
     def _grade(self, score: Score, entry: GradebookRow, assignment: Assignment) -> str:
         if not self._book.lms:
@@ -255,6 +258,14 @@ class _Filling:
                 self._lists[PENDING].append(f"{who}: {waiting}")
             if differs:
                 self._lists[REPLACED].append(f"{who}: {before} -> {grade}")
+
+
+def _other_names(total: Total, unit: int, entry: GradebookRow) -> list[str]:
+    """The names on a person's own files from Canvas that are not their row's. Canvas puts a group's name there."""
+    name = total.person.name if entry.name == entry.id else entry.name
+    own = (each.result for each in total.files if each.person is total.person and each.result.unit == unit)
+    from_canvas = {each.learner.name for each in own if each.learner.lms == "canvas"}
+    return sorted(each for each in from_canvas if spellings(each).isdisjoint(spellings(name)))
 
 
 def _waiting_for(counted: Score, theirs: list[Score]) -> str:

@@ -107,17 +107,20 @@ class Marks:
         for entry in entries:
             key = entry.mark.learner, entry.mark.step
             by_id = {each.id: each for each in (*self.history(*key), entry)}
-            self._histories[key] = tuple(sorted(by_id.values(), key=lambda each: (each.mark.time, each.id)))
+            self._histories[key] = _oldest_first(by_id.values())
         return {entry.mark.learner for entry in entries}
 
     def history(self, learner: str, step: str) -> tuple[MarkEntry, ...]:
         """All that reviewers did to a learner's step, oldest first."""
         return self._histories.get((learner, step), ())
 
-    def find(self, result: Result, step: StepResult, other_keys: Iterable[str] = ()) -> Marked:
-        """What the entries make of one step of a result. If it has none, those under the same person's other keys."""
-        history = self.history(result.learner.key, step.number)
-        history = history or tuple(entry for key in other_keys for entry in self.history(key, step.number))
+    def joint_history(self, learners: Iterable[str], step: str) -> tuple[MarkEntry, ...]:
+        """The same for a person whose files lie under several keys, so that a mark under one hides none."""
+        return _oldest_first(entry for learner in learners for entry in self.history(learner, step))
+
+    def find(self, result: Result, step: StepResult, learners: Iterable[str]) -> Marked:
+        """What the entries under a person's keys make of one step of a result."""
+        history = self.joint_history(learners, step.number)
         marks = [entry.mark for entry in standing(history) if entry.mark.course == result.course]
         if not marks:
             return Marked()
@@ -134,15 +137,13 @@ class Marks:
         comments = dict.fromkeys(mark.comment for mark in (first, *others) if mark.comment)
         return Marked(replace(first, comment="\n".join(comments)))
 
-    def save(self, out: Path, mark: Mark, reviewer: str, *, removed: bool = False) -> str:
+    def save(self, out: Path, mark: Mark, reviewer: str, history: Iterable[MarkEntry], *, removed: bool = False) -> str:
         """Writes an entry for `read_new` to find, and returns its id.
 
-        It replaces the known entries of its kind for the same work, so a rubric's mark stays under an override.
+        It replaces the history's entries of its kind for the same work, so a rubric's mark stays under an override.
         """
         replaces = [
-            entry.id
-            for entry in self.history(mark.learner, mark.step)
-            if (entry.mark.work, entry.mark.is_override) == (mark.work, mark.is_override)
+            entry.id for entry in history if (entry.mark.work, entry.mark.is_override) == (mark.work, mark.is_override)
         ]
         stored = {
             "format": storage.FORMAT,
@@ -154,6 +155,10 @@ class Marks:
         with storage.writing(out / "marks", remedy="Nothing was saved."):
             storage.write_record(out / "marks" / f"{mark.step}-{_digest(stored)}.json", stored)
         return _digest(stored)
+
+
+def _oldest_first(entries: Iterable[MarkEntry]) -> tuple[MarkEntry, ...]:
+    return tuple(sorted(entries, key=lambda each: (each.mark.time, each.id)))
 
 
 def _digest(value: object) -> str:

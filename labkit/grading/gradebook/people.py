@@ -5,7 +5,7 @@ Marks stay with a learner's key, so that a roster can come or change at any time
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -21,7 +21,7 @@ from labkit.lms.sheet import Row
 ROSTER = "roster.csv"
 BY_USERNAME = ("blackboard", "github")  # the other systems' ids are numbers of their own
 
-# All that one learner handed in. Moodle's ids hold for one assignment, so there it has a unit.
+# All that one learner or team handed in. Moodle's ids hold for one assignment, so there it has a unit.
 _Sender = tuple[str, int | None]
 
 
@@ -44,11 +44,15 @@ class People:
     """Everybody in a roster, and everybody else who handed in."""
 
     def __init__(self, results: Iterable[Result], roster: Sequence[GradebookRow] = ()) -> None:
+        results = list(results)
+        directory = Directory(roster)
+        self._canvas_groups = _canvas_groups(results, directory)
         sent: dict[_Sender, list[Result]] = defaultdict(list)
         for result in results:
-            sent[_sender(result)].append(result)
-        by_path = paths.names_by_key([each for theirs in sent.values() for each in theirs])
-        listed = _in_roster(sent, Directory(roster), by_path) if roster else {}
+            sent[self._sender(result)].append(result)
+        by_path = paths.names_by_key(results)
+        alone = {sender: theirs for sender, theirs in sent.items() if theirs[0].learner not in self._canvas_groups}
+        listed = _in_roster(alone, directory, by_path) if roster else {}
         across_units = _moodle_namesakes({sender: sent[sender] for sender in sent.keys() - listed.keys()})
         groups: dict[Hashable, list[_Sender]] = {row: [] for row in roster}
         for sender in sent:
@@ -62,6 +66,8 @@ class People:
             row = group if isinstance(group, GradebookRow) else None
             known_as = [by_path[key][1] for key, _ in senders if key in by_path]
             person = _person([each for sender in senders for each in sent[sender]], row, known_as)
+            if self._canvas_groups.intersection(person.learners):
+                person = replace(person, id="")  # which is a member's
             self._of |= dict.fromkeys(senders, person)
             self.everybody.append(person)
             if row:
@@ -72,12 +78,12 @@ class People:
         self._called = Counter(person.name for person in self.everybody)
 
     def of(self, result: Result) -> Person:
-        return self._of[_sender(result)]
+        return self._of[self._sender(result)]
 
     def credited(self, result: Result) -> list[Person]:
         """Whose totals a file is in: a team's members if they are known, or else whoever handed it in."""
         beside = result.learner.key, result.handed_in_for  # a team's report goes with its notebook
-        return self._members.get(_sender(result)) or self._members.get(beside) or [self.of(result)]
+        return self._members.get(self._sender(result)) or self._members.get(beside) or [self.of(result)]
 
     def label(self, person: Person) -> str:
         """A person's name, with an id if another has the same."""
@@ -91,6 +97,12 @@ class People:
             choices = " or ".join(sorted(person.id or person.name for person in found))
             raise LabkitError(f"{text!r} names several learners. Write {choices}.")
         return next(iter(found), None)
+
+    def _sender(self, result: Result) -> _Sender:
+        learner = result.learner
+        if learner in self._canvas_groups:
+            return f"canvas group:{learner.name}", None
+        return learner.key, result.unit if learner.lms == "moodle" else None
 
     def _teams(
         self, sent: dict[_Sender, list[Result]], of_row: dict[GradebookRow, Person]
@@ -135,15 +147,18 @@ class People:
     def _by_spelling(self) -> dict[str, set[Person]]:
         found = defaultdict(set)
         for person in self.everybody:
-            own = (text for learner in person.learners for text in (learner.name, learner.lms_id))
+            learners = (learner for learner in person.learners if learner not in self._canvas_groups)
+            own = (text for learner in learners for text in (learner.name, learner.lms_id))
             for text in {self.label(person), person.id, *person.names, *person.logins, *own}:
                 for spelling in spellings(text):
                     found[spelling].add(person)
         return found
 
 
-def _sender(result: Result) -> _Sender:
-    return result.learner.key, result.unit if result.learner.lms == "moodle" else None
+def _canvas_groups(results: list[Result], roster: Directory) -> set[Learner]:
+    """The learners who are the roster's teams. Canvas gives a group's file its name, but the id of one member."""
+    from_canvas = {each.learner for each in results if each.learner.lms == "canvas"}
+    return {each for each in from_canvas if roster.in_team([each.name]) and not roster.with_name([each.name])}
 
 
 def _has_other_email(person: Person, member: Member) -> bool:

@@ -203,6 +203,11 @@ class Term:
                 scores[place] = replace(each, superseded_by=winner.result.file)
         return scores
 
+    def keys_of(self, result: Result) -> frozenset[str]:
+        """The keys under which its person's work on its unit is marked."""
+        theirs = self._results_of[self.people.of(result)]
+        return frozenset(each.learner.key for each in theirs if each.unit == result.unit)
+
     def _named(self, setting: str, names: Iterable[str]) -> list[Person | None]:
         try:
             found = [self.people.named(name) for name in names]
@@ -214,10 +219,10 @@ class Term:
     def _score(self, result: Result, marks: Marks) -> Score:
         person = self.people.of(result)
         learner = result.learner
-        other_keys = sorted({each.learner.key for each in self._results_of[person] if each.unit == result.unit})
+        keys = self.keys_of(result)
         steps = []
         for step in result.steps:
-            marked = marks.find(result, step, other_keys)
+            marked = marks.find(result, step, keys)
             max_points = self.policy.points.get(step.number, step.points)
             steps.append(StepScore(step, max_points, mark=marked.mark, outdated=marked.outdated))
         late = lateness(result, self.policy, self._extensions[person, result.unit], waived=person in self._waived)

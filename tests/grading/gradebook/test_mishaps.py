@@ -7,8 +7,8 @@ import pytest
 
 from labkit.grading.gradebook.records import Outcome
 from labkit.grading.gradebook.reports import write_reports
-from tests.grading.gradebook.terms import DUE, download, grade, run, table, totals, work
-from tests.grading.handing_in import rows, write
+from tests.grading.gradebook.terms import DUE, download, grade, table, totals, work
+from tests.grading.handing_in import rows, run, write
 from tests.review.classes import graded, handed_in
 
 NAMES = {
@@ -148,3 +148,38 @@ def test_a_table_of_your_own_keeps_its_title(tmp_path):
     out = graded(write(tmp_path, {"book.csv": "Spring,\n,\nName,Unit 2\nann,\n"}), handed_in("ann"))
     run("export", out, "--csv", out / "book.csv", "--id", "Name", "--out", out / "up.csv")
     assert (out / "up.csv").read_text(encoding="utf-8") == "Spring,\n,\nName,Unit 2\nann,17.00\n"
+
+
+GROUP_SET = (
+    "name,canvas_user_id,user_id,login_id,sections,group_name\n"
+    '"Doe, Jane",1,s1,jd,A,Team 1\n"Li, Bo",2,s2,bl,A,Team 1\n"Roe, Cy",3,s3,cr,A,Team 1\n"Fox, Di",4,s4,df,A,\n'
+)
+CANVAS = (
+    "Student,ID,Unit 1 (7),Unit 2 (8)\nPoints Possible,,4,4\n"
+    '"Doe, Jane",1,,\n"Li, Bo",2,,\n"Roe, Cy",3,,\n"Fox, Di",4,,\n'
+)
+
+
+def export_a_canvas_group(folder, **files):
+    """Jane and Bo handed in unit 1 alone, and Jane unit 2 for the group. Gives what was said, and the grades by id."""
+    out = write(folder / "out", files)
+    hand_in(folder, "canvas", 1, {"doejane": work(1, 1), "libo": work(1, 2)})
+    hand_in(folder, "canvas", 2, {"team1_LATE": work(2, 4)})
+    said = run("export", out, "--canvas", "book.csv", "--out", "up.csv", cwd=write(folder, {"book.csv": CANVAS}))
+    return said, {row["ID"]: [*row.values()][2:] for row in rows(folder / "up.csv") if row["ID"]}
+
+
+@pytest.mark.parametrize(("waiver", "grade"), [("1", "2.00"), ('"Team 1"', "4.00")])
+def test_a_canvas_groups_score_is_each_members_and_their_own_work_stays_theirs(tmp_path, waiver, grade):
+    settings = f"late = {{penalty_percent = 50, waivers = [{waiver}]}}"
+    said, grades = export_a_canvas_group(tmp_path, **{"roster.csv": GROUP_SET, "course.toml": settings})
+    assert grades == {"1": ["1.00", grade], "2": ["2.00", grade], "3": ["", grade]}
+    assert [cells[1] for cells in totals(tmp_path / "out").values()] == [float(grade), "", float(grade), float(grade)]
+    assert "under another name" not in said
+
+
+@pytest.mark.parametrize("roster", [{}, {"roster.csv": CANVAS}])
+def test_an_export_names_a_canvas_group_whose_members_it_does_not_know(tmp_path, roster):
+    said, grades = export_a_canvas_group(tmp_path, **roster)
+    assert grades == {"1": ["1.00", "4.00"], "2": ["2.00", ""]}
+    assert "put teams in roster.csv (1):\n  Doe, Jane (1), unit 2: team1\n" in said
