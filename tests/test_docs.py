@@ -27,6 +27,7 @@ from jupyter_client.manager import start_new_kernel
 from labkit.cli import commands
 from tests.api.serving import TOKEN, serving
 from tests.course.authoring import writing
+from tests.grading.handing_in import run
 
 REPOSITORY = Path(__file__).parents[1]
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
@@ -69,9 +70,12 @@ class Reader(ExitStack):
             match shlex.split(line, comments=True):
                 case ["labkit", "serve", folder, *options]:
                     self.server = self.enter_context(serving(self.folder / folder, *options, "--port", "0"))
-                case ["labkit" | "pytest", *_] as words:
+                case ["labkit", *arguments]:
+                    self.printed = run(*arguments, cwd=self.folder)
+                case ["pytest", *_] as words:
                     command = [sys.executable, "-m", *words]
-                    done = subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8")
+                    plain = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # a reader has none of these tests'
+                    done = subprocess.run(command, cwd=self.folder, env=plain, capture_output=True, encoding="utf-8")
                     assert done.returncode == 0, done.stdout + done.stderr
                     self.printed = done.stdout
                 case _:

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from tests.grading.handing_in import labkit, solution, untouched, write, zipped
+from tests.grading.handing_in import labkit, run, solution, untouched, write, zipped
 
 USES_FILES = (
     "import helpers\nassert open('data/sales.csv').read() == helpers.SALES\nopen('data/sales.csv', 'w').close()"
@@ -28,7 +28,7 @@ def test_finished_work_sees_its_files_and_leaves_them_alone(tmp_path):
 
 def test_a_zip_is_checked_with_its_files_and_input_is_named(tmp_path):
     write(tmp_path, {"mine.zip": zipped(FILES | {"mine.ipynb": solution(before=[USES_FILES, "input()"])})})
-    said = labkit("check", tmp_path / "mine.zip")
+    said = run("check", tmp_path / "mine.zip")
     assert "Cell 2 (input()): StdinNotImplementedError" in said
     assert "Cell 1" not in said
     assert "Ready to hand in" not in said
@@ -36,12 +36,12 @@ def test_a_zip_is_checked_with_its_files_and_input_is_named(tmp_path):
 
 
 def test_unfinished_work_is_not_ready(tmp_path):
-    said = labkit("check", write(tmp_path, {"mine.ipynb": untouched()}) / "mine.ipynb", expect=1)
+    said = run("check", write(tmp_path, {"mine.ipynb": untouched()}) / "mine.ipynb", expect=1)
     assert "2.2 not started" in said
 
 
 def test_another_kind_of_file_is_named(tmp_path):
-    assert "a PDF" in labkit("check", write(tmp_path, {"mine.pdf": "%PDF"}) / "mine.pdf", expect=1)
+    assert "a PDF" in run("check", write(tmp_path, {"mine.pdf": "%PDF"}) / "mine.pdf", expect=1)
 
 
 def test_the_commands_and_the_results_load_nothing_heavy():

@@ -1,10 +1,8 @@
 """The grader on a course in a folder, which confined code cannot read."""
 
-import os
-
 import pytest
 
-from tests.grading.handing_in import confined, grades, labkit, notebook, results, write
+from tests.grading.handing_in import confined, grades, notebook, results, run, write
 
 MANIFEST = 'name = "bikes"\ndata = "rides:files"\n[units]\n1 = "counting"'
 RIDES = "def files(scenario): return {'stations.txt': b'Quay'}"
@@ -33,14 +31,14 @@ assert open("data/stations.txt").read() == "Quay"
 @pytest.fixture
 def environment(tmp_path):
     course = write(tmp_path / "bikes", {"course.toml": MANIFEST, "counting.py": COUNTING, "rides.py": RIDES})
-    return os.environ | {"LABKIT_COURSE": str(course)}
+    return {"LABKIT_COURSE": str(course)}
 
 
 @confined
 def test_each_stage_has_the_course_and_its_folder_stays_closed(tmp_path, environment):
     peek = f"open({str(tmp_path / 'bikes' / 'counting.py')!r})"
     folder = write(tmp_path / "class", {"ann.ipynb": notebook(WORK, peek, unit=None)})
-    labkit("grade", folder, "--out", tmp_path / "out", "--jobs", 1, env=environment)
+    run("grade", folder, "--out", tmp_path / "out", "--jobs", 1, env=environment)
     assert grades(tmp_path / "out")["ann"]["score"] == "7"
     result = results(tmp_path / "out")["ann"]
     assert result.course == "bikes"
@@ -48,5 +46,5 @@ def test_each_stage_has_the_course_and_its_folder_stays_closed(tmp_path, environ
 
 
 def test_no_autograder_is_built_that_would_lack_its_course(tmp_path, environment):
-    assert "comes with labkit" in labkit("gradescope", 1, cwd=tmp_path, env=environment, expect=2)
+    assert "comes with labkit" in run("gradescope", 1, cwd=tmp_path, env=environment, expect=2)
     assert not (tmp_path / "autograder.zip").exists()

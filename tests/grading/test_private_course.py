@@ -1,28 +1,19 @@
 """Grading by an instructor's own course, whose key no submission may reach."""
 
-import json
-import os
 import shutil
-import subprocess
-import sys
 
-import httpx
 import pytest
-from typer.testing import CliRunner
 
-from labkit.cli import commands
 from labkit.course import load_course
-from labkit.errors import LabkitError
 from labkit.grading import batch
 from labkit.grading.gradebook.scores import score_folder
 from labkit.grading.sandbox import guards
 from labkit.grading.sandbox.limits import Limits
 from labkit.grading.workers.cluster import Cluster
-from labkit.review import open_review
-from tests.browser.jupyterlab import running_jupyterlab
 from tests.grading import private_course
-from tests.grading.handing_in import REPOSITORY, confined, grades, results, rows, write
+from tests.grading.handing_in import confined, grades, results, rows, run, write
 from tests.grading.private_course import LOOK, NAME, edit, work
+from tests.review.classes import reviewing
 
 pytestmark = confined
 
@@ -30,14 +21,13 @@ BOOK = "Student,ID,SIS Login ID,Unit 1 (5)\nPoints Possible,,,25\nAnn,1,ann,\nBo
 WRONG = {">= 3": ">= 0", '"marker-" + "answer"': '"a guess"', "return trips": "return trips.with_columns(minutes=-1)"}
 
 
-def run(*arguments):
-    """A command in this process, which saves starting Python. It raises what the command does."""
-    return CliRunner().invoke(commands, [*map(str, arguments)], catch_exceptions=False).output
-
-
-def export(folder):
+def export(folder, **options):
     arguments = "--canvas", write(folder, {"book.csv": BOOK}) / "book.csv", "--column", "Unit 1"
-    run("export", folder / "grades", *arguments, "--out", folder / "up.csv")
+    return run("export", folder / "grades", *arguments, "--out", folder / "up.csv", **options)
+
+
+def exported(folder):
+    export(folder)
     return {row["Student"]: row["Unit 1 (5)"] for row in rows(folder / "up.csv") if row["ID"]}
 
 
@@ -55,7 +45,7 @@ def graded(tmp_path_factory):
         "return trips": look,
     }
     files = {"ann.ipynb": work(course), "bo_LATE_2_70001_a.ipynb": work(course, WRONG), "cy.ipynb": work(course, looks)}
-    run("grade", write(folder / "class", files), "--course", course, "--out", folder / "grades", "--jobs", 1)
+    run("grade", write(folder / "class", files), "--course", course, "--out", folder / "grades")
     return folder
 
 
@@ -109,11 +99,10 @@ def grade_on_a_cluster(out, course):
 
 def test_a_mended_unit_is_graded_again_and_keeps_its_marks(copy):
     out = copy / "grades"
-    review = open_review(out)
+    review = reviewing(out)
     for answer in review.answers("1.2"):
         review.mark(answer, answer.rubric[:1])
-    review.reports.wait()
-    assert export(copy) == {"Ann": "23.00", "Bo": "1.00"}  # the course's own penalty takes half of Bo's 2 points
+    assert exported(copy) == {"Ann": "23.00", "Bo": "1.00"}  # the course's own penalty takes half of Bo's 2 points
 
     unit = copy / "course" / f"{NAME}.toml"
     shutil.copy(unit.with_suffix(".ipynb"), unit.with_name("02-next.ipynb"))
@@ -126,10 +115,9 @@ def test_a_mended_unit_is_graded_again_and_keeps_its_marks(copy):
         '[[step]]\nnumber = "1.5"\ntitle = "Built"\npoints = 2\ndataset = "password"\nkey = ["id"]\nproves = "build"'
     )
     edit(unit, '[[step]]\nnumber = "1.2"', f'{added}\n[[step]]\nnumber = "1.2"')
-    with pytest.raises(LabkitError, match="has changed since"):
-        export(copy)
+    assert "has changed since" in export(copy, expect=2)
     grade_on_a_cluster(out, copy / "course")
-    assert export(copy) == {"Ann": "8.00", "Bo": "9.50"}
+    assert exported(copy) == {"Ann": "8.00", "Bo": "9.50"}
 
 
 def test_reviewers_need_no_course_but_grading_does(copy, monkeypatch):
@@ -142,17 +130,15 @@ def test_reviewers_need_no_course_but_grading_does(copy, monkeypatch):
         (27, 0),
         (27, 50),
     ]
-    with pytest.raises(LabkitError, match="no longer at"):
-        run("grade", "--out", copy / "grades")
+    assert "no longer at" in run("grade", "--out", copy / "grades", expect=2)
     assert "3 unchanged" in run("grade", "--out", copy / "grades", "--course", copy / "moved")
 
 
 def test_grading_refuses_what_would_give_the_key_away_or_give_all_zero(graded, tmp_path, monkeypatch):
     def refusal(*arguments):
-        with pytest.raises(LabkitError) as refused:
-            run("grade", *arguments, "--out", tmp_path / "out")
+        said = run("grade", *arguments, "--out", tmp_path / "out", expect=2)
         assert not (tmp_path / "out").exists()
-        return str(refused.value)
+        return said
 
     course = graded / "course"
     assert "from the course 'bikes'" in refusal(graded / "class")
@@ -160,43 +146,3 @@ def test_grading_refuses_what_would_give_the_key_away_or_give_all_zero(graded, t
     assert "answers for seed 2" in refusal(graded / "class", "--course", course, "--seed", 2)
     monkeypatch.setattr(guards, "readable", lambda: [course / "solutions"])
     assert "could read" in refusal(graded / "class", "--course", course)
-
-
-def test_a_check_in_a_handout_keeps_hidden_steps_hidden(graded, tmp_path):
-    handout = tmp_path / "handout"
-    run("release", graded / "course", "--out", handout)
-    write(handout, {"mine.ipynb": work(graded / "course", {'"marker-" + "answer"': '"a guess"'})})
-    said = run("check", handout / "mine.ipynb")
-    assert "1.3 hidden" in said
-    assert "16 of 20 points" in said
-    assert said.splitlines()[-1] == "Ready to hand in. Hidden steps are judged only after you hand in: 1.3, 1.4."
-    with pytest.raises(LabkitError, match="is a handout"):
-        run("grade", graded / "class", "--course", handout, "--out", tmp_path / "out")
-
-
-@pytest.mark.skipif(not os.environ.get("LABKIT_TEST_INSTALL"), reason="downloads packages; set LABKIT_TEST_INSTALL=1")
-def test_from_a_wheel_a_new_course_goes_all_the_way_to_the_gradebook(tmp_path):
-    def installed(*command):
-        done = subprocess.run([*map(str, command)], cwd=tmp_path, capture_output=True, encoding="utf-8")
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    uv = (sys.executable, "-m", "uv", "--quiet")
-    installed(*uv, "build", "--wheel", "--out-dir", "dist", REPOSITORY)
-    installed(*uv, "venv", "--python", sys.executable, "env")
-    installed(*uv, "pip", "install", "--python", "env", *tmp_path.glob("dist/*.whl"))
-    labkit = tmp_path / "env" / "bin" / "labkit"
-    installed(labkit, "new", "course")
-    mine = work(tmp_path / "course")
-    write(tmp_path, {"class/ann.ipynb": mine, "book.csv": BOOK})
-    installed(labkit, "grade", "class", "--course", "course", "--out", "grades")
-    with running_jupyterlab(tmp_path, [labkit], ["review", "grades"]) as server:
-        assert "review.ipynb" in httpx.get(server.url).headers["location"]
-    installed(labkit, "export", "grades", "--canvas", "book.csv", "--column", "Unit 1", "--out", "up.csv")
-    assert rows(tmp_path / "up.csv")[-1]["Unit 1 (5)"] == "20.00"
-
-    installed(labkit, "gradescope", 1, "--course", "course")
-    shutil.unpack_archive(tmp_path / "autograder.zip", tmp_path / "autograder" / "source")
-    write(tmp_path / "autograder", {"submission/mine.ipynb": mine})
-    installed("env", f"LABKIT_PREFIX={tmp_path}", "bash", "autograder/source/run_autograder")
-    assert json.loads((tmp_path / "autograder" / "results" / "results.json").read_bytes())["score"] == 16

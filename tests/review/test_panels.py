@@ -5,15 +5,14 @@ from dataclasses import replace
 import pytest
 
 from labkit.grading.gradebook.scores import score_folder
-from labkit.review import claims, open_review, panels, refresh, widgets
-from tests.review.classes import RUBRIC, graded, handed_in, written
+from labkit.review import claims, panels, widgets
+from tests.review.classes import RUBRIC, graded, handed_in, reviewing, written
 from tests.review.clicking import control, shown
 
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(panels, "TIME_TO_LOOK", 0)
-    monkeypatch.setattr(refresh.Refresher, "request", lambda _: None)
 
 
 def class_of(folder, size):
@@ -21,7 +20,7 @@ def class_of(folder, size):
 
 
 def marking(folder, reviewer):
-    return widgets.marking(open_review(folder, reviewer=reviewer)).widget
+    return widgets.marking(reviewing(folder, reviewer=reviewer)).widget
 
 
 def answer(panel):
@@ -119,7 +118,7 @@ def test_a_second_click_marks_no_answer_unseen(tmp_path, monkeypatch, second):
 
 
 def test_the_panels_show_one_state(tmp_path):
-    review = open_review(class_of(tmp_path, 1), reviewer="Kim")
+    review = reviewing(class_of(tmp_path, 1), reviewer="Kim")
     marks, overrides = widgets.marking(review).widget, widgets.overrides(review).widget
     control(overrides, "Learner").value = "l0"
     control(overrides, "Points").value = 0.5

@@ -1,15 +1,16 @@
 import pytest
 
 from labkit.errors import LabkitError
-from labkit.review import open_review, widgets
+from labkit.review import widgets
 from tests.grading.copies.authors import HONEST, SHIPPED, compared, hand_in, renamed, reworded
+from tests.review.classes import reviewing
 from tests.review.clicking import control, shown
 
 CLASS = {"annika": HONEST["a2"], "boris": renamed(reworded(HONEST["a2"])), "chiara": SHIPPED, "dmitri": HONEST["a4"]}
 
 
 def pages(folder):
-    review = open_review(folder)
+    review = reviewing(folder)
     panel = widgets.marking(review).widget
     found = {}
     for work in review.answers("2.1"):
@@ -41,6 +42,6 @@ def test_a_damaged_comparison_is_named_and_can_be_deleted(tmp_path):
     compared(tmp_path, CLASS)
     (tmp_path / "similar.json").write_text("{", encoding="utf-8")
     with pytest.raises(LabkitError, match=r"similar\.json is damaged\. Delete it"):
-        open_review(tmp_path)
+        reviewing(tmp_path)
     (tmp_path / "similar.json").unlink()
     assert len(pages(tmp_path)) == len(CLASS)

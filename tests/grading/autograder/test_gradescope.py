@@ -15,8 +15,9 @@ import psutil
 import pytest
 from uv import find_uv_bin
 
+from labkit.grading.autograder import run as autograder
 from tests.grading import private_course
-from tests.grading.handing_in import labkit, notebook, solution, write
+from tests.grading.handing_in import notebook, run, solution, write
 from tests.grading.sandbox.trying import refusing
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Gradescope runs Linux")
@@ -54,7 +55,7 @@ def image():
     with tempfile.TemporaryDirectory() as folder:
         image = write(Path(folder), {"course.toml": COURSE})
         image.chmod(0o755)
-        said = labkit("gradescope", 2, "--course", "course.toml", cwd=image)
+        said = run("gradescope", 2, "--course", "course.toml", cwd=image)
         assert "Autograder Points to 20" in said
         shutil.unpack_archive(image / "autograder.zip", image / "source")
         uv, (wheel,) = [find_uv_bin(), "--offline", "--no-cache", "--quiet"], (image / "source").glob("*.whl")
@@ -85,7 +86,7 @@ def root():
         yield Path(folder)
 
 
-def autograde(image, root, files, email="ann@example.edu", at="2027-05-04T06:00:00.000000Z", extension=DUE, code=0):
+def hand_in(image, root, files, email="ann@example.edu", at="2027-05-04T06:00:00.000000Z", extension=DUE):
     if not (root / "source").exists():
         shutil.copytree(image / "source", root / "source")
     shutil.copy(root / "source" / "run_autograder", root)
@@ -97,10 +98,19 @@ def autograde(image, root, files, email="ann@example.edu", at="2027-05-04T06:00:
     write(write(root, {"submission_metadata.json": about}) / "submission", files)
     (root / "results").mkdir()
     (root / "results").chmod(0o777)
+    return root
+
+
+def autograde(image, root, files, code=0, **about):
+    hand_in(image, root, files, **about)
     environment = os.environ | {"LABKIT_PREFIX": str(image), "HARNESS_SECRET": "kept"}
-    run = subprocess.run(["bash", "run_autograder"], cwd=root, env=environment, capture_output=True, encoding="utf-8")
-    assert run.returncode == code, run.stderr
-    return run.stderr if code else json.loads((root / "results" / "results.json").read_bytes())
+    done = subprocess.run(["bash", "run_autograder"], cwd=root, env=environment, capture_output=True, encoding="utf-8")
+    assert done.returncode == code, done.stderr
+    return done.stderr if code else results_in(root)
+
+
+def results_in(root):
+    return json.loads((root / "results" / "results.json").read_bytes())
 
 
 def test_the_scripts_are_at_the_top_and_no_solution_is_inside(image):
@@ -138,12 +148,14 @@ def test_run_autograder_writes_valid_results(image, root):
     ],
 )
 def test_an_extension_or_a_waiver_lifts_the_penalty(image, root, about, lateness):
-    output = autograde(image, root, {"unit-02.pdf": b"%PDF"}, **about)["output"]
+    autograder.run(hand_in(image, root, {"unit-02.pdf": b"%PDF"}, **about))
+    output = results_in(root)["output"]
     assert lateness in output if lateness else "late" not in output
 
 
 def test_a_file_that_is_no_notebook_is_told_so(image, root):
-    results = autograde(image, root, {"unit-02.pdf": b"%PDF"})
+    autograder.run(hand_in(image, root, {"unit-02.pdf": b"%PDF"}))
+    results = results_in(root)
     assert (results["score"], results["tests"]) == (0, [])
     assert "unit-02.pdf: This file is a PDF" in results["output"]
 
@@ -186,7 +198,7 @@ def test_a_private_course_stays_private_and_hides_its_hidden_steps(image, root, 
         lacking("landlock")
     course = private_course.make(tmp_path / "course")
     private_course.edit(course / "course.toml", '"bikes"', '"bikes"\nlate.penalty_percent = 50')
-    assert "Autograder Points to 21" in labkit("gradescope", 1, "--course", course, cwd=tmp_path)
+    assert "Autograder Points to 21" in run("gradescope", 1, "--course", course, cwd=tmp_path)
     shutil.unpack_archive(tmp_path / "autograder.zip", root / "source")
     assert [path for path in root.rglob("*") if path.is_file() and b"marker-solution" in path.read_bytes()] == []
     with zipfile.ZipFile(next(root.glob("source/*.whl"))) as wheel:  # which learners' code may read

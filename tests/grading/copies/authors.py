@@ -5,20 +5,22 @@ model-labelled as honest. The bars were set on a and b; the higher one for code 
 """
 
 import ast
+import functools
 import hashlib
 import json
 import random
 import re
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.course import notebooks
+from labkit.grading.copies.passages import workbook_phrases
 from labkit.grading.copies.reports import write_similar
 from labkit.grading.gradebook.scores import score_folder
 from tests.grading.handing_in import rows, write
-from tests.review.classes import COURSE, UNIT, graded, handed_in
+from tests.review.classes import COURSE, UNIT, handed_in, stored
 
 ANSWER_CELL = "cell-14"
 HONEST = {
@@ -30,6 +32,7 @@ _SOLUTION = notebooks.read(COURSE.solutions / UNIT.notebook)
 SHIPPED = {cell["id"]: "".join(cell["source"]) for cell in _SOLUTION["cells"] if cell["cell_type"] == "code"}
 SOLVED = {name: notebooks.solved(source) for name, source in SHIPPED.items()}
 STARTER = {name: notebooks.blanked(source) for name, source in SHIPPED.items()}
+_read_once = functools.cache(workbook_phrases)
 OTHER_WORDS = ("thus", "really", "table", "simply", "using", "here", "always", "data")
 
 
@@ -87,8 +90,9 @@ def hand_in(folder, learner, cells, *, file="unit-02.ipynb", by=None):
 
 def compared(folder, work, *more, **options):
     """The rows of similar.csv for a class with these cells by name, and with more results from `hand_in`."""
-    graded(folder, *(hand_in(folder, name, cells) for name, cells in work.items()), *more, **options)
-    write_similar(folder, COURSE, score_folder(folder))
+    stored(folder, *(hand_in(folder, name, cells) for name, cells in work.items()), *more, **options)
+    with patch("labkit.grading.copies.comparing.workbook_phrases", _read_once):
+        write_similar(folder, COURSE, score_folder(folder))
     return rows(folder / "similar.csv")
 
 

@@ -9,7 +9,7 @@ from labkit.course import load_course, notebooks
 from labkit.grading.copies import likeness
 from labkit.grading.copies.passages import CODE, COMMENTS, Given, workbook_phrases
 from tests.course.authoring.writing import STEM, example
-from tests.grading.handing_in import confined, grades, labkit, notebook, rows, solution, untouched, write
+from tests.grading.handing_in import confined, grades, notebook, rows, run, solution, untouched, write
 
 COURSE = load_course()
 
@@ -32,7 +32,7 @@ def test_grade_reports_copies_to_the_staff_alone(tmp_path):
     files["flo"] = answered("A left join loses nothing, and an inner one would.")
     write(tmp_path / "class", {f"{name}.ipynb": content for name, content in files.items()})
     out = tmp_path / "grades"
-    assert "2 pairs, shown in" in labkit("grade", tmp_path / "class", "--out", out)
+    assert "2 pairs, shown in" in run("grade", tmp_path / "class", "--out", out)
     assert found_in(out) == {
         ("ann", "solution", "answer"),
         ("ann", "solution", "code"),
@@ -57,7 +57,7 @@ def test_a_private_course_is_compared_with_its_own_solution(tmp_path):
     for name, why in (("cy", "One row a station hides each single trip."), ("di", "Stations have no time of day.")):
         code = (cell for cell in solved if "attest" not in cell)
         files[f"{name}.ipynb"] = notebook(*code, f"lab.attest('1.2', why={why!r})", unit=1)
-    labkit("grade", write(tmp_path / "class", files), "--course", course, "--out", tmp_path / "grades")
+    run("grade", write(tmp_path / "class", files), "--course", course, "--out", tmp_path / "grades")
     assert {found[:2] for found in found_in(tmp_path / "grades")} == {("ann", "solution"), ("bo", "solution")}
 
 

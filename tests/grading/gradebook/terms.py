@@ -1,6 +1,7 @@
 """An invented term, as each LMS would deliver it, and a grader that reads a notebook's points from its first cell."""
 
 import csv
+import functools
 import io
 import json
 import random
@@ -8,12 +9,12 @@ import zipfile
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from dulwich import porcelain
-from typer.testing import CliRunner
+from dulwich.index import commit_tree
+from dulwich.object_store import iter_tree_contents
+from dulwich.objects import Blob, Commit
+from dulwich.repo import Repo
 
 from labkit.checks.verdict import failed, passed
-from labkit.cli import commands
-from labkit.course import load_course
 from labkit.grading import batch
 from labkit.grading.gradebook.records import StepResult
 from labkit.grading.gradebook.reports import write_reports
@@ -21,6 +22,7 @@ from labkit.grading.intake import submissions as intake
 from labkit.grading.run.tasks import Graded
 from labkit.grading.sandbox.limits import Limits
 from tests.grading.handing_in import as_bytes, notebook, rows, write
+from tests.review.classes import COURSE
 
 STEPS = 4  # of one point each
 DUE = {unit: datetime(2027, 2, 7 * unit, 23, 59, tzinfo=UTC) for unit in (1, 2, 3)}
@@ -28,6 +30,7 @@ FIRST = ["Ann", "Bo", "José", "Mary-Jo", "Zoë", "Åse"]
 LAST = ["Doe", "O'Neil", "Núñez", "van Damme", "Li"]
 
 
+@functools.cache
 def work(unit, points, note=""):
     """A notebook that earns these points, both from `stand_in` and by the course that `tiny_course` writes."""
     build = f"for n in range(points):\n    lab.deploy(lab.read('raw/rows'), to=f'copy_{{n}}')  # {note}"
@@ -61,14 +64,9 @@ def stand_in(tasks):
 def grade(out, *paths, units=()):
     (scratch := out.parent / "scratch").mkdir(exist_ok=True)
     deliveries = intake.deliveries(paths, scratch)
-    run = batch.Batch(out, deliveries, course=load_course(), seed=1, limits=Limits(), units=units)
+    run = batch.Batch(out, deliveries, course=COURSE, seed=1, limits=Limits(), units=units)
     list(run.run(stand_in))
     return write_reports(out)
-
-
-def run(*arguments):
-    """What a command prints, without the cost of a process."""
-    return CliRunner().invoke(commands, list(map(str, arguments)), catch_exceptions=False).output
 
 
 def totals(out):
@@ -86,12 +84,24 @@ def download(path, files, made):
 
 
 def commit(clone, files, time):
+    """Adds a commit with these files, from Git's objects alone: staging them takes many times as long."""
     write(clone, files)
-    with porcelain.open_repo_closing(clone) if (clone / ".git").exists() else porcelain.init(clone) as repository:
-        porcelain.add(repository, [str(clone / name) for name in files])
-        who = b"A Learner <learner@example.edu>"
-        when = {"commit_timestamp": time.timestamp(), "commit_timezone": int(time.utcoffset().total_seconds())}
-        repository.get_worktree().commit(b"Work", committer=who, author=who, **when)
+    with Repo(clone) if (clone / ".git").exists() else Repo.init(clone) as repository:
+        store = repository.object_store
+        made = Commit()
+        made.parents = list(repository.refs.as_dict(b"refs/heads").values())
+        before = iter_tree_contents(store, repository[made.parents[0]].tree) if made.parents else ()
+        blobs = {name.encode(): Blob.from_string(as_bytes(content)) for name, content in files.items()}
+        for blob in blobs.values():
+            store.add_object(blob)
+        paths = {entry.path: entry.sha for entry in before} | {path: blob.id for path, blob in blobs.items()}
+        made.tree = commit_tree(store, [(path, blob, 0o100644) for path, blob in paths.items()])
+        made.author = made.committer = b"A Learner <learner@example.edu>"
+        made.author_time = made.commit_time = int(time.timestamp())
+        made.author_timezone = made.commit_timezone = int(time.utcoffset().total_seconds())
+        made.message = b"Work"
+        store.add_object(made)
+        repository.refs[b"HEAD"] = made.id
 
 
 def table(lines, **dialect):

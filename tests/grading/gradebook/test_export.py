@@ -1,6 +1,4 @@
 import codecs
-import subprocess
-import time
 
 import pytest
 
@@ -11,9 +9,9 @@ from labkit.grading.autograder import bundle as gradescope
 from labkit.grading.gradebook.export import EXCUSED, KEPT, MISSING, PENDING, REPLACED, UNGRADED, UNMATCHED, export
 from labkit.grading.gradebook.records import Learner, Outcome
 from labkit.lms import canvas, moodle
-from labkit.review import open_review
-from tests.grading.handing_in import command, grades, labkit, rows, solution, untouched, write, zipped
-from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in
+from tests.grading.gradebook import terms
+from tests.grading.handing_in import grades, rows, run, solution, untouched, write, zipped
+from tests.review.classes import FAN_OUT, RUBRIC, graded, handed_in, reviewing
 
 CANVAS = """\
 Student;ID;SIS User ID;SIS Login ID;Section;Unit 1 (55011);Unit 2 (55012);Current Score
@@ -44,8 +42,8 @@ def as_excel_saves(text, *cells):
 
 def grade_and_mark(tmp_path, files, unmarked=""):
     write(tmp_path, {"download.zip": zipped(files), "grades/course.toml": "[late]\npenalty_percent = 10"})
-    labkit("grade", "download.zip", "--out", "grades", cwd=tmp_path)
-    review = open_review(tmp_path / "grades")
+    run("grade", "download.zip", "--out", "grades", cwd=tmp_path)
+    review = reviewing(tmp_path / "grades")
     for answer in review.answers("2.1"):
         if answer.result.learner.lms_id != unmarked:
             review.mark(answer, RUBRIC)
@@ -60,7 +58,7 @@ def test_from_a_canvas_download_to_the_filled_gradebook(tmp_path):
     }
     grade_and_mark(tmp_path, files, unmarked="4821")
     write(tmp_path, {"book.csv": as_excel_saves(CANVAS, "", "", "")})
-    said = labkit("export", "grades", "--canvas", "book.csv", "--column", "Unit 2", "--out", "up.csv", cwd=tmp_path)
+    said = run("export", "grades", "--canvas", "book.csv", "--column", "Unit 2", "--out", "up.csv", cwd=tmp_path)
     assert (tmp_path / "up.csv").read_bytes() == as_excel_saves(
         "Student;ID;SIS User ID;SIS Login ID;Section;Unit 2 (55012)\n"
         "    Points Possible;;;;;50,00\n"
@@ -81,7 +79,7 @@ def test_from_a_moodle_download_to_the_filled_worksheet(tmp_path):
     }
     grade_and_mark(tmp_path, files)
     write(tmp_path, {"sheet.csv": as_excel_saves(MOODLE, "", "", "")})
-    said = labkit("export", "grades", "--moodle", "sheet.csv", "--out", "up.csv", cwd=tmp_path)
+    said = run("export", "grades", "--moodle", "sheet.csv", "--out", "up.csv", cwd=tmp_path)
     assert (tmp_path / "up.csv").read_bytes() == as_excel_saves(
         "Identifier;Full name;Email address;Status;Grade;Maximum Grade;Last modified (grade)\n"
         "Participant 31;José Núñez;jose@example.edu;Submitted for grading;100,00;100,00;-\n"
@@ -91,7 +89,7 @@ def test_from_a_moodle_download_to_the_filled_worksheet(tmp_path):
     assert 'tick "Allow updating records that have been modified more recently' in said
     assert "Åse Øst (34)" in said
     # The worksheet's late flag is kept, so that the learner's feedback agrees with the gradebook.
-    labkit("grade", "download.zip", "--out", "grades", cwd=tmp_path)
+    run("grade", "download.zip", "--out", "grades", cwd=tmp_path)
     pages = [path.read_text(encoding="utf-8") for path in (tmp_path / "grades" / "feedback").iterdir()]
     assert sum("18 of 20 points" in page and "Handed in 3 days late: 10%" in page for page in pages) == 1
 
@@ -148,7 +146,7 @@ def test_points_that_await_review_replace_a_grade_only_when_asked(tmp_path):
     assert sent(tmp_path) == {"2": "34.00"}
     assert lists[KEPT] == ["Doe, Jane (1): has 38, and 34.00 so far without step 2.1"]
     assert lists[PENDING] == ["Li, Bo (2): step 2.1"]
-    labkit("export", ".", "--canvas", "book.csv", "--column", "5", "--out", "up.csv", "--replace", cwd=tmp_path)
+    run("export", ".", "--canvas", "book.csv", "--column", "5", "--out", "up.csv", "--replace", cwd=tmp_path)
     assert sent(tmp_path) == {"1": "34.00", "2": "34.00"}
 
 
@@ -241,7 +239,7 @@ def test_a_gradebook_that_cannot_be_filled_is_refused(tmp_path, book, column, me
 
 def test_the_instructors_own_file_is_never_replaced(tmp_path):
     book = write(graded(tmp_path, handed_in(JANE)), {"book.csv": SMALL}) / "book.csv"
-    assert "Give another name" in labkit("export", tmp_path, "--canvas", book, "--column", "5", "--out", book, expect=2)
+    assert "Give another name" in run("export", tmp_path, "--canvas", book, "--column", "5", "--out", book, expect=2)
     assert book.read_text(encoding="utf-8") == SMALL
 
 
@@ -263,20 +261,18 @@ def test_an_autograder_replaces_only_a_zip(tmp_path, out):
         gradescope.build(load_course(), 2, out=tmp_path / out)
 
 
-def test_nothing_is_exported_until_a_killed_run_is_finished(tmp_path):
-    files = {"doejane_1_901_unit-02.ipynb": solution(), "libo_2_902_unit-02.ipynb": solution()}
-    write(tmp_path, {"download.zip": zipped(files), "book.csv": SMALL.format("", "")})
-    with subprocess.Popen(command("grade", "download.zip", "--out", "grades", "--jobs", 1), cwd=tmp_path) as run:
-        while run.poll() is None and not any(tmp_path.glob("grades/notebooks/*.ipynb")):
-            time.sleep(0.01)
-        run.kill()
-    book = canvas.gradebook(tmp_path / "book.csv")
+def test_nothing_is_exported_until_a_stopped_run_is_finished(tmp_path):
+    files = {"doejane_1_901_a.ipynb": terms.work(2, 4), "libo_2_902_a.ipynb": terms.work(2, 3)}
+    out = tmp_path / "grades"
+    terms.grade(out, write(tmp_path / "class", files))
+    next(out.glob("results/libo-*.json")).unlink()
+    book = canvas.gradebook(write(tmp_path, {"book.csv": SMALL.format("", "")}) / "book.csv")
     with pytest.raises(LabkitError, match=r"has not finished.*labkit grade --out"):
-        export(tmp_path / "grades", book, tmp_path / "up.csv")
+        export(out, book, tmp_path / "up.csv")
     assert not (tmp_path / "up.csv").exists()
-    labkit("grade", "--out", "grades", cwd=tmp_path)
-    export(tmp_path / "grades", book, tmp_path / "up.csv")
-    assert sent(tmp_path) == {"1": "34.00", "2": "34.00"}
+    terms.grade(out)
+    export(out, book, tmp_path / "up.csv")
+    assert sent(tmp_path) == {"1": "40.00", "2": "30.00"}
 
 
 def test_points_are_rounded_only_after_scaling(tmp_path):

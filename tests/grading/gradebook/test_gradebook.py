@@ -23,9 +23,9 @@ from labkit.grading.intake import submissions as intake
 from labkit.grading.intake.taking_in import take_in
 from labkit.grading.run.tasks import Graded
 from labkit.grading.sandbox.limits import Limits
-from labkit.review import open_review
 from tests import released
-from tests.grading.handing_in import as_bytes, confined, labkit, notebook, rows, solution, write, zipped
+from tests.grading.handing_in import as_bytes, confined, notebook, rows, run, solution, write, zipped
+from tests.review.classes import COURSE, reviewing
 
 SEEDS = int(os.environ.get("LABKIT_TEST_SEEDS", "6"))
 
@@ -52,11 +52,11 @@ def grade(out, *paths, seed=None, stop_after=None):
     scratch = out.parent / "scratch"
     scratch.mkdir(exist_ok=True)
     batch.require_usable(out, list(paths))
-    run = batch.Batch(out, intake.deliveries(paths, scratch), course=load_course(), seed=seed, limits=Limits())
-    list(islice(run.run(stand_in), stop_after))
+    grading = batch.Batch(out, intake.deliveries(paths, scratch), course=COURSE, seed=seed, limits=Limits())
+    list(islice(grading.run(stand_in), stop_after))
     if stop_after is None:
         write_reports(out)
-    return len(run.todo)
+    return len(grading.todo)
 
 
 def counted(out):
@@ -88,7 +88,7 @@ def some_files(draw):
             draw.randrange(5), units=draw.choice([(2,), (2,), (2, 3), ()]), reads=draw.choice([None, "d.csv"])
         )
         files[name] = content
-    others = ["ann_1_7_d-1.csv", "Di_3_assignsubmission_file/d.csv", "bo_2_8_essay.pdf", "late/gil.pdf", "sam/d.csv"]
+    others = ["ann_1_7_d-1.csv", "Di_3_assignsubmission_file/d.csv", "bo_2_8_essay.txt", "late/gil.pdf", "sam/d.csv"]
     return files | dict.fromkeys(draw.sample(others, 4), "text") | {"bo_2_9_data.zip": zipped({"d.csv": ""})}
 
 
@@ -118,9 +118,9 @@ def test_any_runs_in_any_order_give_one_gradebook(tmp_path, monkeypatch, seed):
 
     runs = [dict(list(version.items())[start::3]) for version in versions for start in range(3)]
     runs += [dict(draw.sample(list(files.items()), 4)), *draw.sample(runs, 2)]
-    for run in draw.sample(runs, len(runs)):
+    for given in draw.sample(runs, len(runs)):
         shutil.rmtree(tmp_path / "class")
-        write(tmp_path / "class", run)
+        write(tmp_path / "class", given)
         with monkeypatch.context() as patch, contextlib.suppress(Killed):
             killed_after(draw.randrange(20), patch)
             grade(tmp_path / "split", tmp_path / "class", seed=draw.choice([1, 2]))
@@ -152,14 +152,14 @@ def test_a_resubmission_runs_with_the_versions_that_came_with_it(hand_in, tmp_pa
     reads = work(4, reads="d.csv")
     hand_in("first.zip", {"ann_1_2_a.ipynb": reads, "ann_1_3_d.csv": "old"})
     write(tmp_path, {"second.zip": zipped({"ann_1_5_a-1.ipynb": reads, "ann_1_6_d-1.csv": "new"})})
-    run = batch.Batch(
+    grading = batch.Batch(
         tmp_path / "out",
         intake.deliveries([tmp_path / "second.zip"], tmp_path),
-        course=load_course(),
+        course=COURSE,
         seed=None,
         limits=Limits(),
     )
-    assert [batch.task_for(each, run.course, run.settings).beside for each in run.todo] == [
+    assert [batch.task_for(each, grading.course, grading.settings).beside for each in grading.todo] == [
         {"d.csv": b"new", "d-1.csv": b"new"}
     ]
 
@@ -172,7 +172,7 @@ def test_data_that_comes_later_reaches_its_notebook(hand_in, tmp_path):
 
 def test_namesakes_stay_apart_and_the_first_keeps_their_marks(hand_in, tmp_path):
     hand_in("b", {"sam.ipynb": work(1)})
-    review = open_review(tmp_path / "out")
+    review = reviewing(tmp_path / "out")
     review.override(review.work("sam")[3], 1, "It is right.")
     review.reports.wait()
     assert hand_in("a", {"sam.ipynb": work(1)}) == {("a/sam", 2): 1, ("b/sam", 2): 2}
@@ -193,7 +193,7 @@ def test_a_file_is_the_same_however_it_is_given_and_after_the_course_moves(tmp_p
 
 def override(out, learner):
     """Adds a point to the learner with this key."""
-    review = open_review(out)
+    review = reviewing(out)
     review.override(review.work(learner)[3], 1, "It is right.")
     review.reports.wait()
 
@@ -385,7 +385,7 @@ def test_a_folder_of_the_released_labkit_opens_whole_and_is_graded_on(tmp_path):
         "di.pdf": "%PDF",
     }
     write(tmp_path / "class", files)
-    released.python("-m", "labkit", "grade", "class", "--out", "out", cwd=tmp_path)
+    released.python("-m", "labkit", "grade", "class", "--out", "out", "--jobs", 1, cwd=tmp_path)
     released.python("-c", MARK, cwd=tmp_path)
     before = [rows(out / report) for report in ("grades.csv", "steps.csv")]
     assert [row["score"] for row in before[0]] == ["19", "1", "0", "19", "0"]
@@ -394,10 +394,10 @@ def test_a_folder_of_the_released_labkit_opens_whole_and_is_graded_on(tmp_path):
 
     # A blank file under the same name is another file, and displaces nothing.
     write(tmp_path, {"blank.zip": zipped({"ann_LATE_1_2_a.ipynb": blank})})
-    said = labkit("grade", tmp_path / "blank.zip", "--out", out, "--seed", 7)
+    said = run("grade", tmp_path / "blank.zip", "--out", out, "--seed", 7)
     assert "Still on an earlier seed, since the folder has no copy: 4 files" in said
     assert counted(out) == {("ann", 2): 19, ("bo", 2): 1, ("cy", 2): 19}
 
-    assert "earlier" not in labkit("grade", tmp_path / "class", "--out", out)
+    assert "earlier" not in run("grade", tmp_path / "class", "--out", out)
     assert counted(out) == {("ann", 2): 19, ("bo", 2): 1, ("one", 2): 0, ("two", 2): 19}
     assert len(load_results(out)) == len(files) + 1

@@ -7,8 +7,8 @@ from labkit.course import load_course
 from labkit.grading.gradebook.records import HandIn
 from labkit.grading.gradebook.results import CourseRecord, Index, load_policy, save_index
 from labkit.grading.gradebook.scores import score_folder
-from tests.grading.gradebook.terms import DUE, download, grade, run, tiny_course, totals, work
-from tests.grading.handing_in import write
+from tests.grading.gradebook.terms import DUE, download, grade, tiny_course, totals, work
+from tests.grading.handing_in import run, write
 from tests.review.classes import graded, handed_in
 
 DAILY = "[late]\npercent_per_day = 10\n"

@@ -4,9 +4,9 @@ import pytest
 
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.reports import write_reports
-from labkit.review import open_review
 from tests.grading.gradebook.terms import grade, totals, work
 from tests.grading.handing_in import rows, write, zipped
+from tests.review.classes import reviewing
 
 
 def term(folder, files, roster=None):
@@ -29,7 +29,7 @@ def test_moodles_learners_are_one_across_assignments_unless_two_share_a_name(tmp
 
 def test_a_mark_does_not_follow_a_moodle_id_to_somebody_else(tmp_path):
     term(tmp_path, {moodle("Ann", 1): (1, 1), moodle("Ann", 7): (2, 1), moodle("Team", 1): (2, 1)})
-    review = open_review(tmp_path / "out")
+    review = reviewing(tmp_path / "out")
     review.override(next(work for work in review.work("moodle:1") if work.step == "2.4"), 1, "It is right.")
     review.reports.wait()
     assert totals(tmp_path / "out") == {"Ann": [1, 1, 2], "Team": ["", 2, 2]}
@@ -85,7 +85,7 @@ def test_a_class_under_a_new_name_with_every_notebook_changed_keeps_its_rows_and
     write(tmp_path, {"march.zip": zipped({f"march/{who}.ipynb": work(1, 2) for who in [*names, "di"]})})
     first, second = ["feb.zip", "march.zip"][::order]
     grade(tmp_path / "out", tmp_path / first)
-    review = open_review(tmp_path / "out")
+    review = reviewing(tmp_path / "out")
     review.override(review.work("ann")[3], 1, "It is right.")
     review.reports.wait()
     grade(tmp_path / "out", tmp_path / second)

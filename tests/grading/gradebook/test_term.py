@@ -13,12 +13,11 @@ from datetime import timedelta
 
 import pytest
 
-from labkit.errors import LabkitError
 from labkit.grading.gradebook.reports import write_reports
-from labkit.review import open_review
 from tests.grading.gradebook import terms
-from tests.grading.gradebook.terms import DUE, STEPS, SYSTEMS, run, students, table, totals
-from tests.grading.handing_in import labkit, rows, write
+from tests.grading.gradebook.terms import DUE, STEPS, SYSTEMS, students, table, totals
+from tests.grading.handing_in import rows, run, write
+from tests.review.classes import reviewing
 
 CLASS = students()
 SETTINGS = """
@@ -68,7 +67,7 @@ def grade_the_term(folder, lms):
     random.Random(lms).shuffle(downloads)
     for paths in (downloads[:2], downloads[2:]):
         if os.environ.get("LABKIT_TEST_TERM"):
-            labkit("grade", *paths, "--course", terms.tiny_course(folder / "tiny"), "--out", out)
+            run("grade", *paths, "--course", terms.tiny_course(folder / "tiny"), "--out", out)
         else:
             terms.grade(out, *paths)
     return out
@@ -132,7 +131,7 @@ def small(tmp_path):
 
 
 def test_an_appeal_shows_one_learners_files_scores_and_marks(small):
-    review = open_review(small, reviewer="tutor")
+    review = reviewing(small, reviewer="tutor")
     for points, reason in ((1, "It is <b>right</b>."), (0.5, "Half of it is.")):
         review.override(review.work("blackboard:ann")[-1], points, reason)
     review.reports.wait()
@@ -144,8 +143,7 @@ def test_an_appeal_shows_one_learners_files_scores_and_marks(small):
     assert "_bo_" not in page
     run("appeal", small, "bo")
     assert "missing" in (small / "appeals" / "learner-bo.html").read_text(encoding="utf-8")
-    with pytest.raises(LabkitError, match=r"Nobody .* 'dee'"):
-        run("appeal", small, "dee")
+    assert "is called 'dee'" in run("appeal", small, "dee", expect=2)
 
 
 def test_the_class_page_spans_the_units_and_lists_a_mistake_once(small):
@@ -205,8 +203,7 @@ def test_each_unit_goes_to_its_own_column_and_no_other(small, titles, options, c
 )
 def test_a_doubtful_column_is_refused(small, titles, options, message):
     write(small, {"book.csv": BOOK.format(*titles)})
-    with pytest.raises(LabkitError, match=message):
-        run("export", small, "--blackboard", small / "book.csv", "--out", small / "up.csv", *options)
+    assert message in run("export", small, "--blackboard", "book.csv", "--out", "up.csv", *options, cwd=small, expect=2)
     assert not (small / "up.csv").exists()
 
 
