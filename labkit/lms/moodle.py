@@ -22,11 +22,13 @@ LATE = re.compile(r"(?i)(?P<by>(?:\b\d{1,3} \w+ ){0,2})\b(late|zu spät|später|
 EXTENSION = re.compile(r"(?i)extension granted|erweiterung der abgabe|verlänger")
 DAYS = {"day": 1, "tag": 1, "yea": 365, "jah": 365}  # by how the word begins
 ADVICE = (
-    "In Moodle, upload it as a grading worksheet. It holds no feedback comments, and only the rows that were filled "
-    "in. If you have uploaded grades or feedback files since you downloaded the worksheet, tick "
+    "In Moodle, upload it as a grading worksheet. It holds only the rows that were filled in{comments}. "
+    "If you have uploaded grades or feedback files since you downloaded the worksheet, tick "
     '"Allow updating records that have been modified more recently in Moodle than in the spreadsheet", '
     "or Moodle skips these grades."
 )
+NO_COMMENTS = ", and no feedback comments"
+DELETE_COMMENTS = ". Delete any column of feedback comments first, or it will undo newer ones"
 
 
 def parse(name: str) -> Upload | None:
@@ -73,7 +75,7 @@ def gradebook(path: Path, column: str | None = None) -> Gradebook:
         sent_columns=[n for n in range(len(sheet.header.cells)) if n != comments],
         entries=entries,
         entries_of=participants.entries_of,
-        advice=ADVICE,
+        advice=ADVICE.format(comments=DELETE_COMMENTS if maximum is None else NO_COMMENTS),
         lateness_unread=status is None,
     )
 

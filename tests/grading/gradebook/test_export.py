@@ -302,5 +302,6 @@ def test_a_worksheet_in_another_language_is_filled_unless_lateness_matters(tmp_p
     options = {"read": lambda path: moodle.gradebook(path, "Note"), "column": None}
     filled, _ = fill(tmp_path, sheet.format(""), handed_in(Learner("Ann", "moodle", "7")), **options)
     assert filled.decode() == sheet.format("17.00")
+    assert "Delete any column of feedback comments" in options["read"](tmp_path / "book.csv").advice
     with pytest.raises(LabkitError, match="does not say who was late"):
         fill(tmp_path, sheet.format(""), course_toml="late.penalty_percent = 50", **options)
