@@ -159,8 +159,8 @@ def test_the_card_shows_each_planted_bug_in_a_table(jupyterlab):
     jupyterlab.run_cells(quietly(cells, until="10.2"), 'lab.step("10.2")')
     card = jupyterlab.card("10.2")
     expect(card).to_contain_text("Your tests caught 6 of 7 planted bugs.")
-    expect(card.locator("tr")).to_have_count(1 + 7)
-    expect(card.locator("tr", has_text="got through")).to_contain_text("No stock gives null, not 0")
+    expect(card.locator("tr")).to_have_count(1 + 6)
+    expect(card.locator(".lk-part")).to_contain_text("No stock gives null, not 0")
     expect(card.locator(".lk-part")).to_contain_text("Write one with a shipped SKU that no warehouse holds.")
 
 

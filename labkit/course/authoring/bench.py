@@ -6,22 +6,19 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager, suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
-from types import CodeType
 from typing import Any
-from unittest.mock import patch
 
 import polars as pl
 from IPython.core.interactiveshell import InteractiveShell
-from polars.exceptions import PanicException
 from traitlets.config import Config
 
 from labkit.checks import datasets
 from labkit.checks.diagnosis import Edited, Feeds
 from labkit.checks.verdict import Halt
 from labkit.course import attempts, judging, notebooks
-from labkit.course.authoring.dry_lab import DryLab, Played
+from labkit.course.authoring.dry_lab import DryRuns, Played, Tables
 from labkit.course.authoring.edits import SolutionEdit, edits_of
 from labkit.course.authoring.edits.search import try_edits
 from labkit.course.authoring.trials import MAX_SECONDS, Findings, Stop, Trial, findings_path
@@ -35,7 +32,6 @@ from labkit.disk import latest_folder
 from labkit.workspace import Workspace
 
 MAX_ROWS = 1_000_000
-Tables = dict[tuple[str, Played], pl.DataFrame]  # by step, and the stories before
 
 
 class Shell(InteractiveShell):
@@ -198,14 +194,12 @@ class Bench:
     def try_edits(self) -> None:
         """Makes each slip in each exercise, and keeps the wrong tables that it gives beside the answers."""
         steps = [step for step in self.table_steps if step.proves == "values" and not step.drill]
-        answers = {
-            (step.number, tuple(one.played)): one for step in steps for one in self.findings.answers[step.number]
-        }
-        edited = {
-            (step.number, tuple(one.played)): Edited(self._table(one.table), step.key, step.money)
-            for step in steps
-            for one in self.findings.answers[step.number]
-        }
+        answers, edited = {}, {}
+        for step in steps:
+            for answer in self.findings.answers[step.number]:
+                name = step.number, tuple(answer.played)
+                answers[name] = answer
+                edited[name] = Edited(self._table(answer.table), step.key, step.money)
         cells = self.trial.cells[: self.last_write + 1] if steps else []
         exercises = [index for index, cell in enumerate(cells) if notebooks.EXERCISE.search(cell)]
         feeds = self._feeds()
@@ -213,9 +207,7 @@ class Bench:
         if not edits:
             return
         with self._fresh():
-            plain = {cell: self.shell.transform_cell(cell) for cell in edits[0].solution}
-            compiled = cache(lambda cell: compile(plain.get(cell) or cell, "<cell>", "exec"))
-            run = partial(self._run_dry, steps, feeds, compiled)
+            run = partial(DryRuns(self.shell, edits[0].solution, feeds).tables, steps)
             dry = run(replace(edits[0], splices=(), feed_edits=()))
             is_dry = all(name in dry and one.is_right(dry[name]) for name, one in edited.items())
             if is_dry:
@@ -245,24 +237,6 @@ class Bench:
                 feeds[change.dataset] = pl.concat([*before, self._table(change.table)], how="diagonal_relaxed")
             states[played[:count]] = dict(feeds)
         return states
-
-    def _run_dry(
-        self, steps: list[StepPlan], feeds: dict[Played, Feeds], compiled: Callable[[str], CodeType], edit: SolutionEdit
-    ) -> Tables:
-        """Runs the cells past the shell, which takes longer to read and show a small one than Python does to run it."""
-        try:
-            lab = DryLab({played: edit.feeds(state) for played, state in feeds.items()})
-            with patch("labkit.open_unit", lambda *args, **kwargs: lab):
-                for cell in edit.cells:
-                    exec(compiled(cell), self.shell.user_ns)
-        except (Exception, SystemExit, PanicException):  # an edit may raise anything
-            return {}
-        return {
-            (step.number, played): tables[step.dataset]
-            for played, tables in lab.deployed.items()
-            for step in steps
-            if step.dataset in tables
-        }
 
     def _run_in_full(self, steps: list[StepPlan], edit: SolutionEdit) -> Tables:
         with self._fresh(), suppress(Halt):

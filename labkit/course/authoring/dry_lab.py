@@ -1,13 +1,20 @@
 """A lab with no platform behind it, on which an edit of a solution runs in a tenth of the time."""
 
+from collections.abc import Sequence
 from typing import Any
+from unittest.mock import patch
 
 import polars as pl
+from IPython.core.interactiveshell import InteractiveShell
+from polars.exceptions import PanicException
 
 from labkit.checks.diagnosis import Feeds
+from labkit.course.authoring.edits import SolutionEdit
+from labkit.course.planned.plans import StepPlan
 from labkit.workspace.datasets.frames import as_frame, as_pandas
 
 Played = tuple[str, ...]
+Tables = dict[tuple[str, Played], pl.DataFrame]  # by step, and the stories before
 
 
 class DryLab:
@@ -43,3 +50,34 @@ class DryLab:
         return True
 
     has = filled = step = summary = attest = declare = declare_grain = _go_on
+
+
+class DryRuns:
+    """Runs edits of a solution on a `DryLab`, each from the variables that the shell has now.
+
+    The cells go past the shell, which takes longer to read and show a small one than Python does to run it.
+    """
+
+    def __init__(self, shell: InteractiveShell, solution: Sequence[str], feeds: dict[Played, Feeds]) -> None:
+        self._variables = shell.user_ns
+        self._at_first = dict(shell.user_ns)
+        self._without_magics = {cell: shell.transform_cell(cell) for cell in solution}  # an edited cell has none
+        self._feeds = feeds
+
+    def tables(self, steps: list[StepPlan], edit: SolutionEdit) -> Tables:
+        """What the edit deploys for these steps, or nothing if it fails."""
+        self._variables.clear()
+        self._variables.update(self._at_first)
+        try:
+            lab = DryLab({played: edit.feeds(state) for played, state in self._feeds.items()})
+            with patch("labkit.open_unit", lambda *args, **kwargs: lab):
+                for cell in edit.cells:
+                    exec(self._without_magics.get(cell, cell), self._variables)
+        except (Exception, SystemExit, PanicException):  # an edit may raise anything
+            return {}
+        return {
+            (step.number, played): tables[step.dataset]
+            for played, tables in lab.deployed.items()
+            for step in steps
+            if step.dataset in tables
+        }

@@ -16,6 +16,8 @@ from tests.course.taking import code_cells, run_cells, take
 from tests.grading.handing_in import write
 
 NOTEBOOK = f"{STEM}.ipynb"
+# An edit that saw the variables of the one before could be given that one's table. With this, it would give none.
+AFRESH = {"# SOLUTION 1.1\n": '# SOLUTION 1.1\nassert "ridden" not in globals()\n'}
 PUBLISHED = {
     "import labkit\n": "import labkit\nfrom labkit.transforms import Input, Output, transform_polars\n",
     "# SOLUTION 1.1\n": (
@@ -36,7 +38,7 @@ def course(tmp_path_factory):
         "minutes = 15": 'show_hints = false\nshow_solutions = true\nhand_out = ["drills"]',
         'no longer answer."]\n': f'no longer answer."]\n{blocks("toml")[1]}',
     }
-    folder = example(tmp_path_factory.mktemp("author") / "my-course", ({}, {}), (exam, PUBLISHED))
+    folder = example(tmp_path_factory.mktemp("author") / "my-course", ({}, AFRESH), (exam, PUBLISHED))
     _, drills, checks, _ = blocks("python")
     files = {f"solutions/{STEM}.toml": blocks("toml")[0], "drills.py": drills, "checks.py": checks}
     return write(folder, files | {"solutions/Untitled.ipynb": (folder / "solutions" / NOTEBOOK).read_bytes()})
@@ -86,7 +88,7 @@ def test_in_its_folder_the_cards_judge_and_name_a_slip(course, handout):
     assert [verdict.status for verdict in cards(course, 1).values()] == ["passed", "attested"]
     wrong = cards(course, 1, {'how="left"': 'how="inner"'})["1.1"]
     assert wrong.status == "failed"
-    assert "join" in wrong.cause
+    assert "This gives exactly your table: dropping the rows with no match in the join" in wrong.cause
 
 
 def test_hidden_steps_and_private_checks_wait_for_the_grader(course, handout):
