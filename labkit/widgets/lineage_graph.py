@@ -90,7 +90,7 @@ def _graph(nodes: list[Node], marked: Collection[str]) -> str:
 
 class _LineagePanel:
     def __init__(self, workspace: Workspace, dataset: str | None) -> None:
-        panel = self.panel = Panel()
+        panel = Panel()
         self.dataset = dataset
         self.rehearsal = Rehearsal(panel, workspace, self.draw)
         self.graph = panel.html()
@@ -111,7 +111,7 @@ class _LineagePanel:
         ]
         self.draw()
         panel.on_change(self.draw, self.choice)
-        sides = panel.ui.Box([self.graph.add_class("lk-graph"), self.sidebar]).add_class("lk-sides")
+        sides = panel.ui.Box([self.graph.add_class("lk-graph"), self.sidebar]).add_class("lk-with-sidebar")
         buttons = panel.row(*self.clock, self.rehearsal.refresh_button)
         self.frame: Any = panel.frame(self.title, sides, buttons, self.rehearsal.code)
 
