@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -209,7 +209,7 @@ def _or_equally(same: list[RowCondition]) -> RowCondition:
 
     first, *others = sorted(same, key=rank)
     also = f" (which is also where {', and where '.join(other.words for other in others)})" if others else ""
-    return RowCondition(first.trait, first.words + also, first.test, first.fields)
+    return replace(first, words=first.words + also)
 
 
 def _hits(grouping: Grouping, condition: RowCondition, *, wholly: bool) -> Mask:

@@ -1,7 +1,7 @@
 """What may set some rows of a feed apart from the others."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
 from itertools import combinations
@@ -45,7 +45,7 @@ class RowCondition:
         return any(field.is_column(column) for field in self.fields)
 
     def negated(self) -> "RowCondition":
-        return RowCondition(self.trait, self.words, lambda: ~self.test(), self.fields, self.feed, not self.is_negated)
+        return replace(self, test=lambda: ~self.test(), is_negated=not self.is_negated)
 
 
 def flaws(source: WideFeed) -> list[RowCondition]:
@@ -164,11 +164,11 @@ def fitted(source: WideFeed, marked: Mask, *, reveal: bool) -> Iterator[RowCondi
     """The tightest conditions on one field that all the marked rows meet: a few values, then a range."""
     rows = np.flatnonzero(marked)
     fields = [field for field in source.fields if not field.is_null[rows].any()]
-    for most in (1, 3):
+    for counts in ([1], [2, 3]):
         for field in fields:
             codes = distinct(field.clean[rows])
-            if len(codes) <= most and len(codes) * 2 <= len(rows) and (most == 1) == (len(codes) == 1):
-                is_limit = most == 1 and field.holds in (Holds.NUMBER, Holds.TIME) and not is_id(field)
+            if len(codes) in counts and len(codes) * 2 <= len(rows):
+                is_limit = len(codes) == 1 and field.holds in (Holds.NUMBER, Holds.TIME) and not is_id(field)
                 values = dict.fromkeys(
                     _value(field, int((field.clean == code).argmax()), reveal=reveal) for code in codes
                 )

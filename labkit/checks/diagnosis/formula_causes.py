@@ -66,9 +66,8 @@ class FormulaCauses:
             feed = grouping.source.name
             for right in right_formulas:
                 if right.aggregate is not yours.aggregate:
-                    return [
-                        Slip("wrong aggregate", f"{self.column} is {yours.words} in {feed}{self._rather(right.words)}")
-                    ]
+                    fact = f"{self.column} is {yours.words} in {feed}"
+                    return [Slip("wrong aggregate", fact + self._rather(right.words))]
             if not yours.filters:
                 fact = f"{self.column} is {yours.words} over all its rows in {feed}, with none left out or changed."
                 return [Slip("plain aggregate", f"{fact} The task asks for something else.")]
@@ -127,10 +126,8 @@ class FormulaCauses:
         if formula.aggregate in OF_FLAGS:
             other = Aggregate.ALL if formula.aggregate is Aggregate.ANY else Aggregate.ANY
             fact = f"{self.column} asks whether {other.name.lower()} of its rows in {feed} meet the condition"
-            yield (
-                replace(formula, aggregate=other),
-                [Slip("wrong aggregate", fact + self._rather(formula.aggregate.name.lower()))],
-            )
+            fact += self._rather(formula.aggregate.name.lower())
+            yield replace(formula, aggregate=other), [Slip("wrong aggregate", fact)]
             return
         changes = [replace(formula, aggregate=one, measure=Term()) for one in (Aggregate.COUNT, Aggregate.SHARE)]
         if formula.measure.fields:
@@ -175,18 +172,13 @@ class FormulaCauses:
             for measure in measures_of(formula.grouping):
                 is_near = len(measure.fields) == 1 or used & set(measure.fields)
                 if measure.fields and is_near and not any(field.is_column(self.column) for field in measure.fields):
-                    fact = f"{self.column} is worked out from {measure.words}"
-                    yield (
-                        replace(formula, measure=measure),
-                        [Slip(WRONG_COLUMN, fact + self._rather(f"from {formula.measure.words}"))],
-                    )
+                    rather = self._rather(f"from {formula.measure.words}")
+                    slip = Slip(WRONG_COLUMN, f"{self.column} is worked out from {measure.words}{rather}")
+                    yield replace(formula, measure=measure), [slip]
         for grouping in self.comparison.by_key:
             if grouping.source is formula.grouping.source and grouping is not formula.grouping:
-                fact = f"{self.column} is grouped by {grouping.words}"
-                yield (
-                    replace(formula, grouping=grouping),
-                    [Slip(WRONG_COLUMN, fact + self._rather(f"by {formula.grouping.words}"))],
-                )
+                fact = f"{self.column} is grouped by {grouping.words}" + self._rather(f"by {formula.grouping.words}")
+                yield replace(formula, grouping=grouping), [Slip(WRONG_COLUMN, fact)]
 
     def _filters(self, formula: Formula) -> Changes:
         source = formula.grouping.source
@@ -199,10 +191,8 @@ class FormulaCauses:
         if not formula.grouping.is_one_to_one:
             for new in candidates:
                 fact = f"{self.column} takes in only the rows of {source.name} where {new.words}."
-                yield (
-                    replace(formula, filters=(*formula.filters, new)),
-                    [Slip("rows filtered out", f"{fact} Look for a filter that removes the others.")],
-                )
+                slip = Slip("rows filtered out", f"{fact} Look for a filter that removes the others.")
+                yield replace(formula, filters=(*formula.filters, new)), [slip]
 
     def _other_filter(self, old: RowCondition, new: RowCondition) -> Slip:
         if old.fields == new.fields and old.fields[0].holds is not Holds.TEXT:

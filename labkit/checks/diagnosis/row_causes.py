@@ -49,7 +49,7 @@ def _respelt(comparison: Comparison, respelt: Mask) -> Slip:
     ]
     named = " and ".join(field.name for field in fields or comparison.key_fields)
     fact = f"Some values of {named} differ from the right ones only by case or stray spaces."
-    if not (comparison.is_shared.any()):
+    if not comparison.is_shared.any():
         fact = f"Every value of {named} differs from the right one only by case or stray spaces."
         return Slip("keys respelt", f"{fact} The table must keep the spelling that the task asks for.")
     return Slip(

@@ -226,12 +226,7 @@ class ColumnCauses:
         """The slip of text that has one value wherever it should have a certain other."""
         should = self.keys & np.isin(self.right.exact, self.right.exact[self.wrong])
         is_all = self.wrong.sum() >= 3 and (should == self.wrong).all()
-        if (
-            self.right.holds is Holds.TEXT
-            and is_all
-            and self._is_one_value(self.yours)
-            and self._is_one_value(self.right)
-        ):
+        if self.right.holds is Holds.TEXT and is_all and all(map(self._is_one_value, (self.yours, self.right))):
             value = self._value(self.right) if self.comparison.reveal else "a certain other value"
             fact = f"{self.column} is {self._value(self.yours)} in all the rows that should have {value}."
             return Slip("one case wrong", f"{fact} The label is wrong, or its case is missing or never reached.")

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from labkit.course import notebooks
+from labkit.course.authoring.solutions import KERNEL
 from labkit.course.course import Course
 from labkit.course.scenario import DEFAULT_SEED
 
@@ -40,8 +41,5 @@ def execute(path: Path) -> None:
     for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
         if "lk-saved" in output.get("data", {}).get("text/html", ""):  # nbval compares a view's text, not its picture
             del output.data["text/html"]
-    notebook.metadata = {
-        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-        "language_info": {"name": "python"},
-    }
+    notebook.metadata = KERNEL
     path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")

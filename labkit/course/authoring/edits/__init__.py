@@ -26,6 +26,9 @@ class Splice:
     end: int
     text: str
 
+    def meets(self, later: "Splice") -> bool:
+        return self.cell == later.cell and (self.start == later.start or self.end > later.start)
+
 
 @dataclass(frozen=True, eq=False)
 class SolutionEdit:
@@ -75,10 +78,7 @@ class SolutionEdit:
     def along_with(self, other: "SolutionEdit") -> "SolutionEdit | None":
         """Both edits at once, unless they change the same code."""
         splices = sorted(self.splices + other.splices)
-        if any(
-            one.cell == later.cell and one.end > later.start - (one.start == later.start)
-            for one, later in pairwise(splices)
-        ):
+        if any(one.meets(later) for one, later in pairwise(splices)):
             return None
         return SolutionEdit(self.slips + other.slips, self.solution, tuple(splices), self.feed_edits + other.feed_edits)
 

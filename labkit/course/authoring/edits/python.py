@@ -103,7 +103,8 @@ def rewrites(node: ast.AST, parent: ast.AST, data: Data) -> Rewrites:
             yield from _of_step(node, method)
             if not isinstance(parent, ast.Attribute):
                 yield from _of_chain(node)
-            yield from _of_arguments(node, method, data)
+            yield from _of_options(node, method)
+            yield from _of_values(node, method, data)
         case ast.Compare(ops=[operator]):
             for other, kind in OPERATORS.get(type(operator), {}).items():
                 yield changed(node, ops=[other()]), kind, columns_in(node)
@@ -192,7 +193,8 @@ def _conditions_within(nodes: Sequence[ast.AST]) -> Iterator[ast.expr]:
                 yield condition
 
 
-def _of_arguments(call: ast.Call, method: ast.Attribute, data: Data) -> Rewrites:
+def _of_options(call: ast.Call, method: ast.Attribute) -> Rewrites:
+    """An argument added, changed or left out."""
     name = method.attr
     columns = _concerned(call, method)
     given = {keyword.arg: keyword.value for keyword in call.keywords}
@@ -215,6 +217,11 @@ def _of_arguments(call: ast.Call, method: ast.Attribute, data: Data) -> Rewrites
         yield changed(call, args=[], keywords=others), kinds.TOO_MANY_COLUMNS, columns
     if name in calls.PARTS:
         yield from _of_parts(call, calls.PARTS[name], columns)
+
+
+def _of_values(call: ast.Call, method: ast.Attribute, data: Data) -> Rewrites:
+    """Another of the feeds' columns or values, or another aggregate, in what a call is given."""
+    columns = _concerned(call, method)
     match call:
         case ast.Call(
             func=ast.Attribute(attr="is_in" | "isin"), args=[ast.List(elts=[ast.Constant() as one, *_]) as all_]
@@ -233,7 +240,7 @@ def _of_arguments(call: ast.Call, method: ast.Attribute, data: Data) -> Rewrites
                 yield changed(call, args=[longer]), kinds.FINER_GROUPS, [other]
         case ast.Call(func=ast.Attribute(attr="rolling_sum_by" | "rolling_mean_by")):
             for size in re.findall(r"'(\d+)d'", ast.unparse(changed(call, func=ast.Name("_")))):
-                rows = filled(f"A.{name.removesuffix('_by')}({size}, min_samples=1)", {"A": method.value})
+                rows = filled(f"A.{method.attr.removesuffix('_by')}({size}, min_samples=1)", {"A": method.value})
                 yield rows, kinds.ROWS_FOR_DAYS, columns
         case ast.Call(func=ast.Attribute(attr="len", value=ast.Name(id="pl"))):
             for column in data.countable():
@@ -241,8 +248,9 @@ def _of_arguments(call: ast.Call, method: ast.Attribute, data: Data) -> Rewrites
             for column in (name for name, values in data.columns.items() if values.has_nulls()):
                 yield parsed(f"pl.col({column!r}).count()"), kinds.NULLS_UNCOUNTED, [column]
         case ast.Call(func=ast.Attribute(attr="agg" | "aggregate" | "transform" | "pivot" | "pivot_table")):
-            for node in (node for one in (*call.args, *call.keywords) for node in ast.walk(one)):
-                for other, kind in calls.METHODS.get(node.value, {}).items() if isinstance(node, ast.Constant) else ():  # type: ignore[arg-type]
+            nodes = (node for one in (*call.args, *call.keywords) for node in ast.walk(one))
+            for node in (node for node in nodes if isinstance(node, ast.Constant)):
+                for other, kind in calls.METHODS.get(str(node.value), {}).items():
                     yield replaced(call, {node: ast.Constant(other)}), kind, _beside(node, call)
 
 
@@ -261,13 +269,8 @@ def _of_parts(call: ast.Call, kind: Kind, columns: list[str]) -> Rewrites:
         fewer = replaced(call, {one: ast.List(less(one.elts, gone)) for one in lists if len(one.elts) == len(parts)})
         if parts is call.args:
             fewer = changed(fewer, args=less(parts, gone))
-        yield (
-            fewer,
-            kind,
-            columns
-            if kind is kinds.VALUES_MISSED
-            else names_in(part) or [one.id for one in chain(part) if isinstance(one, ast.Name)],
-        )
+        named = names_in(part) or [one.id for one in chain(part) if isinstance(one, ast.Name)]
+        yield fewer, kind, columns if kind is kinds.VALUES_MISSED else named  # a value would give the answer away
 
 
 def _of_equality(node: ast.Compare, data: Data) -> Rewrites:
@@ -375,18 +378,15 @@ def _of_statements(block: ast.Module | ast.FunctionDef) -> Rewrites:
                 source = next((node for node in chain(value) if isinstance(node, ast.Name)), None)
                 steps = {node.attr for node in chain(value) if isinstance(node, ast.Attribute)}
                 kind = kinds.FAN_OUT.rare if steps & {"agg", "groupby"} else kinds.SOME_UNFILTERED
-                later = (node for one in block.body[place + 1 :] for node in ast.walk(one))
-                uses = [
-                    node
-                    for node in later
-                    if isinstance(node, ast.Name) and node.id == made and isinstance(node.ctx, ast.Load)
-                ]
-                is_remade = (
-                    sum(isinstance(node, ast.Name) and node.id == made for node in ast.walk(block)) > len(uses) + 1
-                )
+                uses = [node for node in _mentions(made, block.body[place + 1 :]) if isinstance(node.ctx, ast.Load)]
+                is_remade = len(_mentions(made, [block])) > len(uses) + 1
                 is_filtered = len(uses) > 1 and not is_remade and _doing(statement) in calls.REMOVING
                 if source and source.id != made and (is_filtered or kind is not kinds.SOME_UNFILTERED):
                     yield from ((replaced(block, {use: source}), kind, [source.id]) for use in uses)
+
+
+def _mentions(name: str, trees: Sequence[ast.AST]) -> list[ast.Name]:
+    return [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == name]
 
 
 def _doing(node: ast.AST) -> str:

@@ -9,8 +9,9 @@ from labkit.course.authoring.edits.kinds import Kind
 
 CLAUSE_END = r"(?=\b(?:WHERE|GROUP\s+BY|ORDER\s+BY|HAVING|QUALIFY|WINDOW|LIMIT|UNION|ROWS|RANGE)\b|\)|;|\Z)"
 PART_END = rf"(?:(?=\b(?:AND|OR|THEN|LEFT|INNER|FULL|JOIN)\b)|{CLAUSE_END})"
-NESTED = r"(?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))+?"  # text whose brackets close
-TERM = r"(?:[\w.]*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)|[\w.]+)"  # a name, a number, a call, or all in brackets
+BRACKETED = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"  # up to three deep
+NESTED = rf"(?:[^()]|{BRACKETED})+?"  # text whose brackets close
+TERM = rf"(?:[\w.]*{BRACKETED}|[\w.]+)"  # a name, a number, a call, or all in brackets
 START = r"(?<![\w.])"
 OUTER_JOIN = r"\b(?:LEFT|RIGHT|FULL)\s+(?:OUTER\s+)?JOIN\b"
 FRAME = r"\b(?:ROWS|RANGE)\s+(?:BETWEEN\b[^()]*|\w+\s+PRECEDING)"
@@ -66,9 +67,9 @@ REWRITES: dict[str, dict[str, Kind]] = {
         r"MEDIAN(\1)": calls.MEDIAN,
         r"AVG(COALESCE(\1, 0))": kinds.FILLED,
     },
-    rf"\bSUM\(({TERM})\s*\*\s*({TERM})\)\s*/\s*SUM\({NESTED}\)": {
-        **dict.fromkeys([r"AVG(\1)", r"AVG(\2)"], kinds.UNWEIGHTED)
-    },
+    rf"\bSUM\(({TERM})\s*\*\s*({TERM})\)\s*/\s*SUM\({NESTED}\)": dict.fromkeys(
+        [r"AVG(\1)", r"AVG(\2)"], kinds.UNWEIGHTED
+    ),
     rf"\bSUM(\({NESTED}\))\s*/\s*SUM(\({NESTED}\))": {r"AVG(\1 / \2)": kinds.MEAN_OF_RATIOS},
     r"\bMEDIAN\s*\(": {"AVG(": calls.MEAN},
     r"\bMAX\s*\(": {"MIN(": calls.LEAST, "SUM(": calls.SUM.rare, "LAST(": calls.END_FOR_EXTREME},
@@ -160,6 +161,5 @@ def _near(found: re.Match[str], data: Data) -> list[str]:
     nearest = sorted(
         words, key=lambda word: min(abs(start + word.end() - found.start()), abs(start + word.start() - found.end()))
     )
-    return list(dict.fromkeys(filter(data.is_column, re.findall(r"\w+", found[0])))) or [
-        word[0] for word in nearest[:1]
-    ]
+    edited = list(dict.fromkeys(filter(data.is_column, re.findall(r"\w+", found[0]))))
+    return edited or [word[0] for word in nearest[:1]]
