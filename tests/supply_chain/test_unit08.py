@@ -95,7 +95,7 @@ CARRIERS_MATCH_NOTHING = {'right_on="carrier_code"': 'right_on="carrier_name"'}
 WRONG = {
     "a copy": (instead("lines"), "8.2 8.3 8.4", "nothing was joined", "Join another"),
     "a copy with made-up columns": (
-        instead('lines.with_columns(km=1, is_credit=pl.col("Net EUR") < 0, lane=pl.col("Lane").str.strip_chars())'),
+        instead('lines.with_columns(km=1, payment_days=pl.col("Line") * 15, lane=pl.col("Lane").str.strip_chars())'),
         "8.4",
         "nothing was joined",
         "nothing in it comes from that feed",
@@ -222,12 +222,6 @@ WRONG = {
         "8.4",
         "a row depends on its batch",
         "its own driving row",
-    ),
-    "a feed's values, made up": (
-        instead('lines.with_columns(payment_days=pl.col("Line") * 15)'),
-        "8.4",
-        "nothing was joined",
-        "Input",
     ),
     "no trigger": ({f", {TRIGGER}": ""}, "8.5", "the trigger misses new rows", "updated("),
     "a trigger on a still feed": (

@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from labkit.checks.rows import same_rows
 from labkit.course import load_course, notebooks
 from labkit.supply_chain.backbone import CONTRACT, MONEY
-from labkit.supply_chain.unit10_testing import UNIT, specimens
+from labkit.supply_chain.unit10_testing import specimens
 from labkit.supply_chain.unit10_testing.specimens.bugs import PLANTED
 from tests.course.taking import run_cells, solution_cells, take
 
@@ -21,16 +20,14 @@ def cells_with(*texts, edits=None):
     return [cell for cell in solution_cells(10, edits) if any(text in cell for text in texts)]
 
 
-def take_from_the_start(step, cells):
-    """For steps that need nothing of the week that the unit's `prepare` lives through."""
-    with mock.patch.dict(vars(UNIT), prepare=None):
-        return take(10, cells=["seed = 1", *cells], steps=[step])[step]
+def judged(step, cells, then=""):
+    return take(10, cells=["seed = 1", *cells], then=then, steps=[step])[step]
 
 
 def verdict_on(step, code):
     """The verdict on every test that the code defines, with none of the solution's."""
     publish = f'lab.publish_tests("{step}", [one for name, one in globals().items() if name.startswith("test_")])'
-    return take_from_the_start(step, [*cells_with(*SETUP), code, publish])
+    return judged(step, [*cells_with(*SETUP), code, publish])
 
 
 def three_tests(body):
@@ -121,7 +118,9 @@ def test_the_example_alone_is_too_few():
 
 
 def test_the_card_names_each_bug_once_and_says_which_got_through():
-    verdict = take(10, {"    test_no_stock_is_zero,\n": ""}, steps=["10.2"])["10.2"]
+    verdict = judged(
+        "10.2", cells_with(*SETUP, "def run(", "lab.publish_tests", edits={"    test_no_stock_is_zero,\n": ""})
+    )
     missed = "No stock gives null, not 0"
     assert [row["planted bug"] for row in verdict.rows] == [bug for bug in PLANTED if bug != missed]
     assert list(verdict.parts_to_show) == [missed]
@@ -188,7 +187,7 @@ def test_the_same_tests_run_under_pytest_as_the_notebook_says(tmp_path):
         "test_backbone.py": cells_with("import labkit", "def tiny", "lab.publish_tests"),
     }.items():
         (tmp_path / name).write_text(re.sub(r"(?m)^(lab\.|run\().*", "", "\n".join(parts)), encoding="utf-8")
-    command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload", "-p", "labkit.testing"]
+    command = [sys.executable, "-m", "pytest", "-q", "--disable-plugin-autoload"]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed, 9 passed" in ran.stdout, ran.stdout
     assert "FAILED test_backbone.py::test_stock_is_summed_over_warehouses" in ran.stdout
@@ -196,7 +195,7 @@ def test_the_same_tests_run_under_pytest_as_the_notebook_says(tmp_path):
 
 def watching(edits):
     cells = cells_with("import labkit", "lab = labkit.open_unit", "def accept", edits=edits)
-    return take_from_the_start("10.3", cells)
+    return judged("10.3", cells)
 
 
 ON_THE_OUTPUT_IN_PANDAS = {
@@ -257,7 +256,7 @@ def test_a_check_on_a_column_that_is_not_there_lists_just_those_that_are():
 
 def repairing(edits, then=""):
     cells = cells_with(*SETUP, "noticed = ", "affected = ", "def backbone", edits=edits)
-    return take(10, cells=["seed = 1", *cells], then=then, steps=["10.4"])["10.4"]
+    return judged("10.4", cells, then)
 
 
 ANTI_JOIN = 'after.join(before, on="shipment_id", how="anti")'
@@ -280,7 +279,7 @@ def test_other_right_repairs_pass(edits, then):
 
 
 def test_finding_the_rows_before_the_repair_is_no_failure():
-    verdict = take(10, cells=["seed = 1", *cells_with(*SETUP, "noticed = ", "affected = ")], steps=["10.4"])["10.4"]
+    verdict = judged("10.4", cells_with(*SETUP, "noticed = ", "affected = "))
     assert (verdict.status, verdict.share) == ("not started", 1 / 3)
 
 

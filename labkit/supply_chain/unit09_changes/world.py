@@ -74,6 +74,7 @@ def _records(scenario: Scenario) -> pl.DataFrame:
     return records.select(*LOG_COLUMNS, "event", "delivery").collect(engine="in-memory")
 
 
+@remembered
 def delivery(scenario: Scenario, number: int) -> pl.DataFrame:
     """The records of one delivery. Number 0 is the log as it is handed out."""
     return _records(scenario).filter(delivery=number).select(LOG_COLUMNS)

@@ -1,3 +1,4 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -30,10 +31,17 @@ BUYERS = Criterion(user_groups.includes("buyers"), "Ask a buyer.")
 BIG = Criterion(param("dock", "cranes").at_least(3), "Choose a bigger dock.")
 
 
+@pytest.fixture(scope="module")
+def furnished(tmp_path_factory):
+    with Workspace(tmp_path_factory.mktemp("furnished"), NOW, scratch="test") as workspace:
+        return furnish(workspace)
+
+
 @pytest.fixture
-def ws(tmp_path):
-    with Workspace(tmp_path, NOW, scratch="test") as workspace:
-        yield furnish(workspace)
+def ws(furnished, tmp_path):
+    folder = shutil.copytree(furnished.path, tmp_path, dirs_exist_ok=True)
+    with Workspace(folder, furnished.clock.now, scratch="test") as workspace:
+        yield workspace
 
 
 def everything(ws):

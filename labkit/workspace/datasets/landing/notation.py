@@ -50,8 +50,13 @@ class Landed:
     rows: pl.DataFrame
     notations: Notations
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        """What its Parquet file records beside the rows."""
+        return {METADATA_KEY: json.dumps(self.notations)}
+
     def write(self, file: Path | BinaryIO) -> None:
-        self.rows.write_parquet(file, compression="snappy", metadata={METADATA_KEY: json.dumps(self.notations)})
+        self.rows.write_parquet(file, compression="snappy", metadata=self.metadata)
 
 
 @lru_cache(10_000)
