@@ -117,6 +117,7 @@ class Lab:
             self._folder = Path(tempfile.mkdtemp(prefix="labkit-"))
         self._handout = attempts.handout_of(unit, self._scenario)
         self.workspace: Workspace = attempts.start(self._folder, unit, self._scenario, self._handout)
+        self._first_heads = {name: self.workspace.head(name) for name in self._handout}
         if self._is_temporary:
             self.workspace.delete_afterwards(self._folder)
         self._record()
@@ -295,7 +296,9 @@ class Lab:
     def verdicts(self, numbers: Iterable[str] | None = None) -> dict[str, Verdict]:
         """Runs the drills and checks of these steps, by default all. Returns each one's verdict."""
         client = self._remote() if self._remote else local_client(self.workspace)
-        judge = Judge(self._unit, self._attempt, client, drills=self._folder / "drills", handout=self._handout)
+        moved = (name for name, head in self._first_heads.items() if self.workspace.head(name) != head)
+        handout = {name: self._handout[name] for name in moved}
+        judge = Judge(self._unit, self._attempt, client, drills=self._folder / "drills", handout=handout)
         steps = self._unit.steps if numbers is None else map(self._unit.step, numbers)
         verdicts = {step.number: self._verdict(judge, step) for step in steps}
         if not self._practice:

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from datetime import UTC, datetime
@@ -9,6 +10,8 @@ import labkit
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the other cores are taken, and tiny frames gain nothing from threads
     os.environ["POLARS_MAX_THREADS"] = "1"
+
+sys.modules["rfc3987_syntax"] = None  # an option of jsonschema's that takes a second to import, and checks nothing here
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -31,6 +34,23 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.nodeid.removeprefix("tests/").startswith(LINUX_ONLY):
             item.add_marker(pytest.mark.skipif(sys.platform != "linux", reason="needs Linux"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk all that is imported
+    gc.set_threshold(20_000)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    from xdist.scheduler import LoadFileScheduling
+
+    class ByFile(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            """The browser's tests share one JupyterLab, so one worker takes them all."""
+            return "tests/browser" if nodeid.startswith("tests/browser/") else super()._split_scope(nodeid)
+
+    return ByFile(config, log)
 
 
 @pytest.fixture

@@ -131,7 +131,7 @@ def test_a_failed_write_in_a_cards_drill_is_not_the_learners_failure(lab):
     names = {"__name__": "__main__", "display": print}
     run_cells([cell for cell in solution_cells(3) if not cell.startswith(("lab.step", "lab.summary"))], names)
     with mock.patch(
-        "labkit.workspace.datasets.blobs._count", side_effect=OSError(errno.ENOSPC, "No space left on device")
+        "labkit.workspace.datasets.blobs.encode_schema", side_effect=OSError(errno.ENOSPC, "No space left")
     ):
         assert "labkit itself failed" in repr(names["lab"].step("3.3"))
     assert names["lab"].verdicts(["3.3"])["3.3"].status == "passed"

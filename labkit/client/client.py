@@ -1,10 +1,10 @@
 """Reads Foundry's API, or the local platform's. Datasets are named by their path within one folder."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import httpx
 import polars as pl
@@ -12,6 +12,7 @@ import polars as pl
 from labkit.errors import LabkitError
 
 Json = dict[str, Any]
+Found = TypeVar("Found")
 MAX_FOLDERS_SEARCHED = 50
 MAX_PAGES = 10_000
 
@@ -45,7 +46,7 @@ class Client:
         self.http = http
         self.folder = folder.rstrip("/")
         self.lab_routes = lab_routes
-        self._answers: dict[str, Any] = {}
+        self._answers: dict[Hashable, Any] = {}
 
     def _send(self, request: httpx.Request) -> httpx.Response:
         return self.http.send(request)
@@ -82,6 +83,12 @@ class Client:
             except ValueError:
                 raise Unavailable("The answer was not JSON. A sign-in page or a proxy may be in the way.") from None
         return self._answers[key]
+
+    def once(self, function: Callable[..., Found], *arguments: Hashable) -> Found:
+        """What `function(client, *arguments)` returns, worked out once for all the steps that this client serves."""
+        if (function, arguments) not in self._answers:
+            self._answers[function, arguments] = function(self, *arguments)
+        return cast("Found", self._answers[function, arguments])
 
     def pages(self, route: str, **query: Any) -> Iterator[Any]:
         """Every item of a paged list. Only a missing token ends one, since a page may be short or empty."""

@@ -19,7 +19,6 @@ from labkit.checks.attempt import Attempt
 from labkit.checks.verdict import Halt, Verdict, failed, not_started, unknown
 from labkit.client import Client, Missing, Unavailable
 from labkit.course import attempts
-from labkit.course.attempts import last_attempt
 from labkit.course.drill import Drill, drill_log
 from labkit.course.scenario import Scenario
 from labkit.course.unit import Evidence, Step, Unit
@@ -27,8 +26,6 @@ from labkit.disk import fresh_folder, latest_folder
 from labkit.errors import LabkitError
 from labkit.faults import Fault
 from labkit.workspace import Workspace
-
-__all__ = ["Judge", "judge_unit", "last_attempt", "local_client", "rehearse", "run_drill"]
 
 CHANGED_FEEDS = "changed the feeds"
 
@@ -90,7 +87,7 @@ class Judge:
     attempt: Attempt
     client: Client
     drills: Path
-    handout: Mapping[str, pl.DataFrame] | None = None  # saves drawing it again
+    handout: Mapping[str, pl.DataFrame] | None = None  # the feeds that may have changed; by default, all
 
     def verdict(self, step: Step) -> Verdict:
         """Runs the step's check. A drill must have been run first, with `rehearse`."""
@@ -114,7 +111,7 @@ class Judge:
     def _objection(self) -> Verdict | None:
         """The verdict that stands in place of every instance check's, if the feeds cannot be trusted."""
         if self.client.lab_routes:  # on a real instance the feeds are the learner's own upload
-            handout = self.handout or self.unit.handout(Scenario.of(self.attempt))
+            handout = self.unit.handout(Scenario.of(self.attempt)) if self.handout is None else self.handout
             for name, rows in handout.items():
                 if not self._still_holds(name, rows):
                     return failed(

@@ -133,7 +133,7 @@ def peer(prepare, folder, notebooks, sample, least=1):
 
 def bare(path, number, seed):
     """One submission's own work. Each has its own seed, as no real submission finds another's data cached."""
-    from labkit.course import judging, load_course
+    from labkit.course import attempts, judging, load_course
 
     started, unit = time.process_time(), load_course().unit(number)
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()):
@@ -149,7 +149,7 @@ def bare(path, number, seed):
             for figure in pyplot.get_fignums():
                 pyplot.figure(figure).savefig(io.BytesIO(), format="png", bbox_inches="tight")
             pyplot.close("all")
-        attempt = judging.last_attempt(home, unit)
+        attempt = attempts.last_attempt(home, unit)
         for step in unit.steps:
             if step.drill:
                 judging.run_drill(unit, step, attempt, drills, seed)

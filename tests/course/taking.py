@@ -5,17 +5,23 @@ tests run the same notebooks on real kernels.
 """
 
 import contextlib
+import functools
 import io
 import linecache
 import os
 import tempfile
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import labkit.lab
 from labkit.course import load_course, notebooks
-from labkit.course.judging import judge_unit, last_attempt, run_drill
+from labkit.course.attempts import last_attempt, save_start
+from labkit.course.judging import judge_unit, run_drill
+from labkit.course.scenario import Scenario
+
+SEED = 11
 
 
 def code_cells(path):
@@ -40,22 +46,32 @@ def run_cells(cells, namespace, *, errors_allowed=False):
             exec(compile(cell, name, "exec"), namespace)
 
 
-def take(number, edits=None, *, seed=11, then="", cells=None, steps=None, errors_allowed=False):
-    """The verdicts after the (edited) solution, or `cells`, and `then`. With `steps`, only their drills are run."""
+@functools.cache
+def saved_start(number, seed):
+    """A folder with the unit's starting state, as the grader makes one for a class. It lasts as long as the process."""
+    home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    save_start(Path(home.name), load_course().unit(number), Scenario(seed))
+    return home
+
+
+def take(number, edits=None, *, seed=SEED, then="", cells=None, steps=None, errors_allowed=False):
+    """The verdicts after the (edited) solution, or `cells`, and `then`. With `steps`, only those are judged."""
     unit = load_course().unit(number)
+    unit = replace(unit, steps=tuple(step for step in unit.steps if steps is None or step.number in steps))
     cells = solution_cells(number, edits) if cells is None else cells
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         home, drills = Path(folder, "home"), Path(folder, "drills")
         environment = {"LABKIT_HOME": str(home), "LABKIT_SEED": str(seed), "LABKIT_GRADING": "1", "MPLBACKEND": "agg"}
+        if seed == SEED:  # any other is used too seldom
+            environment["LABKIT_START"] = saved_start(number, seed).name
         with mock.patch.dict(os.environ, environment), contextlib.redirect_stdout(io.StringIO()):
             run_cells([*cells, then], {"__name__": "__main__", "display": print}, errors_allowed=errors_allowed)
         labkit.lab._newest.pop((unit.course, number, False)).close()
         attempt = last_attempt(home, unit)
         for step in unit.steps:
-            if step.drill and (steps is None or step.number in steps):
+            if step.drill:
                 run_drill(unit, step, attempt, drills, seed)
-        verdicts = judge_unit(unit, attempt, drills, seed)
-    return {step: verdict for step, verdict in verdicts.items() if steps is None or step in steps}
+        return judge_unit(unit, attempt, drills, seed)
 
 
 def unfinished(verdicts):

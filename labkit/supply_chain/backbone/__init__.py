@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import polars as pl
 
 from labkit.checks.attempt import Attempt
-from labkit.checks.datasets import Column, is_table
+from labkit.checks.datasets import Column
 from labkit.checks.verdict import Verdict, failed
-from labkit.client import Client
+from labkit.client import Client, Missing
 from labkit.supply_chain.feeds import INVENTORY, ORDERS, SHIPMENTS, SUPPLIER_MAP, SUPPLIERS
 
 BACKBONE = "trusted_supply_chain"
@@ -37,9 +37,14 @@ def read_feeds(client: Client, names: tuple[str, ...] = FEEDS) -> Feeds:
     return {name: client.table(name) for name in names}
 
 
+def _dates(feed: pl.DataFrame, name: str) -> pl.Expr:
+    """A column as dates. An upload to a real instance may have made it text, dates or times."""
+    return pl.col(name) if feed.schema[name] == pl.Date else pl.col(name).cast(pl.String).str.head(10).str.to_date()
+
+
 def order_facts(feeds: Feeds) -> pl.LazyFrame:
     """Every order, with its supplier's tier and its SKU's stock."""
-    orders = feeds[ORDERS].lazy().with_columns(pl.col("promised_date").cast(pl.String).str.head(10).str.to_date())
+    orders = feeds[ORDERS].lazy().with_columns(_dates(feeds[ORDERS], "promised_date"))
     if SUPPLIER_MAP in feeds:
         mapped = orders.join(feeds[SUPPLIER_MAP].lazy(), left_on="supplier_id", right_on="old_supplier_id", how="left")
         orders = mapped.with_columns(
@@ -58,8 +63,7 @@ def shipment_lines(feeds: Feeds) -> pl.DataFrame:
     shipments = feeds[SHIPMENTS].lazy().unique("shipment_id")  # one may be sent again, unchanged
     cleaned = shipments.with_columns(
         po_id=pl.col("po_number").str.strip_chars().str.to_uppercase(),
-        # An upload to a real instance may have typed the dates already.
-        arrival_date=pl.col("arrival_date").cast(pl.String).str.head(10).str.to_date(),
+        arrival_date=_dates(feeds[SHIPMENTS], "arrival_date"),
     )
     late = pl.col("arrival_date") > pl.col("promised_date")
     lines = cleaned.join(order_facts(feeds), on="po_id").with_columns(
@@ -76,11 +80,12 @@ def risk_score() -> pl.Expr:
 
 def rows_from_elsewhere(client: Client, attempt: Attempt) -> Verdict | None:
     """A table that was pasted in exists, has a schema and has rows, but shows nothing of the learner's work."""
-    if not (is_table(client, BACKBONE) and is_table(client, ORDERS)):
+    try:
+        if any(client.schema(name).get("po_id") != "STRING" for name in (BACKBONE, ORDERS)):
+            return None
+        ids = client.table(BACKBONE, "po_id", limit=1000)["po_id"].drop_nulls().str.strip_chars().str.to_uppercase()
+    except Missing:
         return None
-    if any(client.schema(name).get("po_id") != "STRING" for name in (BACKBONE, ORDERS)):
-        return None
-    ids = client.table(BACKBONE, "po_id", limit=1000)["po_id"].drop_nulls().str.strip_chars().str.to_uppercase()
     if ids.is_empty() or client.table(ORDERS)["po_id"].is_in(ids.implode()).any():
         return None
     return failed(

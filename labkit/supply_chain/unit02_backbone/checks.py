@@ -1,7 +1,5 @@
 """Unit 2's checks: the backbone is there, was built, and keeps its contract, its grain and its values."""
 
-from functools import lru_cache
-
 from labkit.checks import datasets
 from labkit.checks.attempt import UNDECLARED, Attempt, written_answer
 from labkit.checks.verdict import Halt, Status, Verdict, failed
@@ -29,7 +27,6 @@ def build_committed_rows(client: Client, attempt: Attempt) -> Verdict:
     return datasets.built_with_rows(client, BACKBONE)
 
 
-@lru_cache(1)  # two steps need it, and a client sees one moment
 def _as_declared(client: Client, library: str, *key: str) -> tuple[Backbone, Verdict]:
     table = datasets.require_table(client, BACKBONE, CONTRACT)
     if not key:
@@ -44,11 +41,11 @@ def _as_declared(client: Client, library: str, *key: str) -> tuple[Backbone, Ver
 
 
 def grain_holds(client: Client, attempt: Attempt) -> Verdict:
-    return _as_declared(client, attempt.library, *attempt.key)[1]
+    return client.once(_as_declared, attempt.library, *attempt.key)[1]
 
 
 def values_are_right(client: Client, attempt: Attempt) -> Verdict:
-    backbone, grain = _as_declared(client, attempt.library, *attempt.key)
+    backbone, grain = client.once(_as_declared, attempt.library, *attempt.key)
     if grain.status is not Status.PASSED:
         return failed("The values cannot all be right while rows are repeated or missing.", "Pass step 2.5 first.")
     return check_values(backbone)

@@ -1,7 +1,6 @@
 """Unit 6's checks: the objects, the action's rules and criteria, and the watchlists that it built."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -44,7 +43,6 @@ ORDER_CAUSES = {
 FROM_THE_FORM = {'param("order", "region")': ("order", "region"), 'param("min_score")': ("min_score", None)}
 
 
-@lru_cache(1)  # several steps need them, and a client sees one moment
 def _lines(client: Client) -> pl.DataFrame:
     return shipment_lines(read_feeds(client, ALL_FEEDS))
 
@@ -82,7 +80,7 @@ def orders_are_objects(client: Client, attempt: Attempt) -> Verdict:
         return failed(f"{dataset} is not built from the backbone.", cause, mistake="not made from the backbone")
     if (columns := datasets.has_columns(client, dataset, ORDER_CONTRACT)).status is not Status.PASSED:
         return columns
-    right = order_risk(_lines(client))
+    right = order_risk(client.once(_lines))
     verdict = same_rows(client.table(dataset), right, ["po_id"], "order", money=MONEY)
     if verdict.status is not Status.PASSED:
         return replace(verdict, seen=f"In {dataset}: {verdict.seen}", cause=ORDER_CAUSES.get(verdict.mistake, ""))
@@ -190,7 +188,7 @@ def action_runs_the_schedule(client: Client, attempt: Attempt) -> Verdict:
         cause = "Each parameter of the schedule needs one. Create the action type again."
         return failed(f"The rule gives no value for {min(unset)}.", cause, mistake="a parameter has no value")
     # Two builds that differ in both values show that neither is written into the code.
-    lines = _lines(client)
+    lines = client.once(_lines)
     shown = dict[str, int]()
     for applied in _applied(client):
         if "runRid" not in applied or _link(client, applied)["status"] in ("Running", "Ignored"):
@@ -278,7 +276,7 @@ def regions_build_apart(client: Client, attempt: Attempt) -> Verdict:
         seen = f"After four actions in three regions, the run setups are: {', '.join(schedule['setups'])}."
         cause = "parallel_by names the parameter that is given the order's region. Each of its values is one setup."
         return failed(seen, cause, mistake="setups not keyed by region")
-    lines = _lines(client)
+    lines = client.once(_lines)
     applications = _applied(client)[::-1]
     for applied in applications:
         _require_right_watchlist(client, lines, applied)
