@@ -35,7 +35,7 @@ class GradingKernel(IPKernelApp):
         """Stands for a step of the start that the grader does without."""
 
     parse_command_line = _skip  # the process's arguments are not meant for the kernel
-    init_profile_dir = load_config_file = init_code = _skip  # its home is new, and has no settings
+    load_config_file = init_code = _skip  # its home is new, and has no settings
     init_heartbeat = _skip  # the grader watches the process itself
     init_connection_file = write_connection_file = _skip  # `serve` writes it, as the sign that the kernel is ready
 
