@@ -25,12 +25,15 @@ FIELD_TYPES: dict[str, type[pl.DataType]] = {
     "ARRAY": pl.List,
     "STRUCT": pl.Struct,
 }
+TYPE_NAMES: dict[object, str] = {base: name for name, base in FIELD_TYPES.items()}
 END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 BATCH_ROWS = 16_384
 
 
 def served_type(dtype: pl.DataType) -> pl.DataType:
     """The nearest type that Foundry has."""
+    if dtype.base_type() in TYPE_NAMES and not dtype.is_nested():
+        return dtype
     match dtype:
         case pl.List() | pl.Array():
             return pl.List(served_type(dtype.inner))  # type: ignore[arg-type]
@@ -42,8 +45,6 @@ def served_type(dtype: pl.DataType) -> pl.DataType:
             return served_type(_entries(dtype))
         case pl.UInt64() | pl.Int128() | pl.UInt128():
             return pl.Decimal(38, 0)
-    if dtype.base_type() in FIELD_TYPES.values():
-        return dtype
     if dtype.is_float():
         return pl.Float32()
     return pl.Int64() if dtype.is_integer() or dtype == pl.Duration else pl.String()
@@ -55,7 +56,7 @@ def _entries(dtype: pl.Map) -> pl.List:
 
 def field_json(name: str | None, dtype: pl.DataType) -> Json:
     dtype = served_type(dtype)
-    field: Json = {"type": next(key for key, base in FIELD_TYPES.items() if dtype == base), "nullable": True}
+    field: Json = {"type": TYPE_NAMES[dtype.base_type()], "nullable": True}
     match dtype:
         case pl.Decimal():
             field |= {"precision": dtype.precision, "scale": dtype.scale}

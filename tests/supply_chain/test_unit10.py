@@ -118,9 +118,8 @@ def test_the_example_alone_is_too_few():
 
 
 def test_the_card_names_each_bug_once_and_says_which_got_through():
-    verdict = judged(
-        "10.2", cells_with(*SETUP, "def run(", "lab.publish_tests", edits={"    test_no_stock_is_zero,\n": ""})
-    )
+    edits = {"    test_no_stock_is_zero,\n": "", "run(basics, join_feeds)": "", "run(edges, join_feeds)": ""}
+    verdict = judged("10.2", cells_with(*SETUP, "lab.publish_tests", edits=edits))
     missed = "No stock gives null, not 0"
     assert [row["planted bug"] for row in verdict.rows] == [bug for bug in PLANTED if bug != missed]
     assert list(verdict.parts_to_show) == [missed]
