@@ -1,7 +1,7 @@
 """The decorators that turn a function into a transform, and what they declare."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NoReturn, Self
 
@@ -273,6 +273,8 @@ def incremental(
         raise TransformTypeError("@incremental needs its brackets: @incremental().")
     if isinstance(snapshot_inputs, str):
         raise TransformTypeError(f"snapshot_inputs is a list: snapshot_inputs=[{snapshot_inputs!r}].")
+    if isinstance(snapshot_inputs, Iterable) and not isinstance(snapshot_inputs, Sequence):  # such as a set
+        snapshot_inputs = sorted(snapshot_inputs, key=str)
     settings = Incremental(
         require_incremental=require_incremental,
         semantic_version=semantic_version,

@@ -206,6 +206,8 @@ class Group:
     columns: tuple[str, ...]
 
     def is_unique(self) -> Expectation:
+        if not self.columns:
+            raise LabkitError("is_unique needs the group's columns, as in E.group_by('po_id').is_unique().")
         return Unique(f"unique {self.columns}", self.columns, nulls_allowed=True)
 
     def count(self) -> Measure:
@@ -228,7 +230,7 @@ class When:
 
 def _row_tests(*parts: Expectation) -> list[pl.Expr]:
     tests = [part.holds for part in parts if isinstance(part, EachRow)]
-    if len(tests) < len(parts):
+    if not tests or len(tests) < len(parts):
         raise LabkitError(
             "E.any, E.negate and E.when combine expectations about single rows, such as E.col('x').gt(0)."
         )
@@ -264,6 +266,8 @@ def schema() -> Schema:
 
 def all(*parts: Expectation) -> Expectation:
     """Every one of the expectations holds."""
+    if not parts or not builtins.all(isinstance(part, Expectation) or part is ... for part in parts):
+        raise LabkitError("E.all takes one or more expectations, such as E.col('x').gt(0).")
     if builtins.all(isinstance(part, EachRow) for part in parts):
         return EachRow(f"all of {parts}", pl.all_horizontal(_row_tests(*parts)))
     return AllOf(f"all of {parts}", parts)

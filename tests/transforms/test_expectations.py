@@ -76,7 +76,18 @@ def test_expectations(ws, met, broken):
     assert ids(ws, "out") == [1, 2, 3]
 
 
-@pytest.mark.parametrize("slip", [lambda: N.is_in([5]), lambda: E.primary_key(["id"]), lambda: E.negate(ID.exists())])
+@pytest.mark.parametrize(
+    "slip",
+    [
+        lambda: N.is_in([5]),
+        lambda: E.primary_key(["id"]),
+        lambda: E.negate(ID.exists()),
+        E.all,
+        E.any,
+        lambda: E.all(ID),
+        E.group_by().is_unique,
+    ],
+)
 def test_a_slip_is_refused_at_once(slip):
     with pytest.raises(LabkitError, match=r"as in|such as"):
         slip()

@@ -97,3 +97,10 @@ def test_a_unit_test_calls_the_decorated_function():
 def test_files_are_refused_with_what_to_use(ws):
     with pytest.raises(BuildFailed, match="tables, not files"):
         built_twice(ws, transform.using(**PORTS)(lambda output, source: source.filesystem().ls()))
+
+
+@pytest.mark.parametrize("kind", [set, dict.fromkeys])
+def test_snapshot_inputs_are_checked_in_any_collection(ws, kind):
+    ws.publish(incremental(snapshot_inputs=kind(["source"]))(transform.using(**PORTS)(copy)))
+    with pytest.raises(LabkitError, match="'sauce' is none of"):
+        incremental(snapshot_inputs=kind(["sauce"]))(transform.using(**PORTS)(copy))

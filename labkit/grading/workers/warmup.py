@@ -57,6 +57,8 @@ def load_library(module: str) -> None:
     import_module(module)
     if module == "matplotlib.pyplot":
         _draw_a_chart()
+    elif module == "labkit.workspace.workloads":
+        import_module(module).prepare_for_forks()
     _settle()
 
 

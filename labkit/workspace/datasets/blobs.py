@@ -57,15 +57,15 @@ class Blobs:
             if os.name == "posix":  # elsewhere a folder cannot be opened, and needs no sync
                 _sync(self.folder, os.O_RDONLY)
 
-    def put_frame(self, frame: Frame) -> Blob:
+    def put_frame(self, frame: Frame, metadata: dict[str, str] | None = None) -> Blob:
         if not (schema := frame.collect_schema()):
             raise Refused("A table needs at least one column.")
         with self._new() as path:
             if isinstance(frame, pl.DataFrame):
-                frame.write_parquet(path, compression="snappy")
+                frame.write_parquet(path, compression="snappy", metadata=metadata)
                 rows = frame.height
             else:
-                frame.sink_parquet(path, compression="snappy")
+                frame.sink_parquet(path, compression="snappy", metadata=metadata)
                 rows = _count(path)
             return Blob(path.name, path.stat().st_size, rows, encode_schema(schema))
 

@@ -84,10 +84,7 @@ def _landed_name(file: str | Path) -> str:
 
 
 def _stored(blobs: Blobs, landed: Landed) -> Blob:
-    content = io.BytesIO()
-    landed.write(content)
-    content.seek(0)
-    return blobs.put_file(content, "landed.parquet")
+    return blobs.put_frame(landed.rows, landed.metadata)
 
 
 def _destination(

@@ -2,12 +2,14 @@
 
 import dis
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from types import CodeType
 
 Steps = list[dis.Instruction]
 
 
+@lru_cache(1024)  # publishing asks five times about each function
 def steps_of(code: CodeType) -> Steps:
     """The code's own steps, then those of the functions, classes and comprehensions inside it."""
     own = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
