@@ -1,5 +1,6 @@
 """The immutable files that hold a workspace's data. The catalog says which dataset each belongs to."""
 
+import io
 import os
 import shutil
 import uuid
@@ -62,7 +63,9 @@ class Blobs:
             raise Refused("A table needs at least one column.")
         with self._new() as path:
             if isinstance(frame, pl.DataFrame):
-                frame.write_parquet(path, compression="snappy", metadata=metadata)
+                content = io.BytesIO()  # straight to a file, polars spends twice as long in the system
+                frame.write_parquet(content, compression="snappy", metadata=metadata)
+                path.write_bytes(content.getbuffer())
                 rows = frame.height
             else:
                 frame.sink_parquet(path, compression="snappy", metadata=metadata)
