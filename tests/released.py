@@ -40,6 +40,6 @@ def python(*arguments, cwd):
     """What Python prints when it imports the released labkit, as in `python("-m", "labkit", "init", ".", cwd=…)`."""
     environment = os.environ | {"PYTHONPATH": str(checkout())}
     command = [sys.executable, *map(str, arguments)]
-    run = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, encoding="utf-8", check=False)
+    run = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
     return run.stdout

@@ -75,7 +75,7 @@ class Reader(ExitStack):
                 case ["pytest", *_] as words:
                     command = [sys.executable, "-m", *words]
                     plain = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # a reader has none of these tests'
-                    done = subprocess.run(command, cwd=self.folder, env=plain, capture_output=True, encoding="utf-8")
+                    done = subprocess.run(command, cwd=self.folder, env=plain, capture_output=True, text=True)
                     assert done.returncode == 0, done.stdout + done.stderr
                     self.printed = done.stdout
                 case _:

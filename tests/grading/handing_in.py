@@ -83,7 +83,7 @@ def labkit(*arguments, first="", python=sys.executable, expect=0, **options):
     done = subprocess.run(
         command(*arguments, first=first, python=python),
         capture_output=True,
-        encoding="utf-8",
+        text=True,
         timeout=patience(240),
         **options,
     )

@@ -1,5 +1,7 @@
 """Grading folders of unit 2, made without running a notebook."""
 
+import re
+
 from labkit.checks.attempt import Attempt, written_answer
 from labkit.checks.verdict import failed, passed
 from labkit.course import load_course
@@ -40,7 +42,8 @@ def handed_in(learner, verdicts=(), *, file="unit-02.ipynb", **fields):
         "unit_title": UNIT.title,
         "steps": steps,
     } | fields
-    return Result(f"{learner.name}{learner.lms_id}-{file}".replace("/", "-"), learner, file, **fields)
+    file_name = re.sub(r'[<>:"/|?*]', "-", f"{learner.name}{learner.lms_id}-{file}")  # as Windows can write it
+    return Result(file_name, learner, file, **fields)
 
 
 def stored(folder, *results, course_toml=None):
