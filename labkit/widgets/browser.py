@@ -5,7 +5,7 @@ from typing import Any
 from labkit.widgets.html import render
 from labkit.widgets.rehearsal import quoted
 from labkit.widgets.runs import run_rows
-from labkit.widgets.view import Panel, View
+from labkit.widgets.view import Panel, View, show_if
 from labkit.workspace import Workspace
 from labkit.workspace.schedules.search import SEVERAL, SORTS, Search
 
@@ -64,7 +64,7 @@ class _BrowserPanel:
         self.shown = PAGE
         self.results.value = ""
         self.code.value = ""
-        self.more.layout.display = "none"
+        show_if(False, self.more)
         search = Search.of(self.query.value)
         schedules = self.workspace.schedules()
         choices = {
@@ -90,5 +90,5 @@ class _BrowserPanel:
         found = self.workspace.find_schedules(self.query.value)
         rows = [(schedule, run_rows(self.workspace, schedule, 1)[-1:]) for schedule in found[: self.shown]]
         self.results.value = render("schedule_browser.html", rows=rows, count=len(found))
-        self.more.layout.display = None if len(found) > self.shown else "none"
+        show_if(len(found) > self.shown, self.more)
         self.code.value = render("rehearsal.html", lines=[f"ws.find_schedules({quoted(found.query)})"])

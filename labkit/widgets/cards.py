@@ -12,7 +12,7 @@ from labkit.course.points import figure, step_points, unit_points
 from labkit.course.unit import Evidence, Step, Unit
 from labkit.widgets.hand_in import HandInPanel
 from labkit.widgets.html import AT_HAND_IN, ICONS, render
-from labkit.widgets.view import Panel, View, text_table
+from labkit.widgets.view import Panel, View, show_if, text_table
 
 
 def _score(step: Step, verdict: Verdict) -> str:
@@ -94,7 +94,7 @@ def step_card(
             hints.extend(step.hints[len(hints) : len(hints) + 1])
             if len(hints) == len(step.hints):
                 hint.disabled = True
-                solution.layout.display = None
+                show_if(True, solution)
             hint.description = f"Hint {min(len(hints) + 1, len(step.hints))} of {len(step.hints)}"
             help.value = render("help.html", step=step, hints=hints, solution="")
 
@@ -109,7 +109,7 @@ def step_card(
         buttons = [] if step.hidden else [run]
         if step.hints:
             buttons.append(hint)
-            solution.layout.display = "none"
+            show_if(False, solution)
         if offers_solution:
             buttons.append(solution)
         show(first)

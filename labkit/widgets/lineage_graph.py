@@ -10,7 +10,7 @@ from labkit.triggers import from_code
 from labkit.widgets.html import render
 from labkit.widgets.rehearsal import NOTE, Rehearsal, quoted
 from labkit.widgets.runs import run_rows
-from labkit.widgets.view import Panel, View
+from labkit.widgets.view import Panel, View, show_if
 from labkit.workspace import Workspace
 from labkit.workspace.builds.lineage import Node
 
@@ -102,7 +102,7 @@ class _LineagePanel:
         self.pause = panel.button("Pause", lambda: self.rehearsal.pause_or_resume(self.choice.value))
         run = panel.button("Run now", lambda: self.rehearsal.run(self.choice.value), primary=True)
         self.editor = panel.ui.VBox([self.trigger, self.retrigger, panel.row(panel.button("Save", self.save))])
-        self.editor.layout.display = "none"
+        show_if(False, self.editor)
         verbs = panel.row(run, self.pause, panel.button("Edit", self.toggle_editor))
         self.sidebar = panel.ui.VBox([panel.row(self.choice), self.details, verbs, self.editor]).add_class("lk-sidebar")
         self.clock = [
@@ -128,7 +128,7 @@ class _LineagePanel:
             self.choice.options = names
             self.choice.value = first
         for part in (self.sidebar, *self.clock):
-            part.layout.display = None if names else "none"
+            show_if(names, part)
         about = NOTE if names else "No schedule builds these datasets."
         note = undrawn or f"{copy.clock.now:%a %d %b %H:%M} UTC. {about}"
         self.title.value = render("title.html", title="Lineage", note=note)
@@ -141,7 +141,7 @@ class _LineagePanel:
             self.retrigger.value = schedule.definition.retrigger
 
     def toggle_editor(self) -> None:
-        self.editor.layout.display = None if self.editor.layout.display else "none"
+        show_if(self.editor.layout.display == "none", self.editor)
 
     def save(self) -> None:
         name = self.choice.value

@@ -137,6 +137,13 @@ class Panel:
         return self.root
 
 
+def show_if(condition: object, widget: "ipywidgets.Widget") -> None:
+    """Shows or hides a widget. It gets another layout, since its own may be shared."""
+    display = None if condition else "none"
+    if widget.layout.display != display:
+        widget.layout = {"display": display}
+
+
 def text_table(rows: Sequence[Mapping[str, object]]) -> str:
     """Rows as aligned text, below the first row's keys."""
     if not rows:

@@ -8,7 +8,7 @@ from labkit.checks.verdict import sample
 from labkit.errors import LabkitError
 from labkit.widgets.html import render
 from labkit.widgets.rehearsal import NOTE, Rehearsal, quoted
-from labkit.widgets.view import Panel, View, text_table
+from labkit.widgets.view import Panel, View, show_if, text_table
 from labkit.workspace import Workspace
 from labkit.workspace.workloads import Workload
 from labkit.workspace.workloads.job import SimulatedFault
@@ -102,9 +102,9 @@ class _WorkloadPanel:
         self.body.value = render("workload.html", **facts, tables=tables, most=MOST_SHOWN, reads=_reads)
         has_news = any(version.number > (facts["cursor"] or 0) for version in facts["versions"])
         self.publication.disabled = bool(workload.source) and not has_news  # a run would commit nothing
-        self.land_button.layout.display = None if self.inbox else "none"
-        self.keep.layout.display = None if workload.changes else "none"
-        self.reset.layout.display = None if workload.source or workload.changes else "none"
+        show_if(self.inbox, self.land_button)
+        show_if(workload.changes, self.keep)
+        show_if(workload.source or workload.changes, self.reset)
 
     def land(self) -> None:
         """Appends the inbox's next rows, from the first that the source lacks."""
