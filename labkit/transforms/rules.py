@@ -33,8 +33,7 @@ def _at(now: datetime, table: pl.LazyFrame) -> pl.LazyFrame:
     return table.with_columns(pl.lit(now).alias(NOW))
 
 
-def _describe(offenders: pl.LazyFrame, fault: str) -> str | None:
-    found = offenders.collect()
+def _describe(found: pl.DataFrame, fault: str) -> str | None:
     if found.is_empty():
         return None
     first = found.sort(pl.all()).row(0, named=True)
@@ -51,7 +50,7 @@ class EachRow(Expectation):
         named = [name for name in self.holds.meta.root_names() if name != NOW]
         columns = dict.fromkeys(named) or table.collect_schema().names()[:1]
         rows = table.select(*columns)  # first, so that the error for a missing column does not list NOW
-        return _describe(_at(now, rows).filter(~self.holds).drop(NOW), "row(s) break it")
+        return _describe(_at(now, rows).filter(~self.holds).drop(NOW).collect(), "row(s) break it")
 
     def breach_after(self, sound: pl.LazyFrame, new: pl.LazyFrame, now: datetime) -> str | None:
         # A rule that names NOW names a column that `sound` lacks, so its old rows are tested again.
@@ -72,10 +71,9 @@ class EachGroup(Expectation):
     def breach(self, table: pl.LazyFrame, now: datetime) -> str | None:
         measure = self.measure.alias(FOUND)
         groups = table.group_by(self.by).agg(measure) if self.by else table.select(measure)
-        offenders = _at(now, groups).filter(~self.holds).drop(NOW)
+        found = _at(now, groups).filter(~self.holds).drop(NOW).collect()
         if self.by:
-            return _describe(offenders, "group(s) break it")
-        found = offenders.collect()
+            return _describe(found, "group(s) break it")
         return None if found.is_empty() else f"found {found.item()}"
 
 
@@ -90,18 +88,18 @@ class Unique(Expectation):
 
     def _breach_in(self, keys: pl.DataFrame) -> str | None:
         if not self.nulls_allowed and any(column.has_nulls() for column in keys):
-            return _describe(keys.lazy().filter(pl.any_horizontal(pl.all().is_null())), "row(s) have a null key")
+            return _describe(keys.filter(pl.any_horizontal(pl.all().is_null())), "row(s) have a null key")
         # Distinct hashes prove distinct keys, at a fraction of the cost of grouping them.
         if keys.hash_rows().n_unique() == keys.height:
             return None
-        return _describe(keys.filter(keys.is_duplicated()).unique().lazy(), "key(s) repeat")
+        return _describe(keys.filter(keys.is_duplicated()).unique(), "key(s) repeat")
 
     def breach_after(self, sound: pl.LazyFrame, new: pl.LazyFrame, now: datetime) -> str | None:
-        keys = new.select(self.columns).collect()
+        keys = new.select(self.columns).collect(engine="in-memory")
         # With a filter, unlike a join alone, polars skips the old files whose statistics rule these keys out.
         nearby = [pl.col(column.name).is_in(column.implode(), nulls_equal=True) for column in keys]
         old = sound.select(self.columns).cast(keys.schema).filter(nearby)
-        clashes = old.join(keys.lazy(), on=self.columns, how="semi", nulls_equal=True)
+        clashes = old.join(keys.lazy(), on=self.columns, how="semi", nulls_equal=True).collect(engine="in-memory")
         return self._breach_in(keys) or _describe(clashes, "key(s) repeat those of earlier builds")
 
 

@@ -50,6 +50,7 @@ def read_table(workspace, rows, format):
         download(served, f"{route}&rowLimit=1")
         taken, grown = with_peak(served, lambda: download(served, route))
     print(f"readTable {format}, {rows:,} rows: {taken:.2f} s, {taken / bare:.1f} x bare polars; server +{grown:.0f} MB")
+    return grown
 
 
 def writes(workspace, served):

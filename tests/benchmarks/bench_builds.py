@@ -75,10 +75,30 @@ def in_new_process(work, *arguments):
         return pool.submit(work, *arguments).result()
 
 
+def new_lines(ws, targets):
+    """Seconds to build 10,000 new lines into each target, and under "bare" for the plain query alone."""
+    times = {target: [] for target in ("bare", *targets)}
+    for number in range(5):
+        start = feeds.order_count(SCENARIO) + number * NEW_ORDERS
+        ws.write(ORDERS, feeds.orders(SCENARIO, start, NEW_ORDERS, generation=0), "APPEND")
+        new = feeds.shipments(SCENARIO, start, NEW_ORDERS)
+        ws.write(SHIPMENTS, new, "APPEND")
+        frames = {name: ws.scan(path) for name, path in FEEDS.items()} | {"shipments": new.lazy()}
+        times["bare"].append(seconds(unit_4_join()(**frames).collect))
+        for target in targets:
+            times[target].append(seconds(ws.build, target))
+    return {target: statistics.median(each) for target, each in times.items()}
+
+
+def with_feeds(folder):
+    ws = Workspace(folder)
+    for name, rows in feeds.with_old_ids(SCENARIO).items():
+        ws.write(name, rows)
+    return ws
+
+
 def large_builds(folder):
-    with Workspace(folder) as ws:
-        for name, rows in feeds.with_old_ids(SCENARIO).items():
-            ws.write(name, rows)
+    with with_feeds(folder) as ws:
         print(f"{ws.scan(SHIPMENTS).select(pl.len()).collect().item():,} shipment lines")
         full = {how: in_new_process(full_build, folder, how) for how in ("bare", "plain", "bare again", *VARIANTS[1:])}
         for figure, unit in enumerate(("s", "MB")):
@@ -86,21 +106,9 @@ def large_builds(folder):
                 statistics.mean(full[how][figure] for how in full if kind in how) for kind in ("plain", "bare")
             )
             print(f"full build {ours:.1f} {unit}: {ours / bare:.2f} times bare polars")
-        small = {target: [] for target in VARIANTS}
-        bare = []
-        for number in range(5):
-            start = feeds.order_count(SCENARIO) + number * NEW_ORDERS
-            ws.write(ORDERS, feeds.orders(SCENARIO, start, NEW_ORDERS, generation=0), "APPEND")
-            new = feeds.shipments(SCENARIO, start, NEW_ORDERS)
-            ws.write(SHIPMENTS, new, "APPEND")
-            frames = {name: ws.scan(path) for name, path in FEEDS.items()} | {"shipments": new.lazy()}
-            bare.append(seconds(unit_4_join()(**frames).collect))
-            for target, times in small.items():
-                times.append(seconds(lambda target=target: ws.build(target)))
-        for target, times in small.items():
-            took, written, whole = statistics.median(times), ws.jobs(target)[0].rows_written[target], full[target][0]
-            print(f"{target}, {written:,} new lines: {took:.3f} s, {whole / took:.0f} times as fast as {whole:.1f} s")
-        print(f"the plain query on the new lines, in bare polars: {statistics.median(bare):.3f} s")
+        for target, took in new_lines(ws, VARIANTS).items():
+            whole = full[target][0]
+            print(f"{target}, 10,000 new lines: {took:.3f} s, {whole / took:.0f} times as fast as {whole:.1f} s")
 
 
 def small_appends(folder):

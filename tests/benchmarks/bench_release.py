@@ -17,6 +17,8 @@ from tests.benchmarks.bench_grading import hand_in, run, timed
 from tests.grading.handing_in import has_full_marks, rows
 
 FEW = 2
+COUNT = 30
+UNITS = range(1, 9)
 
 
 def grade_today(folder, *arguments):
@@ -37,23 +39,27 @@ def seconds_for(grade, unit, count, seed):
     return wall
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--count", type=int, default=30)
-    parser.add_argument("units", type=int, nargs="*", default=range(1, 9))
-    options = parser.parse_args()
+def compare(units=UNITS, count=COUNT):
     seed = 10 + secrets.randbelow(10**9)
     seconds_for(grade_released, 2, 1, seed)  # which compiles its modules, as installing it would have
     print("| Unit | Released, s a submission | Today | Times as fast |\n|---|--:|--:|--:|")
     whole = [0, 0]
-    for unit in options.units:
+    for unit in units:
         costs = [
-            (seconds_for(grade, unit, FEW + options.count, seed) - seconds_for(grade, unit, FEW, seed)) / options.count
+            (seconds_for(grade, unit, FEW + count, seed) - seconds_for(grade, unit, FEW, seed)) / count
             for grade in (grade_released, grade_today)
         ]
         whole = [total + cost for total, cost in zip(whole, costs, strict=True)]
         show(unit, *costs)
     show("All", *whole)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--count", type=int, default=COUNT)
+    parser.add_argument("units", type=int, nargs="*", default=UNITS)
+    options = parser.parse_args()
+    compare(options.units, options.count)
 
 
 def show(name, before, now):

@@ -107,11 +107,6 @@ class Aftermath:
     new: int  # how many rows of shipments it wrote
 
     @property
-    def shipments_read(self) -> int:
-        """The most rows of shipments that one job read."""
-        return max((job["rowsRead"].get(SHIPMENTS, 0) for job in self.jobs), default=0)
-
-    @property
     def refused_a_snapshot(self) -> bool:
         """Whether `require_incremental` failed a job."""
         return any(job.get("errorType") == "SnapshotRefused" for job in self.jobs)
@@ -163,6 +158,12 @@ class Aftermath:
         backbone = Backbone(self.table.select(*SCORED_CONTRACT), self.feeds, by_order=False)
         return backbone.lost_lines["shipment_id"].to_list() if lacks_rows(backbone) else []
 
+    def _read_too_much(self) -> str | None:
+        """The cause, if one job read more shipments than were new."""
+        read = max((job["rowsRead"].get(SHIPMENTS, 0) for job in self.jobs), default=0)
+        cause = f"A job read {read:,} shipments when {self.new:,} were new. Read them in mode 'added'."
+        return cause if read > self.new else None
+
     def _read_in_part(self, feed: str) -> bool:
         reads = [job["rowsRead"][feed] for job in self.jobs if job["incremental"] and feed in job["rowsRead"]]
         return bool(reads) and max(reads) < self.feeds[feed].height
@@ -208,10 +209,7 @@ class Aftermath:
         if self.event == CORRECTION:
             cause = "A snapshot run reads re-sent rows too. Use unique() in every run, not only if ctx.is_incremental."
             return "re-sent rows kept in a snapshot run", cause
-        if self.shipments_read > self.new:
-            cause = (
-                f"A job read {self.shipments_read:,} shipments when {self.new:,} were new. Read them in mode 'added'."
-            )
+        if cause := self._read_too_much():
             return "whole input appended", cause
         if self.event != RESENT:
             return None
@@ -234,10 +232,7 @@ class Aftermath:
             return _not_a_snapshot_input(SUPPLIER_MAP, f"Replacing {SUPPLIER_MAP} forced a full rebuild.")
         if reason := next((job["snapshotReason"] for job in self.jobs if job.get("snapshotReason")), None):
             return "not incremental", f"A job ran as a snapshot, because {reason}."
-        if self.shipments_read > self.new:
-            cause = (
-                f"A job read {self.shipments_read:,} shipments when {self.new:,} were new. Read them in mode 'added'."
-            )
+        if cause := self._read_too_much():
             return "everything recomputed", cause
         commits = [*self.client.commits(BACKBONE)]
         rids = [commit["rid"] for commit in commits]
@@ -289,13 +284,13 @@ def _waits(client: Client, batches: list[tuple[datetime, pl.DataFrame]]) -> pl.D
     """When each batch landed, and when the last of its shipments reached the backbone."""
     landed = pl.concat(
         rows.lazy().select("shipment_id", batch=number, landed=time) for number, (time, rows) in enumerate(batches)
-    ).collect()
+    ).collect(engine="in-memory")
     written = pl.concat(
         client.table(BACKBONE, "shipment_id", start=commit["rid"], end=commit["rid"])
         .lazy()
         .with_columns(built=datetime.fromisoformat(commit["closedTime"]))
         for commit in client.commits(BACKBONE)
-    ).collect()
+    ).collect(engine="in-memory")
     kept = (
         written.join(client.table(BACKBONE, *SCORED_CONTRACT), on="shipment_id", how="semi")
         .group_by("shipment_id")

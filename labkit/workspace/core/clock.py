@@ -1,6 +1,7 @@
 """Real or simulated time. The same scheduler serves both."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Protocol
 
 from labkit.errors import Refused
@@ -15,6 +16,7 @@ class Driver(Protocol):
     def next_due(self) -> datetime | None: ...
 
 
+@lru_cache(1024)  # a job reads the same few rows many times
 def moment(timestamp: float) -> datetime:
     return EPOCH + timedelta(seconds=timestamp)  # on Windows, fromtimestamp refuses times before 1970
 

@@ -209,7 +209,7 @@ class DatasetView:
         if self.end.schema is None:
             message = f"{dataset.name} holds files but has no schema, so it cannot be read as a table."
             raise NotFound(message, "SchemaNotFound", datasetRid=dataset.rid, branchName=BRANCH)
-        return pl.Schema(decode_schema(self.end.schema))
+        return pl.Schema(decode_schema(self.end.schema), check_dtypes=False)
 
     def required_columns(self) -> list[str]:
         start = self.end and self.end.view_start
