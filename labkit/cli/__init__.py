@@ -4,6 +4,7 @@ Each command has a module, which imports what is slow only inside the command, s
 fast. `autograder` is the program that Gradescope runs.
 """
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -54,6 +55,7 @@ def _options(
 
 def app() -> None:
     """Runs the command that the process's arguments name. A refusal is one message, and the exit code 2."""
+    gc.set_threshold(50_000)  # importing makes many objects, and no garbage
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, the encoding of a pipe cannot write every name
         sys.stdout.reconfigure(errors="backslashreplace")
     # An optional import of jsonschema's, which takes as long as all the rest of JupyterLab's start.

@@ -65,15 +65,22 @@ class Pool:
 
     def _grade(self, task: Task) -> Graded:
         worker = self._idle.get()
+        cores = _cores()
         try:
+            if len(self._workers) == len(cores):  # with a core to spare, the system chooses better
+                worker.core = cores[self._workers.index(worker)]
             return worker.grade(task, self._tell)
         finally:
             self._idle.put(worker)
 
 
+def _cores() -> list[int]:
+    return sorted(os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1))
+
+
 def _room() -> int:
     """A worker a core, as far as a container's share and the memory go. More would make honest cells time out."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(_cores())
     with suppress(OSError, ValueError):
         share, period = Path("/sys/fs/cgroup/cpu.max").read_text(encoding="utf-8").split()
         cores = min(cores, round(int(share) / int(period)))

@@ -10,6 +10,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from labkit.course import Course
 from labkit.errors import LabkitError
 from labkit.grading.run.folders import remove_tree
@@ -39,6 +41,7 @@ class Worker:
         self._course = course
         self._launch = Launch.FORKED if FORK else Launch.SPAWNED
         self._unprivileged = unprivileged
+        self.core: int | None = None  # to which it keeps from its next task on
         self._closed = False
         self._replacing = threading.Lock()
         self._start()
@@ -50,6 +53,7 @@ class Worker:
                 if not self._ready:
                     pickle.load(self._replies)
                     self._ready = True
+                self._keep_to_its_core()
                 pickle.dump(task, self._tasks)
                 self._tasks.flush()
                 while not isinstance(reply := pickle.load(self._replies), Graded):
@@ -71,6 +75,15 @@ class Worker:
         with self._replacing:
             self._closed = True
             self._stop()
+
+    def _keep_to_its_core(self) -> None:
+        """Its processes take turns, and waking each on another core costs a tenth of the time."""
+        if self.core is not None and self._launch is Launch.FORKED:
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(self._process.pid)
+                if process.cpu_affinity() != [self.core]:
+                    for each in (process, *process.children(recursive=True)):
+                        each.cpu_affinity([self.core])
 
     def _start(self) -> None:
         self._ready = False

@@ -209,8 +209,8 @@ class Aftermath:
         if self.event == CORRECTION:
             cause = "A snapshot run reads re-sent rows too. Use unique() in every run, not only if ctx.is_incremental."
             return "re-sent rows kept in a snapshot run", cause
-        if cause := self._read_too_much():
-            return "whole input appended", cause
+        if excess := self._read_too_much():
+            return "whole input appended", excess
         if self.event != RESENT:
             return None
         if repeated["built, with nulls"] and not repeated["built, without nulls"]:
@@ -232,8 +232,8 @@ class Aftermath:
             return _not_a_snapshot_input(SUPPLIER_MAP, f"Replacing {SUPPLIER_MAP} forced a full rebuild.")
         if reason := next((job["snapshotReason"] for job in self.jobs if job.get("snapshotReason")), None):
             return "not incremental", f"A job ran as a snapshot, because {reason}."
-        if cause := self._read_too_much():
-            return "everything recomputed", cause
+        if excess := self._read_too_much():
+            return "everything recomputed", excess
         commits = [*self.client.commits(BACKBONE)]
         rids = [commit["rid"] for commit in commits]
         during = commits[rids.index(self.entry["end"]) : rids.index(self.entry["start"])]

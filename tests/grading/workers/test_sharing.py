@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.grading.handing_in import confined, labkit, notebook, results, write
+from tests.grading.handing_in import IS_LINUX, confined, labkit, notebook, results, write
 
 pytestmark = confined
 
@@ -36,6 +36,7 @@ for path in pathlib.Path(os.environ["LABKIT_START"]).rglob("*"):
         path.write_text("spoilt")
 """
 MAGICS = ("kept = 1\n%store kept", "%cd ..", "%cd -", "%cd", "assert os.getcwd() == os.environ['HOME']")
+CORES = "raise ValueError(getattr(os, 'sched_getaffinity', lambda _: None)(0))"
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +45,7 @@ def graded(tmp_path_factory):
     course = write(
         folder / "bikes", {"course.toml": 'name = "bikes"\n[units]\n1 = "counting"', "counting.py": COUNTING}
     )
-    work = {"a": [SPOIL], "b": MAGICS, "c": ["lab.declare(size='large')"], "d": []}
+    work = {"a": [SPOIL], "b": MAGICS, "c": ["lab.declare(size='large')"], "d": [CORES]}
     write(folder / "class", {f"{name}.ipynb": notebook(OPEN, *cells, unit=None) for name, cells in work.items()})
     environment = os.environ | {"LABKIT_COURSE": str(course)}
     labkit("grade", folder / "class", "--out", folder / "out", "--jobs", 1, env=environment)
@@ -67,4 +68,14 @@ def test_the_starting_state_is_made_once_and_no_learner_can_change_the_next_ones
 
 
 def test_a_shell_that_was_made_beforehand_has_the_learners_home(graded):
-    assert [result.errors for result in graded.values()] == [[]] * 4
+    assert [graded[learner].errors for learner in "abc"] == [[]] * 3
+
+
+@pytest.mark.skipif(not IS_LINUX or len(os.sched_getaffinity(0)) < 2, reason="needs Linux and two cores")
+def test_workers_keep_to_a_core_each_only_when_they_fill_the_machine(graded, tmp_path):
+    assert graded["d"].errors[0].message == str(os.sched_getaffinity(0))
+    two = sorted(os.sched_getaffinity(0))[:2]
+    write(tmp_path / "class", {f"{name}.ipynb": notebook(f"import os  # {name}", CORES) for name in "ab"})
+    labkit("grade", tmp_path / "class", "--out", tmp_path / "out", first=f"import os; os.sched_setaffinity(0, {two})")
+    seen = {result.errors[0].message for result in results(tmp_path / "out").values()}
+    assert seen == {str({core}) for core in two}
