@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from labkit import widgets
 from labkit.checks.verdict import unknown
 from labkit.course import load_course, notebooks
 from labkit.widgets.cards import step_card, unit_summary
@@ -24,6 +25,11 @@ def test_a_card_has_only_the_buttons_that_do_something(tmp_path, changes, button
     unit = with_one_step(**changes)
     card = step_card(COURSE, unit, unit.steps[0], lambda: UNJUDGED, tmp_path, practice=False)
     assert [each.description for each in card.widget.children[2].children if each.layout.display != "none"] == buttons
+
+
+def test_the_grader_works_out_no_view(monkeypatch):
+    monkeypatch.setenv("LABKIT_GRADING", "1")
+    assert widgets.lineage("not a workspace").text == "widgets.lineage is not drawn while a notebook is graded."
 
 
 def test_a_hidden_steps_points_wait_for_the_hand_in(tmp_path):

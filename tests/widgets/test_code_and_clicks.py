@@ -25,7 +25,7 @@ def copies(monkeypatch):
 def names(tmp_path, monkeypatch):
     """A notebook's variables."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LABKIT_GRADING", "1")  # so that the cards run no checks
+    monkeypatch.setattr("labkit.lab.is_being_graded", lambda: True)  # so that the cards run no checks
     variables = {"__name__": "__main__"}
     yield variables
     variables["lab"].close()
