@@ -25,8 +25,10 @@ LINUX_ONLY = (
     "grading/gradebook/test_gradebook.py::test_a_folder_of_the_released",  # the release confines, or refuses
     "grading/run/test_faults.py",  # resource limits, and stopping a process
     "grading/sandbox/test_confinement.py",
+    "grading/test_batch.py::test_a_cluster",  # Dask waits for Windows' coarse clock to repeat a time; Wine's never does
     "grading/test_batch.py::test_an_interrupted_run",  # SIGINT and SIGKILL
     "grading/test_private_course.py",  # what confined code can find
+    "grading/workers/test_sharing.py",  # what forked stages share
 )
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from labkit.course.points import figure
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.marks import standing
-from labkit.review.panels import Gate, frame, render, show_if, stale_reports
+from labkit.review.panels import Gate, frame, render, stale_reports
 from labkit.review.review import Review, Work
-from labkit.widgets.view import Panel
+from labkit.widgets.view import Panel, show_if
 
 MATCHES_SHOWN = 3
 

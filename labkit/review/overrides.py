@@ -3,9 +3,9 @@
 from labkit.course.points import figure
 from labkit.grading.gradebook.marks import Disputed
 from labkit.grading.gradebook.scores import StepScore, learner_label
-from labkit.review.panels import Gate, frame, render, show_if, stale_reports
+from labkit.review.panels import Gate, frame, render, stale_reports
 from labkit.review.review import Review, Work
-from labkit.widgets.view import Panel
+from labkit.widgets.view import Panel, show_if
 
 
 class Overrides:

@@ -55,10 +55,6 @@ def frame(panel: Panel, *children: Any) -> Any:
     return panel.frame(style, *children).add_class("tex2jax_ignore")
 
 
-def show_if(condition: object, widget: Any) -> None:
-    widget.layout.display = None if condition else "none"
-
-
 def render(template: str, **values: object) -> str:
     return pages.render(template, TEMPLATES, records.TEMPLATES, **values, when=_when)
 

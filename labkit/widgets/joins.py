@@ -1,6 +1,7 @@
 """The join inspector: what a join would match, drop and multiply, before it is made."""
 
 from dataclasses import dataclass
+from functools import partial
 from keyword import iskeyword
 from typing import Any
 
@@ -72,11 +73,12 @@ def inspect_join(workspace: Workspace | None = None, /, *datasets: str, **tables
     def build() -> Any:
         panel = Panel()
         result = panel.html()
-        left = panel.ui.Dropdown(options=names, value=names[0], description="Left")
-        right = panel.ui.Dropdown(options=names, value=names[1], description="Right")
-        left_key = panel.ui.Dropdown(description="on")
-        right_key = panel.ui.Dropdown(description="on")
-        how = panel.ui.Dropdown(options=JOIN_TYPES, description="Type")
+        menu = partial(panel.ui.Dropdown, layout=panel.layout)
+        left = menu(options=names, value=names[0], description="Left")
+        right = menu(options=names, value=names[1], description="Right")
+        left_key = menu(description="on")
+        right_key = menu(description="on")
+        how = menu(options=JOIN_TYPES, description="Type")
         clean = panel.ui.Checkbox(description="Strip and upper-case the keys first", indent=False)
 
         def show() -> None:

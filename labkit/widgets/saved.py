@@ -34,7 +34,6 @@ class SavedPicture:
     def _bundle(self) -> dict[str, Any]:
         for part in _parts(self._widget):  # each time, as a box may have new children; observing twice does nothing
             part.observe(self._changed)
-            part.layout.observe(self._changed, "display")
         return {**self._other_forms(), "text/html": _draw(self._widget, is_paired=True)}
 
     def _changed(self, _: object) -> None:

@@ -90,7 +90,11 @@ class Panel:
         import ipywidgets
 
         self.ui = ipywidgets
-        self.root = self.ui.VBox().add_class("lk").add_class("lk-panel")
+        # Each of these is a widget too, and as slow to make, so the parts share them.
+        self.layout = self.ui.Layout()
+        self._html_style = self.ui.widget_string.HTMLStyle()
+        self._button_style = self.ui.ButtonStyle()
+        self.root = self.ui.VBox(layout=self.layout).add_class("lk").add_class("lk-panel")
         self._trouble = self.html()
         self._is_outdated = False
         if not outlives_attempt:
@@ -101,7 +105,7 @@ class Panel:
         self._trouble.value = render("outdated.html")
 
     def html(self, value: str = "") -> "ipywidgets.HTML":
-        return self.ui.HTML(value).add_class("lk-html")
+        return self.ui.HTML(value, layout=self.layout, style=self._html_style).add_class("lk-html")
 
     def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
         """A callback that runs the action, and draws its error in the panel."""
@@ -119,7 +123,9 @@ class Panel:
         return run
 
     def button(self, label: str, action: Callable[[], object], *, primary: bool = False) -> "ipywidgets.Button":
-        button = self.ui.Button(description=label, button_style="primary" if primary else "")
+        button = self.ui.Button(
+            description=label, button_style="primary" if primary else "", layout=self.layout, style=self._button_style
+        )
         button.on_click(self.guarded(action))
         return button
 
@@ -129,10 +135,10 @@ class Panel:
 
     def row(self, *controls: "ipywidgets.Widget") -> "ipywidgets.Box":
         """Controls side by side, which wrap in a narrow window."""
-        return self.ui.Box(controls).add_class("lk-row")
+        return self.ui.Box(controls, layout=self.layout).add_class("lk-row")
 
     def frame(self, *children: "ipywidgets.Widget") -> "ipywidgets.VBox":
-        style = self.ui.HTML(f"<style>{STYLE}</style>", layout={"display": "none"})
+        style = self.ui.HTML(f"<style>{STYLE}</style>", layout={"display": "none"}, style=self._html_style)
         self.root.children = [style, *children, self._trouble]
         return self.root
 

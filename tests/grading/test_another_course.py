@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.grading.handing_in import confined, grades, notebook, results, run, write
+from tests.grading.handing_in import IS_LINUX, confined, grades, notebook, results, run, write
 
 MANIFEST = 'name = "bikes"\ndata = "rides:files"\n[units]\n1 = "counting"'
 RIDES = "def files(scenario): return {'stations.txt': b'Quay'}"
@@ -42,7 +42,7 @@ def test_each_stage_has_the_course_and_its_folder_stays_closed(tmp_path, environ
     assert grades(tmp_path / "out")["ann"]["score"] == "7"
     result = results(tmp_path / "out")["ann"]
     assert result.course == "bikes"
-    assert [(error.cell, error.name) for error in result.errors] == [(2, "PermissionError")]
+    assert [(error.cell, error.name) for error in result.errors] == [(2, "PermissionError")] * IS_LINUX
 
 
 def test_no_autograder_is_built_that_would_lack_its_course(tmp_path, environment):

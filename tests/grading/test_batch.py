@@ -119,9 +119,9 @@ def test_an_interrupted_run_leaves_nothing_running_and_resumes(tmp_path, environ
 
 # A worker numbers its submissions' folders. The first finds the disk full, and the second's judge crashes.
 FAULTS = """
-import shutil, sys, types
+import re, shutil, sys, types
 shutil.disk_usage = lambda path: types.SimpleNamespace(free=0 if path.name == "0" else 1 << 40)
-sys.addaudithook(lambda *a: "os.chdir" in a and "/1/judge" in str(a) and 1 / 0)
+sys.addaudithook(lambda *a: "os.chdir" in a and re.search(r"\\W1\\W+judge", str(a)) and 1 / 0)
 """
 
 

@@ -36,7 +36,7 @@ for path in pathlib.Path(os.environ["LABKIT_START"]).rglob("*"):
         path.write_text("spoilt")
 """
 MAGICS = ("kept = 1\n%store kept", "%cd ..", "%cd -", "%cd", "assert os.getcwd() == os.environ['HOME']")
-CORES = "raise ValueError(getattr(os, 'sched_getaffinity', lambda _: None)(0))"
+CORES = "raise ValueError(os.sched_getaffinity(0))"
 
 
 @pytest.fixture(scope="module")
