@@ -5,9 +5,10 @@ import signal
 import sys
 from functools import cache, lru_cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
-from ipykernel import parentpoller
+from ipykernel import ipkernel, parentpoller
 from ipykernel.compiler import XCachingCompiler
 from ipykernel.iostream import OutStream
 from ipykernel.kernelapp import IPKernelApp
@@ -44,6 +45,14 @@ class GradingKernel(IPKernelApp):
         super().init_control(context)
         self.shell_channel_thread = None
 
+    def init_kernel(self) -> None:
+        """Hides the modules from the kernel. It would list them for a debugger, and a fork copy a page for each."""
+        vars(ipkernel)["sys"] = SimpleNamespace(modules={})
+        try:
+            super().init_kernel()
+        finally:
+            vars(ipkernel)["sys"] = sys
+
 
 @cache
 def make_shell() -> Any:
@@ -78,6 +87,7 @@ def serve(folder: Path, limits: Limits) -> None:
     shell.user_ns["_dh"][:] = [Path.cwd()]
     app = GradingKernel.instance()
     app.ipython_dir = str(own)
+    app.profile_dir = shell.profile_dir
     app.connection_file = str(folder / "kernel.part")
     if sys.platform == "win32":
         # ipykernel's own interrupt does not wake a cell that sleeps, which would then cost the cells after it.
