@@ -25,7 +25,7 @@ from labkit.course.unit import Evidence, Step, Unit
 from labkit.errors import BuildFailed, LabkitError
 from labkit.transforms import Transform
 from labkit.widgets import advice
-from labkit.widgets.cards import step_card, unit_summary
+from labkit.widgets.cards import prepare_cards, step_card, unit_summary
 from labkit.widgets.view import View, is_being_graded, outdate_panels, someone_is_watching
 from labkit.workspace import Workspace
 from labkit.workspace.builds.logic.blanks import has_blank
@@ -82,7 +82,7 @@ def open_unit(
         lab = Lab(course, unit, Attempt(seed, scale), remote=remote, practice=bool(practice))
     _newest[place] = lab
     if someone_is_watching():  # load now what the first card needs, so that it is as quick as the rest
-        import_module("labkit.widgets.saved")
+        prepare_cards()
         import_module("labkit.checks.diagnosis.value_causes")
         local_client(lab.workspace).resource("raw")
     print(f"Unit {number}, {unit.title}: a new attempt from the unit's starting state, with seed {seed}.")

@@ -1,6 +1,7 @@
 """The step card and the unit summary."""
 
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from textwrap import indent
 from typing import Any
@@ -11,8 +12,15 @@ from labkit.course.notebooks import has_solution, solution_of
 from labkit.course.points import figure, step_points, unit_points
 from labkit.course.unit import Evidence, Step, Unit
 from labkit.widgets.hand_in import HandInPanel
-from labkit.widgets.html import AT_HAND_IN, ICONS, render
+from labkit.widgets.html import AT_HAND_IN, ICONS, environment, render
 from labkit.widgets.view import Panel, View, show_if, text_table
+
+
+def prepare_cards() -> None:
+    """Loads what draws a card, which takes twice as long as drawing one."""
+    import_module("labkit.widgets.saved")
+    for template in ("card.html", "verdict.html", "parts.html", "saved.html", "keys.js"):
+        environment.get_template(template)
 
 
 def _score(step: Step, verdict: Verdict) -> str:
