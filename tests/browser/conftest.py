@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 from tests.browser.jupyterlab import JupyterLab, running_jupyterlab
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def chromium():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on PATH")
@@ -18,7 +18,7 @@ def chromium():
         yield playwright.chromium.launch(executable_path=path, args=[*quiet, *thrifty])
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def jupyterlab(chromium, tmp_path_factory):
     with running_jupyterlab(tmp_path_factory.mktemp("jupyterlab")) as server:
         yield JupyterLab(chromium.new_page(), server)

@@ -47,23 +47,24 @@ def run_cells(cells, namespace, *, errors_allowed=False):
 
 
 @functools.cache
-def saved_start(number, seed):
+def saved_start(location, number):
     """A folder with the unit's starting state, as the grader makes one for a class. It lasts as long as the process."""
     home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    save_start(Path(home.name), load_course().unit(number), Scenario(seed))
+    save_start(Path(home.name), load_course(location).unit(number), Scenario(SEED))
     return home
 
 
 def take(number, edits=None, *, seed=SEED, then="", cells=None, steps=None, errors_allowed=False):
     """The verdicts after the (edited) solution, or `cells`, and `then`. With `steps`, only those are judged."""
-    unit = load_course().unit(number)
+    course = load_course()
+    unit = course.unit(number)
     unit = replace(unit, steps=tuple(step for step in unit.steps if steps is None or step.number in steps))
     cells = solution_cells(number, edits) if cells is None else cells
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         home, drills = Path(folder, "home"), Path(folder, "drills")
         environment = {"LABKIT_HOME": str(home), "LABKIT_SEED": str(seed), "LABKIT_GRADING": "1", "MPLBACKEND": "agg"}
         if seed == SEED:  # any other is used too seldom
-            environment["LABKIT_START"] = saved_start(number, seed).name
+            environment["LABKIT_START"] = saved_start(course.location, number).name
         with mock.patch.dict(os.environ, environment), contextlib.redirect_stdout(io.StringIO()):
             run_cells([*cells, then], {"__name__": "__main__", "display": print}, errors_allowed=errors_allowed)
         labkit.lab._newest.pop((unit.course, number, False)).close()

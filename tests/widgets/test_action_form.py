@@ -1,7 +1,6 @@
 """The form's less common shapes. tests/browser/test_views.py drives the course's own in Chromium."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 from labkit import widgets
@@ -45,8 +44,7 @@ def test_a_run_that_no_property_holds_still_gets_a_live_link(ws, monkeypatch):
         link.click()
         return link.description, text(form)
 
-    with ThreadPoolExecutor(1) as thread:  # Playwright may have left its own loop running on this one
-        status, shown = thread.submit(asyncio.run, watch()).result()
+    status, shown = asyncio.run(watch())
     assert status == "✓ Succeeded"
     assert "port=Santos" in shown
     assert ws.schedule("survey").runs() == []
@@ -78,5 +76,4 @@ def test_a_double_click_starts_one_run(ws, monkeypatch):
         press(form, "Apply")
         return link.description
 
-    with ThreadPoolExecutor(1) as thread:
-        assert thread.submit(asyncio.run, click_twice_and_then_once()).result() == "○ Ignored"
+    assert asyncio.run(click_twice_and_then_once()) == "○ Ignored"

@@ -2,7 +2,6 @@
 
 import ast
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -115,8 +114,7 @@ def test_action_forms(names, copies, monkeypatch):
 
     for widget, _ in zip(views(6, names), range(2), strict=True):
         clicked = copies[-1]
-        with ThreadPoolExecutor(1) as thread:  # Playwright may have left its own loop running on this one
-            thread.submit(asyncio.run, apply(widget)).result()
+        asyncio.run(apply(widget))
         with replayed(widget, names) as ws:
             assert (state(ws), escalated(ws)) == (state(clicked), escalated(clicked))
             assert escalated(ws) != escalated(names["ws"])
