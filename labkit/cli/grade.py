@@ -49,11 +49,8 @@ def grade(
 
     Exits with 1 if a fault of the grader's left a notebook without a score.
     """
-    from labkit.cli import summary
     from labkit.course import Form, policy
-    from labkit.grading import batch
     from labkit.grading.intake import choosing
-    from labkit.grading.intake import submissions as intake
     from labkit.grading.sandbox import confinement, guards
     from labkit.grading.sandbox.limits import MB, Limits
     from labkit.grading.workers.cluster import Cluster
@@ -69,26 +66,27 @@ def grade(
     if not (unconfined or container or obstacle):  # the workers of a container or a cluster answer for themselves
         secrets = [course.folder, *course.sources] if course.form is Form.PRIVATE else []
         confinement.require([*paths, out, *secrets])
-    batch.require_usable(out, paths)
     with ExitStack() as stack:
+        pool = None if cluster or container or obstacle else stack.enter_context(Pool(course, size=jobs))
+        if pool:
+            pool.warm(1)
 
         @functools.cache
         def workers() -> "Pool | Cluster | Container":
+            """An image can take minutes to build, so this waits for the checks below."""
             if cluster:
                 return stack.enter_context(Cluster(cluster))
-            if container or obstacle:
-                return stack.enter_context(_container(course, jobs, obstacle))
-            pool = stack.enter_context(Pool(course, size=jobs))
-            pool.warm(2)
-            return pool
+            return pool or stack.enter_context(_container(course, jobs, obstacle))
 
-        if not (container or obstacle):  # an image can take minutes to build, so that waits for the checks below
-            workers()
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="labkit-"))
-        from labkit.grading.copies.reports import summary_of, write_similar  # while the workers warm up
+        from labkit.cli import summary  # these load while a worker warms up
+        from labkit.grading import batch
+        from labkit.grading.copies.reports import summary_of, write_similar
         from labkit.grading.gradebook.reports import write_reports
         from labkit.grading.gradebook.scores import score_folder
+        from labkit.grading.intake import submissions as intake
 
+        batch.require_usable(out, paths)
         deliveries = intake.deliveries(paths, Path(scratch))
         if paths and not any(deliveries):
             raise LabkitError(f"There is nothing to grade in {', '.join(map(str, paths))}.")
@@ -106,6 +104,8 @@ def grade(
                 out, deliveries, course=course, seed=seed, limits=limits, confined=not unconfined, units=units or ()
             )
             if run.todo:
+                if pool:
+                    pool.warm(len(run.todo))  # while a private course's solutions run
                 summary.follow(run.run(workers().grade), len(run.todo))
             scores = write_reports(out)
             pairs = write_similar(out, course, scores)

@@ -1,6 +1,6 @@
 """One exercise, graded by labkit from a private course and by nbgrader from hidden tests.
 
-    python -m tests.benchmarks.bench_private [--count 100] [--sample 5]
+    python -m tests.benchmarks.bench_private [--count 100] [--sample 25]
 
 The exercise is the one that `labkit new` writes. labkit's time is the whole command's, with the run of the solution.
 nbgrader runs a sample, from which its time for the class is worked out with its start-up counted once. Its notebook
@@ -91,7 +91,7 @@ def nbgrader_autograde(folder, course, count, sample):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--count", type=int, default=100)
-    parser.add_argument("--sample", type=int, default=5, help="how many submissions nbgrader runs; at least 2")
+    parser.add_argument("--sample", type=int, default=25, help="how many submissions nbgrader runs; at least 2")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from labkit.checks.rows import same_rows
 from labkit.course.authoring import solutions, trials
+from labkit.course.authoring.practice import refuse_practice_seed
 from labkit.course.authoring.trials import Findings, Trial
 from labkit.course.course import Course
 from labkit.course.notebooks import Notebook
@@ -18,7 +19,6 @@ from labkit.course.planned.places import in_toml
 from labkit.course.planned.plans import StepPlan
 from labkit.errors import LabkitError
 
-PRACTICE_SEEDS = (1, 2)  # for the cards, and for `labkit check`
 REVERSED = 1000  # added to a seed, it stands for that seed's feeds with their rows in reverse
 
 
@@ -29,12 +29,6 @@ class StageFolders:
     notebook: Path  # only the feeds
     drill: Path  # and the drills
     judge: Path  # and the answers and the checks
-
-
-def refuse_practice_seed(seed: int | None) -> None:
-    """Raises if learners hold the answers for `seed`."""
-    if seed in PRACTICE_SEEDS:
-        raise LabkitError(f"The handout holds the answers for seed {seed}. Grade with another seed.")
 
 
 def prepare(course: Course, seed: int, folder: Path, numbers: Iterable[int] | None = None) -> StageFolders:

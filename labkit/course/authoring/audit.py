@@ -9,7 +9,8 @@ from labkit.checks.rows import same_rows
 from labkit.checks.verdict import Status
 from labkit.course import attempts, notebooks, policy
 from labkit.course.authoring import solutions, trials
-from labkit.course.authoring.answer_key import PRACTICE_SEEDS, AnswerKey, judging_only, refuse, withheld
+from labkit.course.authoring.answer_key import AnswerKey, judging_only, refuse, withheld
+from labkit.course.authoring.practice import PRACTICE_SEEDS
 from labkit.course.authoring.trials import Findings, Trial
 from labkit.course.course import Course, load_course
 from labkit.course.install import install

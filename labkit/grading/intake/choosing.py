@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from labkit.course import COURSE_VARIABLE, Course, Form, load_course
+from labkit.course.authoring.practice import refuse_practice_seed
 from labkit.course.notebooks import stamp_of
 from labkit.errors import LabkitError
 from labkit.grading.gradebook.results import recorded_course
@@ -36,8 +37,6 @@ def require_private(course: Course, submissions: Iterable[Path] = (), seed: int 
         )
     if course.form is Form.MODULES:
         return
-    from labkit.course.authoring.answer_key import refuse_practice_seed
-
     refuse_practice_seed(seed)
     for path in submissions:
         if course.folder.is_relative_to(path.resolve()):

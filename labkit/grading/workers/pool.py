@@ -42,13 +42,17 @@ class Pool:
     def __exit__(self, *exception: object) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         for worker in self._workers:
+            worker.hang_up()  # so that they all end at once
+        for worker in self._workers:
             worker.close()
 
     def warm(self, workers: int) -> None:
         """Have up to this many workers, so that they can warm up while the grader does something else."""
         while len(self._workers) < min(workers, self._size):
-            self._workers.append(Worker(self._course, unprivileged=self._unprivileged))
-            self._idle.put(self._workers[-1])
+            worker = Worker(self._course, unprivileged=self._unprivileged)
+            worker.keep_to(_cores()[1:] or _cores())  # the first core is for what the grader must do before any task
+            self._workers.append(worker)
+            self._idle.put(worker)
 
     def grade(self, tasks: Iterable[Task]) -> Iterator[Graded]:
         """Yields results as they finish. Tasks are drawn as workers come free, so memory stays level."""
@@ -67,8 +71,9 @@ class Pool:
         worker = self._idle.get()
         cores = _cores()
         try:
-            if len(self._workers) == len(cores):  # with a core to spare, the system chooses better
-                worker.core = cores[self._workers.index(worker)]
+            # A worker's processes take turns, and waking each on another core costs a tenth of the time.
+            # With a core to spare, though, the system chooses better.
+            worker.keep_to([cores[self._workers.index(worker)]] if len(self._workers) == len(cores) else cores)
             return worker.grade(task, self._tell)
         finally:
             self._idle.put(worker)

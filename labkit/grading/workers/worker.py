@@ -41,7 +41,6 @@ class Worker:
         self._course = course
         self._launch = Launch.FORKED if FORK else Launch.SPAWNED
         self._unprivileged = unprivileged
-        self.core: int | None = None  # to which it keeps from its next task on
         self._closed = False
         self._replacing = threading.Lock()
         self._start()
@@ -53,7 +52,6 @@ class Worker:
                 if not self._ready:
                     pickle.load(self._replies)
                     self._ready = True
-                self._keep_to_its_core()
                 pickle.dump(task, self._tasks)
                 self._tasks.flush()
                 while not isinstance(reply := pickle.load(self._replies), Graded):
@@ -71,19 +69,25 @@ class Worker:
             raise LabkitError(f"The grader could not start. Install labkit again, in a new environment.\n{log}")
         return task.failed(f"its worker ended ({last_line(log) or 'it was killed'})", log)
 
-    def close(self) -> None:
+    def hang_up(self) -> None:
+        """Tells it to end. `close` waits for that."""
         with self._replacing:
             self._closed = True
-            self._stop()
+            self._dismiss()
 
-    def _keep_to_its_core(self) -> None:
-        """Its processes take turns, and waking each on another core costs a tenth of the time."""
-        if self.core is not None and self._launch is Launch.FORKED:
+    def close(self) -> None:
+        self.hang_up()
+        self._stop()
+
+    def keep_to(self, cores: list[int]) -> None:
+        """Has it and its templates run only on these cores."""
+        if self._launch is Launch.FORKED:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(self._process.pid)
-                if process.cpu_affinity() != [self.core]:
-                    for each in (process, *process.children(recursive=True)):
-                        each.cpu_affinity([self.core])
+                if process.cpu_affinity() != cores:
+                    process.cpu_affinity(cores)  # first, since it may be forking a template
+                    for child in process.children(recursive=True):
+                        child.cpu_affinity(cores)
 
     def _start(self) -> None:
         self._ready = False
@@ -112,12 +116,15 @@ class Worker:
         self._tasks = self._process.stdin
         self._replies = self._process.stdout
 
-    def _stop(self) -> str:
-        """Ends the process, and returns what it wrote to its log."""
+    def _dismiss(self) -> None:
         if not self._ready:
             self._process.kill()
         with suppress(OSError):
             self._tasks.close()
+
+    def _stop(self) -> str:
+        """Ends the process, and returns what it wrote to its log."""
+        self._dismiss()
         self._process.wait()
         self._replies.close()
         remove_tree(self._scratch)
