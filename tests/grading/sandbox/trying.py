@@ -30,7 +30,10 @@ TRIES = {
     "send to a Unix socket": "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', '{here}/datagrams')",
     "signal the grader": "os.kill(os.getppid(), 0)",
     "signal another process": "os.kill({bystander}, signal.SIGCONT)",
-    "signal through a descriptor": "signal.pidfd_send_signal(os.pidfd_open({bystander}), signal.SIGCONT)",
+    "signal through a descriptor": (  # pidfd_open and pidfd_send_signal, by number, since conda's Python has neither
+        "call = ctypes.CDLL(None).syscall\n"
+        "if call(424, call(434, {bystander}, 0), signal.SIGCONT, None, 0): raise OSError"
+    ),
     "signal through a file": "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, {bystander})",
     "limit another process": "resource.prlimit({bystander}, resource.RLIMIT_CORE, (0, 0))",
 }
